@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.22)
+project(subpix VERSION 0.1.0 LANGUAGES C)
+
+option(SUBPIX_TESTS "Build the tests" OFF)
+option(SUBPIX_WERROR "Treat warnings as errors" OFF)
+set(SUBPIX_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wvla -fno-math-errno
+    -Wno-missing-field-initializers $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>
+    $<$<BOOL:${SUBPIX_WERROR}>:-Werror>)
+if(SUBPIX_SANITIZE)
+    add_compile_options(-fsanitize=${SUBPIX_SANITIZE} -fno-sanitize-recover=all -g)
+    add_link_options(-fsanitize=${SUBPIX_SANITIZE})
+endif()
+
+include(cmake/subpix.cmake)
+find_package(Threads REQUIRED)
+
+add_library(internal_headers INTERFACE)
+target_include_directories(internal_headers INTERFACE include src)
+
+# libsubpix. Tests link its objects, to reach what it does not export.
+file(GLOB engine_sources CONFIGURE_DEPENDS
+    src/base/*.c src/device/*.c src/queue/*.c src/piv/*.c src/synth/*.c)
+file(GLOB vector_sources CONFIGURE_DEPENDS src/*/*_simd.c)
+list(REMOVE_ITEM engine_sources ${vector_sources})
+subpix_vector_objects(vector_objects ${vector_sources})
+add_library(engine OBJECT ${engine_sources})
+subpix_embed_kernels(engine
+    src/device/prelude.cl src/piv/correlate.cl src/piv/validate.cl src/piv/warp.cl)
+target_link_libraries(engine PUBLIC internal_headers Threads::Threads ${CMAKE_DL_LIBS} m
+    INTERFACE ${vector_objects})
+
+add_library(subpix SHARED)
+target_link_libraries(subpix PRIVATE engine)
+target_include_directories(subpix PUBLIC include)
+set_target_properties(subpix PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)

@@ -1,0 +1,36 @@
+# The two kinds of source that are not compiled in the ordinary way.
+
+# Embeds src/FOLDER/NAME.cl in a target as `const char FOLDER_NAME_source[]`.
+function(subpix_embed_kernels target)
+    file(GLOB includable CONFIGURE_DEPENDS src/*/*.h src/*/*.cl)
+    foreach(kernel ${ARGN})
+        string(REGEX REPLACE "src/(.*)/(.*)\\.cl" "\\1_\\2_source" name ${kernel})
+        set(output ${PROJECT_BINARY_DIR}/kernels/${name}.c)
+        add_custom_command(
+            OUTPUT ${output}
+            COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/src -DNAME=${name}
+                -DINPUT=${PROJECT_SOURCE_DIR}/${kernel} -DOUTPUT=${output}
+                -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+            DEPENDS ${includable} cmake/embed.cmake
+            VERBATIM)
+        target_sources(${target} PRIVATE ${output})
+    endforeach()
+endfunction()
+
+# Compiles vector code once for each instruction set, and lists the objects in `result`.
+function(subpix_vector_objects result)
+    set(sets baseline)
+    if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+        list(APPEND sets avx2 avx512)
+    endif()
+    set(flags_avx2 -mavx2 -mfma)
+    set(flags_avx512 ${flags_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+    foreach(set ${sets})
+        add_library(vector_${set} OBJECT ${ARGN})
+        target_link_libraries(vector_${set} PRIVATE internal_headers)
+        target_compile_definitions(vector_${set} PRIVATE ISA=${set})
+        target_compile_options(vector_${set} PRIVATE ${flags_${set}} -ffp-contract=fast)
+        list(APPEND objects $<TARGET_OBJECTS:vector_${set}>)
+    endforeach()
+    set(${result} ${objects} PARENT_SCOPE)
+endfunction()

@@ -1,0 +1,64 @@
+/* A method as a table, for code that serves all of them: the driver, the command and bindings. */
+#ifndef SUBPIX_METHOD_H
+#define SUBPIX_METHOD_H
+
+#include "image.h"
+#include "option.h"
+
+#define SPX_MAX_COLUMNS 16
+#define SPX_MAX_AXES 2
+
+/* What a value measures, which decides how a pixel's size and the frame interval convert it. */
+typedef enum spx_quantity {
+    SPX_NUMBER,       /* float without a unit */
+    SPX_LENGTH,       /* float, pixels */
+    SPX_DISPLACEMENT, /* float, pixels from a job's first frame to its last */
+    SPX_FLAGS,        /* uint32_t of SPX_FLAG_ bits */
+} spx_quantity;
+
+/* A table ends with an entry whose name is NULL. */
+typedef struct spx_column {
+    const char *name, *meaning;
+    spx_quantity quantity;
+} spx_column;
+
+/* Evenly spaced coordinates along one side of a record. */
+typedef struct spx_axis {
+    spx_column column;
+    int length;
+    double start, step;
+} spx_axis;
+
+typedef struct spx_plan_info {
+    spx_device *device; /* where the plan runs; valid as long as the plan */
+    int queue_depth;    /* jobs that can be submitted before one is fetched */
+    int axis_count;
+    spx_axis axes[SPX_MAX_AXES]; /* the first varies fastest */
+} spx_plan_info;
+
+/* One job's results: for each column, a value at every point of the axes. */
+typedef struct spx_record {
+    uint64_t tag;
+    const void *columns[SPX_MAX_COLUMNS];
+} spx_record;
+
+/* The verbs behave as the method's own typed functions do. */
+typedef struct spx_method {
+    const char *name, *summary;
+    const char *convention; /* what its numbers mean, for result files */
+    const char *job_name;   /* "pair" or "frame": the first column of a result file */
+    int frames_per_job;     /* 1 or 2 */
+    const spx_option *options;
+    const spx_column *columns;
+    size_t params_size;
+    void (*defaults)(void *params);
+    spx_status (*check)(const void *params);
+    spx_status (*create)(spx_device *device, int width, int height, spx_pixel type,
+                         const void *params, void **plan, spx_plan_info *info);
+    spx_status (*submit)(void *plan, const spx_image *frames, uint64_t tag);
+    spx_status (*fetch)(void *plan, double timeout, spx_record *record);
+    void (*destroy)(void *plan);
+    void *reserved[8];
+} spx_method;
+
+#endif

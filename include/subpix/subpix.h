@@ -1,0 +1,17 @@
+/* subpix measures motion smaller than a pixel. This is all of libsubpix; <subpix/io.h> and
+ * <subpix/run.h> add files and whole recordings, from libsubpix-io. */
+#ifndef SUBPIX_SUBPIX_H
+#define SUBPIX_SUBPIX_H
+
+#include "array.h"
+#include "cache.h"
+#include "device.h"
+#include "image.h"
+#include "method.h"
+#include "option.h"
+#include "piv.h"
+#include "program.h"
+#include "status.h"
+#include "synth.h"
+
+#endif

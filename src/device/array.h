@@ -1,0 +1,23 @@
+/* The inside of an array, for plans and programs that fill one. */
+#ifndef SUBPIX_DEVICE_ARRAY_H
+#define SUBPIX_DEVICE_ARRAY_H
+
+#include "device/device.h"
+
+typedef enum array_side { ON_HOST = 1, ON_DEVICE = 2, ON_BOTH = 3 } array_side;
+
+struct spx_array {
+    spx_device *device;
+    size_t bytes;
+    void *host; /* pinned and allocated when first wanted, unless wrapped or shared */
+    device_memory memory;
+    array_side owned;   /* which copies are ours to free */
+    array_side current; /* which are up to date; shared memory is with one side at a time */
+    spx_transfers transfers;
+};
+
+/* Allocates one side if need be, and brings it up to date unless it will be overwritten. Whoever
+ * then writes it sets `current`. */
+spx_status array_prepare(spx_array *self, array_side side, spx_access access);
+
+#endif

@@ -1,0 +1,64 @@
+/* An open device, as the layers above see it. */
+#ifndef SUBPIX_DEVICE_DEVICE_H
+#define SUBPIX_DEVICE_DEVICE_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/isa.h"
+#include "base/pool.h"
+#include "device/backend.h"
+
+struct spx_device {
+    const backend *backend;
+    spx_device_info info;
+    void *context;         /* the back end's */
+    device_stream *stream; /* all kernels run on it, in order */
+    bool adopted;          /* the stream is the caller's */
+    isa isa;               /* of the host */
+    int index;             /* in its back end's list */
+    int generation;        /* fork_generation() when opened */
+    bool automatic;        /* plans may move on from it */
+    atomic_int references;
+
+    pthread_mutex_t lock; /* guards the rest */
+    int threads;
+    pool *pool;
+    spx_device *fallback;
+    struct kept_module *modules;
+};
+
+/* Memory that a kernel or the host's vector code reads as an image. */
+typedef struct device_image {
+    device_memory memory;
+    uint64_t offset; /* of the first pixel, in pixels */
+    int pitch;     /* pixels from one row to the next */
+} device_image;
+
+static inline bool is_host(const spx_device *device) {
+    return device->backend == &host_backend;
+}
+
+/* Opens device `index` of a back end's list. */
+spx_status device_create(const backend *table, const spx_device_info *info, int index,
+                         spx_device **device);
+spx_device *device_retain(spx_device *device);
+
+/* A forked child has the parent's handles, but neither its threads nor its driver. Calls fail
+ * there, and destructors leave everything as it is. */
+bool is_inherited(const spx_device *device);
+spx_status device_check(const spx_device *device);
+
+/* The host's threads, started when first wanted. */
+spx_status device_pool(spx_device *device, pool **threads);
+
+/* Frees memory, if there is any, and clears the handle. */
+void device_free(spx_device *device, device_memory *memory);
+
+/* Calls `create` on the device. Under "auto", a failure that another device might not have is
+ * logged, and the next device is tried. */
+spx_status create_with_fallback(spx_device *device,
+                                spx_status (*create)(spx_device *device, void *context),
+                                void *context);
+
+#endif

@@ -1,0 +1,16 @@
+/* What prelude.cl is to a GPU's compiler, for headers that the host compiles too. */
+#ifndef SUBPIX_DEVICE_HOST_PRELUDE_H
+#define SUBPIX_DEVICE_HOST_PRELUDE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <tgmath.h>
+
+#define SPX_INLINE static inline __attribute__((always_inline))
+#define SPX_GLOBAL
+#define SPX_CONSTANT static const
+#define SPX_RESTRICT restrict
+#define SPX_UNROLL _Pragma("GCC unroll 64")
+typedef uint64_t spx_u64;
+
+#endif

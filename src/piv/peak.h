@@ -1,0 +1,61 @@
+/* From a window's correlation peak to its vector, for kernels and the host. */
+#ifndef SUBPIX_PIV_PEAK_H
+#define SUBPIX_PIV_PEAK_H
+
+#include "dsp/scalar.h"
+#include "piv/field.h"
+
+/* Heights are correlation coefficients. A peak is a point above its 8 neighbours on the periodic
+ * plane; of two equal neighbours, the first in reading order counts. */
+typedef struct piv_peak {
+    int column, row; /* the displacement, modulo the window */
+    float height, left, right, above, below;
+    float runner_up; /* the height of the next peak, or -inf */
+} piv_peak;
+
+/* The sum of squares about the mean, or 0 if the window holds nothing to correlate: under a
+ * quarter of its pixels, or no more contrast than rounding leaves on its level. `sum` and `squares`
+ * are of the `count` finite pixels less `level`, which is close to their mean. */
+SPX_INLINE float window_energy(float count, float level, float sum, float squares, int window) {
+    const float energy = squares - sum * (sum / count), rounding = 1e-6F * level;
+    const bool usable = 4 * count >= (float)(window * window) &&
+                        energy > count * rounding * rounding && energy > 1e-30F && energy < 1e30F;
+    return usable ? energy : 0;
+}
+
+/* The displacement along one axis. Unwarped windows share less as it grows, which would pull the
+ * peak towards zero (Westerweel 1997). The lift keeps the logarithm of a weak or negative flank
+ * from swinging the fit. */
+SPX_INLINE float fit_axis(int whole, float before, float middle, float after, int window,
+                          bool unwarped) {
+    const float lift = 0.5F, least = 1e-3F, at = (float)whole;
+    const float loss = unwarped ? 1.0F / (float)window : 0;
+    return at + gaussian_summit(greater(before / (1 - loss * fabs(at - 1)) + lift, least),
+                                greater(middle / (1 - loss * fabs(at)) + lift, least),
+                                greater(after / (1 - loss * fabs(at + 1)) + lift, least));
+}
+
+/* Stores the vector of window `index`. The first pass has no predictor to add. */
+SPX_INLINE void store_measurement(piv_peak peak, piv_grid grid, int index, bool is_first,
+                                  SPX_GLOBAL const float *predictor, SPX_GLOBAL float *raw) {
+    const float least_runner_up = 1e-3F;
+    piv_vector vector = {NAN, NAN, FLAG_NO_SIGNAL, NAN, NAN};
+    if (peak.height > 0) {
+        const int window = grid.window, reach = window / 2;
+        const int x = peak.column < reach ? peak.column : peak.column - window;
+        const int y = peak.row < reach ? peak.row : peak.row - window;
+        vector.u = fit_axis(x, peak.left, peak.height, peak.right, window, is_first);
+        vector.v = fit_axis(y, peak.above, peak.height, peak.below, window, is_first);
+        if (!is_first) {
+            vector.u += plane_of(predictor, grid, PLANE_U)[index];
+            vector.v += plane_of(predictor, grid, PLANE_V)[index];
+        }
+        const bool in_range = x > 1 - reach && x < reach - 1 && y > 1 - reach && y < reach - 1;
+        vector.flag = in_range ? 0 : FLAG_OUT_OF_RANGE;
+        vector.correlation = lesser(peak.height, 1);
+        vector.ratio = greater(vector.correlation / greater(peak.runner_up, least_runner_up), 1);
+    }
+    store_vector(raw, grid, index, vector);
+}
+
+#endif

@@ -1,0 +1,130 @@
+/* What happens to one vector between two correlations, for kernels and the host: it is judged,
+ * replaced if need be, and carried to the next grid. */
+#ifndef SUBPIX_PIV_VALIDATE_H
+#define SUBPIX_PIV_VALIDATE_H
+
+#include "dsp/scalar.h"
+#include "piv/field.h"
+
+typedef struct neighbourhood {
+    float u[8], v[8];
+    unsigned present; /* a bit for each neighbour that is on the grid and has no flag */
+} neighbourhood;
+
+SPX_INLINE neighbourhood gather_neighbours(SPX_GLOBAL const float *raw,
+                                           SPX_GLOBAL const unsigned *flags, piv_grid grid,
+                                           int index) {
+    neighbourhood around;
+    around.present = 0;
+    SPX_UNROLL
+    for (int i = 0; i < 8; i++) {
+        const int place = i < 4 ? i : i + 1; /* in the 3 x 3 block, passing over its centre */
+        const int column = index % grid.columns + place % 3 - 1;
+        const int row = index / grid.columns + place / 3 - 1;
+        const bool on_grid = column >= 0 && column < grid.columns && row >= 0 && row < grid.rows;
+        const int neighbour = on_grid ? row * grid.columns + column : index;
+        around.u[i] = plane_of(raw, grid, PLANE_U)[neighbour];
+        around.v[i] = plane_of(raw, grid, PLANE_V)[neighbour];
+        around.present |= (unsigned)(on_grid && flags[neighbour] == 0) << i;
+    }
+    return around;
+}
+
+/* How far neighbours typically lie from their median, plus 0.1 px for the noise of any
+ * measurement (Westerweel and Scarano 2005). */
+SPX_INLINE float spread_about(float median, const float *values, unsigned present) {
+    float distances[8];
+    SPX_UNROLL
+    for (int i = 0; i < 8; i++)
+        distances[i] = fabs(values[i] - median);
+    return median_of_8(distances, present) + 0.1F;
+}
+
+/* The vector's flag. The median test alone condemns good vectors in turbulence and passes noise
+ * among noise, so the clearer its peak, the further a vector may stray. */
+SPX_INLINE unsigned judge_vector(SPX_GLOBAL const float *raw, piv_grid grid, int index,
+                                 piv_limits limits) {
+    const float tied_ratio = 1.02F, weak_ratio = 1.3F, clear_ratio = 2;
+    const piv_vector own = load_vector(raw, grid, index);
+    if (own.flag)
+        return own.flag == FLAG_OUT_OF_RANGE ? own.flag | FLAG_OUTLIER : own.flag;
+    const neighbourhood around = gather_neighbours(raw, flags_of(raw, grid), grid, index);
+    if (!around.present)
+        return own.ratio < weak_ratio ? FLAG_OUTLIER : 0;
+
+    const float median_u = median_of_8(around.u, around.present);
+    const float median_v = median_of_8(around.v, around.present);
+    const float du = own.u - median_u, dv = own.v - median_v;
+    const float distance = sqrt(du * du + dv * dv);
+    if (own.ratio < tied_ratio || (own.ratio < weak_ratio && 3 * distance > limits.outlier_distance))
+        return FLAG_OUTLIER;
+    if (distance <= limits.outlier_distance)
+        return 0;
+    const float ru = du / spread_about(median_u, around.u, around.present);
+    const float rv = dv / spread_about(median_v, around.v, around.present);
+    const bool doubted = sqrt(ru * ru + rv * rv) > limits.median_threshold;
+    return doubted || own.ratio < clear_ratio ? FLAG_OUTLIER : 0;
+}
+
+/* Writes the vector as it is reported, and as `carried` hands it to the next pass. An outlier
+ * takes the median of its trusted neighbours. A window without signal is not filled in. */
+SPX_INLINE void settle_vector(SPX_GLOBAL const float *raw, SPX_GLOBAL const unsigned *verdicts,
+                              SPX_GLOBAL const float *predictor, bool is_first, piv_grid grid,
+                              int index, SPX_GLOBAL float *field, SPX_GLOBAL float *carried) {
+    piv_vector vector = load_vector(raw, grid, index);
+    float u = vector.u, v = vector.v;
+    vector.flag = verdicts[index];
+    if (vector.flag) {
+        const neighbourhood around = gather_neighbours(raw, verdicts, grid, index);
+        if (around.present) {
+            u = median_of_8(around.u, around.present);
+            v = median_of_8(around.v, around.present);
+        } else {
+            u = is_first ? 0 : plane_of(predictor, grid, PLANE_U)[index];
+            v = is_first ? 0 : plane_of(predictor, grid, PLANE_V)[index];
+        }
+        const bool replaced = around.present && (vector.flag & FLAG_OUTLIER);
+        vector.flag |= replaced ? FLAG_REPLACED : 0;
+        vector.u = replaced ? u : NAN;
+        vector.v = replaced ? v : NAN;
+    }
+    store_vector(field, grid, index, vector);
+    carried[index] = u;
+    carried[vector_count(grid) + index] = v;
+}
+
+/* The four old windows along one axis that a new one draws on; returns the first. A new size is
+ * interpolated (Catmull-Rom). A repeated one is smoothed, or its errors would grow from pass to
+ * pass (Schrijer and Scarano 2008). */
+SPX_INLINE int predictor_taps(piv_grid from, int from_length, piv_grid to, int position,
+                              float *weights) {
+    if (from.window == to.window) {
+        weights[0] = weights[2] = 0.25F;
+        weights[1] = 0.5F;
+        weights[3] = 0;
+        return position - 1;
+    }
+    const float centre = grid_origin(to) - grid_origin(from) + (float)(position * to.step);
+    const float place = clamp_float(centre / (float)from.step, 0, (float)(from_length - 1));
+    const float fraction = place - floor(place);
+    CUBIC_WEIGHTS(weights, fraction, -0.5F);
+    return (int)place - 1;
+}
+
+SPX_INLINE void predict_vector(SPX_GLOBAL const float *carried, piv_grid from, piv_grid to,
+                               int index, SPX_GLOBAL float *predictor) {
+    float across[4], down[4], u = 0, v = 0;
+    const int left = predictor_taps(from, from.columns, to, index % to.columns, across);
+    const int top = predictor_taps(from, from.rows, to, index / to.columns, down);
+    SPX_UNROLL
+    for (int tap = 0; tap < 16; tap++) {
+        const int source = clamp_int(top + tap / 4, 0, from.rows - 1) * from.columns +
+                           clamp_int(left + tap % 4, 0, from.columns - 1);
+        u += down[tap / 4] * across[tap % 4] * plane_of(carried, from, PLANE_U)[source];
+        v += down[tap / 4] * across[tap % 4] * plane_of(carried, from, PLANE_V)[source];
+    }
+    predictor[index] = u;
+    predictor[vector_count(to) + index] = v;
+}
+
+#endif

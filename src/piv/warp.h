@@ -1,0 +1,84 @@
+/* One pixel of the two frames warped half-way towards each other, for kernels and the host.
+ * The includer defines `frame_view` and `float pixel_at(frame_view, int x, int y)`. */
+#ifndef SUBPIX_PIV_WARP_H
+#define SUBPIX_PIV_WARP_H
+
+#include "dsp/scalar.h"
+#include "piv/field.h"
+
+/* Pixel x of the warped frames shows the places x + 1/4 -+ d/2. An interpolator misplaces fine
+ * detail by an amount that is close to a sine of the position within the pixel. That error cancels
+ * between two places which lie either side of a quarter pixel, whatever d is. So four taps, with no
+ * prefilter, leave less bias than a cubic B-spline about whole pixels does. */
+#define WARP_OFFSET 0.25F
+
+/* Keys's parameter. Particle images are barely resolved, and want a sharper one than -0.5. */
+#define WARP_SHARPNESS (-0.6F)
+
+/* The two windows along one axis between which a pixel lies. Beyond the outermost, it holds. */
+typedef struct grid_span {
+    int before, after;
+    float fraction;
+} grid_span;
+
+SPX_INLINE grid_span span_at(piv_grid grid, int length, int pixel) {
+    const float scale = 1 / (float)grid.step;
+    const float place = clamp_float(((float)pixel + WARP_OFFSET - grid_origin(grid)) * scale, 0,
+                                    (float)(length - 1));
+    const int before = (int)place;
+    const grid_span span = {before, before + 1 < length ? before + 1 : before,
+                            place - (float)before};
+    return span;
+}
+
+SPX_INLINE float along_row(SPX_GLOBAL const float *row, grid_span span) {
+    return row[span.before] + span.fraction * (row[span.after] - row[span.before]);
+}
+
+/* The frame at (x + dx, y + dy). The two parts stay apart, as their sum would lose precision. */
+SPX_INLINE float sample_frame(frame_view frame, int width, int height, int x, int y, float dx,
+                              float dy) {
+    const float whole_x = floor(dx), whole_y = floor(dy);
+    const int left = x + (int)whole_x - 1, top = y + (int)whole_y - 1;
+    float across[4], down[4], pixels[16], sum = 0;
+    CUBIC_WEIGHTS(across, dx - whole_x, WARP_SHARPNESS);
+    CUBIC_WEIGHTS(down, dy - whole_y, WARP_SHARPNESS);
+    if (left >= 0 && left + 3 < width && top >= 0 && top + 3 < height) {
+        SPX_UNROLL
+        for (int tap = 0; tap < 16; tap++)
+            pixels[tap] = pixel_at(frame, left + tap % 4, top + tap / 4);
+    } else {
+        SPX_UNROLL
+        for (int tap = 0; tap < 16; tap++)
+            pixels[tap] = pixel_at(frame, clamp_int(left + tap % 4, 0, width - 1),
+                                   clamp_int(top + tap / 4, 0, height - 1));
+    }
+    SPX_UNROLL
+    for (int row = 0; row < 4; row++) {
+        const float *four = pixels + 4 * row;
+        sum += down[row] * (across[0] * four[0] + across[1] * four[1] + across[2] * four[2] +
+                            across[3] * four[3]);
+    }
+    return sum;
+}
+
+/* Whether both places, `reach` either side of the pixel's own, lie on the frame. */
+SPX_INLINE bool stays_inside(int pixel, float reach, int length) {
+    return fabs(reach) <= (float)pixel + (0.5F + WARP_OFFSET) &&
+           fabs(reach) <= (float)(length - pixel) - (0.5F + WARP_OFFSET);
+}
+
+/* What only one frame shows has no partner, so it is left out of both as NaN. */
+SPX_INLINE void warp_pixel(frame_view first, frame_view second, int width, int height, int x, int y,
+                           float half_u, float half_v, SPX_GLOBAL float *warped_first,
+                           SPX_GLOBAL float *warped_second) {
+    float a = NAN, b = NAN;
+    if (stays_inside(x, half_u, width) && stays_inside(y, half_v, height)) {
+        a = sample_frame(first, width, height, x, y, WARP_OFFSET - half_u, WARP_OFFSET - half_v);
+        b = sample_frame(second, width, height, x, y, WARP_OFFSET + half_u, WARP_OFFSET + half_v);
+    }
+    *warped_first = a;
+    *warped_second = b;
+}
+
+#endif

@@ -1,0 +1,376 @@
+#include "queue/queue.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/size.h"
+#include "base/threads.h"
+
+typedef struct slot {
+    queue *queue;
+    queue_result result;
+    device_image frames[QUEUE_MAX_FRAMES];
+    /* On a GPU: */
+    device_memory uploads[QUEUE_MAX_FRAMES];
+    device_event *uploaded, *computed, *downloaded;
+    /* On the host: */
+    pool_task task;
+    bool done;
+} slot;
+
+struct queue {
+    spx_device *device;
+    queue_spec spec;
+    device_stream *up, *down;
+    pool *pool;
+
+    pthread_mutex_t lock; /* guards the rest, and each slot's `done` */
+    pthread_cond_t changed;
+    uint64_t submitted, fetched;
+    bool lane_busy[QUEUE_MAX_DEPTH];
+    spx_status failure; /* once a device has failed, its results cannot be trusted again */
+    char reason[512];
+
+    int slot_count; /* one more than the depth: the caller holds the last result */
+    slot slots[];
+};
+
+static slot *slot_of(queue *self, uint64_t job) {
+    return &self->slots[job % (uint64_t)self->slot_count];
+}
+
+static spx_status remember_failure(queue *self, spx_status status) {
+    pthread_mutex_lock(&self->lock);
+    if (self->failure == SPX_OK) {
+        self->failure = status;
+        snprintf(self->reason, sizeof self->reason, "%s", spx_last_error());
+    }
+    pthread_mutex_unlock(&self->lock);
+    return status;
+}
+
+static spx_status compute(const slot *job, int lane) {
+    const queue_spec *spec = &job->queue->spec;
+    device_memory outputs[QUEUE_MAX_OUTPUTS] = {0};
+    for (int i = 0; i < QUEUE_MAX_OUTPUTS; i++)
+        if (job->result.outputs[i])
+            outputs[i] = job->result.outputs[i]->memory;
+    return spec->compute(spec->plan, lane, job->frames, outputs);
+}
+
+/* The lowest free lane is taken, so that memory for the others may never be touched. */
+static void compute_on_host(void *context) {
+    slot *job = context;
+    queue *self = job->queue;
+    int lane = 0;
+    pthread_mutex_lock(&self->lock);
+    while (self->lane_busy[lane])
+        lane++;
+    self->lane_busy[lane] = true;
+    pthread_mutex_unlock(&self->lock);
+
+    const spx_status status = compute(job, lane);
+    if (status != SPX_OK)
+        remember_failure(self, status);
+
+    pthread_mutex_lock(&self->lock);
+    self->lane_busy[lane] = false;
+    job->done = true;
+    pthread_cond_broadcast(&self->changed);
+    pthread_mutex_unlock(&self->lock);
+}
+
+/* Makes `later` wait for all that is on `earlier` now. */
+static spx_status follow(spx_device *device, device_stream *earlier, device_event *event,
+                         device_stream *later) {
+    TRY(device->backend->record(device, earlier, event));
+    return device->backend->stream_await(device, later, event);
+}
+
+/* `rows` has a NULL start for each frame that is on the device already. */
+static spx_status start_on_gpu(queue *self, slot *job, const host_rows *rows) {
+    spx_device *device = self->device;
+    const backend *driver = device->backend;
+    bool uploading = false;
+    for (int i = 0; i < self->spec.frames_per_job; i++) {
+        if (rows[i].first) {
+            TRY(driver->upload(device, self->up, rows[i], job->uploads[i]));
+            uploading = true;
+        }
+    }
+    if (uploading)
+        TRY(follow(device, self->up, job->uploaded, device->stream));
+    TRY(compute(job, 0));
+    if (self->spec.leave_on_device)
+        return driver->record(device, device->stream, job->downloaded);
+    const spx_array *result = job->result.outputs[0];
+    TRY(follow(device, device->stream, job->computed, self->down));
+    TRY(driver->download(device, self->down, result->memory, result->bytes, result->host));
+    return driver->record(device, self->down, job->downloaded);
+}
+
+static spx_status check_frame(const queue_spec *spec, const spx_image *image) {
+    if (image->width != spec->width || image->height != spec->height || image->type != spec->type)
+        return FAIL(SPX_ERROR_ARGUMENT, "the image is %d x %d %s, but the plan is for %d x %d %s",
+                    image->width, image->height, pixel_name(image->type), spec->width, spec->height,
+                    pixel_name(spec->type));
+    if (!image->data == !image->array)
+        return FAIL(SPX_ERROR_ARGUMENT, "an image needs either data or an array");
+    const size_t stride = image_stride(image);
+    const size_t start = image->array ? image->offset : (uintptr_t)image->data;
+    if (stride < image_row_bytes(image) || stride > INT_MAX || stride % image->type ||
+        start % image->type)
+        return FAIL(SPX_ERROR_ARGUMENT,
+                    "an image's stride must hold a row, and its pixels be aligned to their size");
+    if (!image->array)
+        return SPX_OK;
+    const size_t extent = stride * (size_t)(image->height - 1) + image_row_bytes(image);
+    if (start > image->array->bytes || extent > image->array->bytes - start)
+        return FAIL(SPX_ERROR_ARGUMENT, "the image reaches past the end of its array");
+    if (extent / image->type > INT_MAX)
+        return FAIL(SPX_ERROR_ARGUMENT, "an image in an array may span at most %d pixels", INT_MAX);
+    return SPX_OK;
+}
+
+/* Decides where kernels will find the frame, and what must be uploaded first. An array of another
+ * device, as after a fallback, goes by way of the host. */
+static spx_status place_frame(queue *self, const spx_image *image, slot *job, int index,
+                              host_rows *rows) {
+    const size_t stride = image_stride(image);
+    const int pitch = (int)(stride / image->type);
+    spx_array *array = image->array;
+    if (array && array->device == self->device) {
+        TRY(array_prepare(array, ON_DEVICE, SPX_READ));
+        job->frames[index] = (device_image){array->memory, image->offset / image->type, pitch};
+        return SPX_OK;
+    }
+    if (array)
+        TRY(array_prepare(array, ON_HOST, SPX_READ));
+    const void *pixels = array ? (const char *)array->host + image->offset : image->data;
+    if (is_host(self->device)) {
+        job->frames[index] = (device_image){{(void *)pixels, true}, 0, pitch};
+    } else {
+        job->frames[index] = (device_image){job->uploads[index], 0, image->width};
+        *rows = (host_rows){pixels, image_row_bytes(image), stride, (size_t)image->height};
+    }
+    return SPX_OK;
+}
+
+static spx_status await_free_slot(queue *self, slot **job) {
+    const double deadline = deadline_after(self->spec.submit_timeout);
+    const uint64_t depth = (uint64_t)self->spec.depth;
+    pthread_mutex_lock(&self->lock);
+    while (self->failure == SPX_OK && self->submitted - self->fetched == depth &&
+           wait_until(&self->changed, &self->lock, deadline)) {
+    }
+    spx_status status = SPX_OK;
+    if (self->failure != SPX_OK)
+        status = FAIL(self->failure, "%s", self->reason);
+    else if (self->submitted - self->fetched == depth)
+        status = FAIL(SPX_FULL, "%d jobs are in flight; fetch one first", self->spec.depth);
+    *job = slot_of(self, self->submitted);
+    pthread_mutex_unlock(&self->lock);
+    return status;
+}
+
+static void finish_streams(queue *self) {
+    device_stream *const streams[] = {self->up, self->device->stream, self->down};
+    char message[sizeof self->reason];
+    snprintf(message, sizeof message, "%s", spx_last_error());
+    bool overwritten = false;
+    for (int i = 0; i < LENGTH(streams) && self->down; i++)
+        overwritten |= self->device->backend->finish(self->device, streams[i]) != SPX_OK;
+    if (overwritten)
+        spx_set_error("%s", message);
+}
+
+spx_status queue_submit(queue *self, const spx_image *frames, uint64_t tag) {
+    TRY(device_check(self->device));
+    for (int i = 0; i < self->spec.frames_per_job; i++)
+        TRY(check_frame(&self->spec, &frames[i]));
+    slot *job;
+    TRY(await_free_slot(self, &job));
+    host_rows rows[QUEUE_MAX_FRAMES] = {0};
+    for (int i = 0; i < self->spec.frames_per_job; i++)
+        TRY(place_frame(self, &frames[i], job, i, &rows[i]));
+    job->result.tag = tag;
+    job->done = false;
+
+    if (self->pool) {
+        pool_post(self->pool, &job->task);
+    } else {
+        const spx_status status = start_on_gpu(self, job, rows);
+        if (status != SPX_OK) {
+            finish_streams(self); /* the caller may free the pixels now */
+            return remember_failure(self, status);
+        }
+    }
+    pthread_mutex_lock(&self->lock);
+    self->submitted++;
+    pthread_mutex_unlock(&self->lock);
+    return SPX_OK;
+}
+
+static spx_status await_host(queue *self, const slot *job, double deadline) {
+    pthread_mutex_lock(&self->lock);
+    while (!job->done && wait_until(&self->changed, &self->lock, deadline)) {
+    }
+    spx_status status = job->done ? SPX_OK : SPX_TIMEOUT;
+    if (self->failure != SPX_OK)
+        status = FAIL(self->failure, "%s", self->reason);
+    pthread_mutex_unlock(&self->lock);
+    return status;
+}
+
+/* Neither driver has a wait with a timeout. */
+static spx_status await_gpu(queue *self, const slot *job, double deadline) {
+    spx_device *device = self->device;
+    spx_status status;
+    while ((status = device->backend->host_await(device, job->downloaded, isinf(deadline))) ==
+               SPX_TIMEOUT &&
+           seconds_now() < deadline)
+        sleep_seconds(20e-6);
+    return status == SPX_OK || status == SPX_TIMEOUT ? status : remember_failure(self, status);
+}
+
+static uint64_t jobs_in_flight(queue *self) {
+    pthread_mutex_lock(&self->lock);
+    const uint64_t count = self->submitted - self->fetched;
+    pthread_mutex_unlock(&self->lock);
+    return count;
+}
+
+spx_status queue_fetch(queue *self, double timeout, const queue_result **result) {
+    TRY(device_check(self->device));
+    if (jobs_in_flight(self) == 0)
+        return FAIL(SPX_EMPTY, "there is nothing to fetch");
+    slot *job = slot_of(self, self->fetched);
+    const double deadline = deadline_after(timeout);
+    const spx_status status =
+        self->pool ? await_host(self, job, deadline) : await_gpu(self, job, deadline);
+    if (status != SPX_OK)
+        return status == SPX_TIMEOUT ? FAIL(status, "the result is not ready yet") : status;
+
+    for (int i = 0; i < QUEUE_MAX_OUTPUTS && !self->pool; i++) {
+        spx_array *output = job->result.outputs[i];
+        const bool downloaded = i == 0 && !self->spec.leave_on_device;
+        if (output) {
+            output->current = downloaded ? ON_BOTH : ON_DEVICE;
+            output->transfers.downloads += downloaded;
+        }
+    }
+    *result = &job->result;
+    pthread_mutex_lock(&self->lock);
+    self->fetched++;
+    pthread_cond_broadcast(&self->changed);
+    pthread_mutex_unlock(&self->lock);
+    return SPX_OK;
+}
+
+spx_status queue_run(queue *self, const spx_image *frames, const queue_result **result) {
+    TRY(device_check(self->device));
+    if (jobs_in_flight(self) > 0)
+        return FAIL(SPX_ERROR_ARGUMENT, "fetch what was submitted before running another job");
+    TRY(queue_submit(self, frames, 0));
+    return queue_fetch(self, SPX_FOREVER, result);
+}
+
+spx_status queue_last_fetched(queue *self, const queue_result **result) {
+    TRY(device_check(self->device));
+    if (self->fetched == 0)
+        return FAIL(SPX_EMPTY, "nothing has been fetched yet");
+    *result = &slot_of(self, self->fetched - 1)->result;
+    return SPX_OK;
+}
+
+spx_status queue_lanes(spx_device *device, int depth, int *lanes) {
+    *lanes = 1; /* a GPU's kernels run in order */
+    if (is_host(device)) {
+        pool *threads;
+        TRY(device_pool(device, &threads));
+        *lanes = MIN(depth, pool_threads(threads));
+    }
+    return SPX_OK;
+}
+
+static spx_status create_slot(queue *self, slot *job) {
+    spx_device *device = self->device;
+    const queue_spec *spec = &self->spec;
+    job->queue = self;
+    job->task = (pool_task){.run = compute_on_host, .context = job};
+    for (int i = 0; i < QUEUE_MAX_OUTPUTS; i++)
+        if (spec->output_bytes[i])
+            TRY(spx_array_create(device, spec->output_bytes[i], &job->result.outputs[i]));
+    if (is_host(device))
+        return SPX_OK;
+    if (!spec->leave_on_device)
+        TRY(array_prepare(job->result.outputs[0], ON_HOST, SPX_OVERWRITE));
+    const size_t frame_bytes = (size_t)spec->width * (size_t)spec->height * spec->type;
+    for (int i = 0; i < spec->frames_per_job; i++)
+        TRY(device->backend->alloc(device, frame_bytes, &job->uploads[i]));
+    TRY(device->backend->event_create(device, &job->uploaded));
+    TRY(device->backend->event_create(device, &job->computed));
+    return device->backend->event_create(device, &job->downloaded);
+}
+
+/* Takes one blank pixel's upload and a blank job through every call that real jobs make. */
+static spx_status rehearse(queue *self) {
+    static const float blank = 0;
+    spx_device *device = self->device;
+    slot *job = self->slots;
+    host_rows rows[QUEUE_MAX_FRAMES] = {{&blank, self->spec.type, self->spec.type, 1}};
+    for (int i = 0; i < self->spec.frames_per_job; i++)
+        job->frames[i] = (device_image){job->uploads[i], 0, self->spec.width};
+    TRY(spx_device_finish(device)); /* new memory is zeroed there, and uploads must come after */
+    TRY(start_on_gpu(self, job, rows));
+    return device->backend->host_await(device, job->downloaded, true);
+}
+
+spx_status queue_create(spx_device *device, const queue_spec *spec, queue **created) {
+    const int slot_count = spec->depth + 1;
+    queue *self = *created = calloc(1, sizeof *self + (size_t)slot_count * sizeof(slot));
+    if (!self)
+        return OUT_OF_MEMORY();
+    self->device = device;
+    self->spec = *spec;
+    self->slot_count = slot_count;
+    pthread_mutex_init(&self->lock, NULL);
+    condition_init(&self->changed);
+    for (int i = 0; i < slot_count; i++)
+        TRY(create_slot(self, &self->slots[i]));
+    if (is_host(device))
+        return device_pool(device, &self->pool);
+    TRY(device->backend->stream_create(device, &self->up));
+    TRY(device->backend->stream_create(device, &self->down));
+    return rehearse(self);
+}
+
+static void destroy_slot(spx_device *device, slot *job) {
+    device_event *const events[] = {job->uploaded, job->computed, job->downloaded};
+    for (int i = 0; i < LENGTH(events); i++)
+        if (events[i])
+            device->backend->event_destroy(device, events[i]);
+    for (int i = 0; i < QUEUE_MAX_FRAMES; i++)
+        device_free(device, &job->uploads[i]);
+    for (int i = 0; i < QUEUE_MAX_OUTPUTS; i++)
+        spx_array_destroy(&job->result.outputs[i]);
+}
+
+void queue_destroy(queue *self) {
+    if (!self)
+        return;
+    spx_device *device = self->device;
+    for (uint64_t job = self->fetched; self->pool && job < self->submitted; job++)
+        await_host(self, slot_of(self, job), INFINITY);
+    finish_streams(self);
+    for (int i = 0; i < self->slot_count; i++)
+        destroy_slot(device, &self->slots[i]);
+    if (self->up)
+        device->backend->stream_destroy(device, self->up);
+    if (self->down)
+        device->backend->stream_destroy(device, self->down);
+    pthread_cond_destroy(&self->changed);
+    pthread_mutex_destroy(&self->lock);
+    free(self);
+}

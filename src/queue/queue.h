@@ -1,0 +1,53 @@
+/* The submit-and-fetch queue behind every plan. Jobs come back in the order submitted. On a GPU
+ * one job's upload overlaps another's kernels; on the host several jobs share the thread pool.
+ *
+ * One thread may submit while another fetches. */
+#ifndef SUBPIX_QUEUE_QUEUE_H
+#define SUBPIX_QUEUE_QUEUE_H
+
+#include "device/array.h"
+#include "subpix/image.h"
+
+enum { QUEUE_MAX_FRAMES = 2, QUEUE_MAX_OUTPUTS = 2, QUEUE_MAX_DEPTH = 256 };
+
+typedef struct queue queue;
+
+typedef struct queue_spec {
+    int width, height;
+    spx_pixel type;
+    int frames_per_job;
+    /* The first output is the result. Others, unless of size 0, wait on the device. */
+    size_t output_bytes[QUEUE_MAX_OUTPUTS];
+    int depth;
+    double submit_timeout;
+    bool leave_on_device;
+
+    /* Launches a job's kernels, or on the host does its work. No two jobs use a lane at once, so
+     * the plan keeps one set of scratch memory for each of queue_lanes(). */
+    spx_status (*compute)(void *plan, int lane, const device_image *frames,
+                          const device_memory *outputs);
+    void *plan;
+} queue_spec;
+
+typedef struct queue_result {
+    uint64_t tag;
+    spx_array *outputs[QUEUE_MAX_OUTPUTS];
+} queue_result;
+
+spx_status queue_lanes(spx_device *device, int depth, int *lanes);
+
+/* On a GPU this runs one blank job, so that a device that cannot is found out now. The caller
+ * destroys the queue even after a failure. */
+spx_status queue_create(spx_device *device, const queue_spec *spec, queue **created);
+
+/* Waits for jobs in flight. NULL is allowed. */
+void queue_destroy(queue *self);
+
+spx_status queue_submit(queue *self, const spx_image *frames, uint64_t tag);
+
+/* A result is valid until the next one is fetched. */
+spx_status queue_fetch(queue *self, double timeout, const queue_result **result);
+spx_status queue_run(queue *self, const spx_image *frames, const queue_result **result);
+spx_status queue_last_fetched(queue *self, const queue_result **result);
+
+#endif
