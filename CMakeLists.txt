@@ -47,4 +47,21 @@ target_link_libraries(engine PUBLIC internal_headers Threads::Threads ${CMAKE_DL
 add_library(subpix SHARED)
 target_link_libraries(subpix PRIVATE engine)
 target_include_directories(subpix PUBLIC include)
-set_target_properties(subpix PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+# libsubpix-io, which uses only what libsubpix exports.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(formats REQUIRED IMPORTED_TARGET libtiff-4>=4.5 libpng libjpeg netcdf yaml-0.1)
+file(GLOB io_sources CONFIGURE_DEPENDS src/io/*.c src/run/*.c)
+add_library(io OBJECT ${io_sources})
+target_link_libraries(io PUBLIC internal_headers PkgConfig::formats Threads::Threads m)
+
+add_library(subpix-io SHARED)
+target_link_libraries(subpix-io PUBLIC subpix PRIVATE io)
+set_target_properties(subpix subpix-io PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+# The programs, which see only the public headers.
+pkg_check_modules(cairo REQUIRED IMPORTED_TARGET cairo)
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(command ${cli_sources})
+target_link_libraries(command PRIVATE subpix-io PkgConfig::cairo Threads::Threads m)
+set_target_properties(command PROPERTIES OUTPUT_NAME subpix)

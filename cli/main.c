@@ -1,0 +1,55 @@
+/* The subpix command. */
+#include <signal.h>
+#include <string.h>
+
+#include "console.h"
+
+static const struct {
+    const char *name, *summary;
+    int (*run)(int count, char **words);
+} commands[] = {
+    {"piv", "flow fields from pairs of particle images", piv_command},
+    {"convert", "frames as they are read, as one float32 stack", convert_command},
+    {"synth", "sample input, with its true answer", synth_command},
+    {"devices", "what this machine can measure on", devices_command},
+    {"cache", "list or clear the compiled kernels", cache_command},
+};
+
+static void print_overview(FILE *stream) {
+    fprintf(stream, "subpix measures motion smaller than a pixel.\n\n"
+                    "Usage: subpix COMMAND [--help] ...\n"
+                    "       subpix --version\n\n");
+    for (int i = 0; i < LENGTH(commands); i++)
+        fprintf(stream, "  %-10s%s\n", commands[i].name, commands[i].summary);
+    fprintf(stream, "\nExit status: 0 done, 1 failed, 2 bad usage or input, 3 frames were skipped.\n");
+}
+
+static int dispatch(const char *name, int count, char **words) {
+    for (int i = 0; i < LENGTH(commands); i++)
+        if (strcmp(name, commands[i].name) == 0)
+            return commands[i].run(count, words);
+    if (strcmp(name, "--version") == 0)
+        printf("subpix %s\n", spx_version());
+    else if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)
+        print_overview(stdout);
+    else
+        return usage_error("'%s' is not a command; see subpix --help", name);
+    return EXIT_DONE;
+}
+
+int main(int count, char **words) {
+    /* A closed pipe or a file at its size limit is then an error that can be reported. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    console_start(false);
+    if (count < 2) {
+        print_overview(stderr);
+        return EXIT_BAD_INPUT;
+    }
+    const int status = dispatch(words[1], count - 2, words + 2);
+    if (status == EXIT_DONE && (fflush(stdout) != 0 || ferror(stdout))) {
+        spx_set_error("cannot write standard output: %m");
+        return exit_status_of(SPX_ERROR_OUTPUT);
+    }
+    return status;
+}

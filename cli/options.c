@@ -1,0 +1,105 @@
+#include "options.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include <subpix/io.h>
+
+enum { HELP_COLUMN = 28, NAME_SIZE = 128 };
+
+static void print_option(const spx_option *option, const void *values) {
+    int width = printf(strcmp(option->name, "output") == 0 ? "  -o, --" : "  --");
+    for (const char *letter = option->name; *letter; letter++)
+        width += printf("%c", *letter == '_' ? '-' : *letter);
+    if (option->placeholder)
+        width += printf(" %s", option->placeholder);
+    for (int i = 0; option->choices && option->choices[i]; i++)
+        width += printf("%c%s", i ? '|' : ' ', option->choices[i]);
+    if (width >= HELP_COLUMN)
+        width = printf("\n") - 1;
+    char value[SPX_OPTION_TEXT_SIZE];
+    spx_option_format(option, values, value);
+    printf("%*s%s", HELP_COLUMN - width, "", option->help);
+    printf(option->type != SPX_OPTION_SWITCH && *value ? " [%s]\n" : "\n", value);
+}
+
+static void print_help(const command_line *line) {
+    printf("%s\n", line->usage);
+    if (line->settings->options)
+        printf("\nOptions, with defaults in brackets:\n");
+    for (const spx_settings *table = line->settings; table->options; table++)
+        for (const spx_option *option = table->options; option->name; option++)
+            print_option(option, table->values);
+    if (line->takes_config)
+        printf("%-*s%s\n", HELP_COLUMN, "  --config FILE.yaml", "read settings; options beat them");
+}
+
+static spx_status bad_usage(const char *word, const char *problem) {
+    spx_set_error("%s %s; see --help", word, problem);
+    return SPX_ERROR_ARGUMENT;
+}
+
+/* Reads the option at words[*index], and moves that on to its last word. */
+static spx_status read_option(command_line *line, int count, char **words, int *index) {
+    const char *word = words[*index], *equals = strchr(word, '=');
+    const char *value = equals ? equals + 1 : NULL;
+    char name[NAME_SIZE] = "output";
+    if (word[1] == '-')
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(word + 2, "="), word + 2);
+    else if (word[1] != 'o' || (word[2] && word[2] != '='))
+        return bad_usage(word, "is not an option, as options start with two hyphens");
+
+    const spx_option *option = NULL;
+    void *values = NULL;
+    if (strncmp(name, "no-", 3) == 0 && !value &&
+        spx_option_find(line->settings, name + 3, &option, &values) == SPX_OK &&
+        option->type == SPX_OPTION_SWITCH)
+        return spx_option_parse(option, "false", values);
+    const bool is_config = line->takes_config && strcmp(name, "config") == 0;
+    if (!is_config && spx_option_find(line->settings, name, &option, &values) != SPX_OK)
+        return line->settings->options ? SPX_ERROR_ARGUMENT : bad_usage(word, "is not an option");
+    if (!value && !is_config && option->type == SPX_OPTION_SWITCH)
+        value = "true";
+    if (!value && (*index + 1 == count || strncmp(words[*index + 1], "--", 2) == 0))
+        return bad_usage(word, "needs a value");
+    if (!value)
+        value = words[++*index];
+    if (!is_config)
+        return spx_option_parse(option, value, values);
+    if (line->config && line->config != value)
+        return bad_usage(word, "may be given once");
+    line->config = value;
+    return SPX_OK;
+}
+
+static spx_status read_words(command_line *line, int count, char **words, bool gather_operands) {
+    bool only_operands = false;
+    for (int i = 0; i < count; i++) {
+        if (only_operands || words[i][0] != '-' || !words[i][1]) {
+            if (gather_operands)
+                words[line->operand_count++] = words[i];
+        } else if (strcmp(words[i], "--") == 0) {
+            only_operands = true;
+        } else {
+            const spx_status status = read_option(line, count, words, &i);
+            if (status != SPX_OK)
+                return status;
+        }
+    }
+    return SPX_OK;
+}
+
+spx_status parse_command_line(command_line *line, int count, char **words) {
+    for (int i = 0; i < count && strcmp(words[i], "--") != 0; i++)
+        line->showed_help |= strcmp(words[i], "--help") == 0 || strcmp(words[i], "-h") == 0;
+    if (line->showed_help) {
+        print_help(line);
+        return SPX_OK;
+    }
+    /* Once to find the settings file, and again to override it. */
+    line->operands = words;
+    spx_status status = read_words(line, count, words, false);
+    if (status == SPX_OK && line->config)
+        status = spx_settings_load(line->settings, line->config);
+    return status == SPX_OK ? read_words(line, count, words, true) : status;
+}

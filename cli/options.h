@@ -1,0 +1,25 @@
+/* The command line, read by option tables. The benchmark uses this too. */
+#ifndef SUBPIX_CLI_OPTIONS_H
+#define SUBPIX_CLI_OPTIONS_H
+
+#include <stdbool.h>
+
+#include <subpix/option.h>
+
+typedef struct command_line {
+    const char *usage;            /* the start of the help */
+    const spx_settings *settings; /* holding their defaults */
+    bool takes_config;            /* --config FILE, which every other option beats */
+
+    /* Set by parse_command_line(): */
+    char **operands; /* moved to the front of the words */
+    int operand_count;
+    const char *config;
+    bool showed_help;
+} command_line;
+
+/* Takes --name value, --name=value, -o for --output, --no-name for a switch, and -- to end the
+ * options. --help prints the help, and nothing else is read then. */
+spx_status parse_command_line(command_line *line, int count, char **words);
+
+#endif

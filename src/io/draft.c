@@ -1,0 +1,63 @@
+#include "io/draft.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+spx_status cannot_write(const char *path, int error) {
+    const char *remedy = error == ENOSPC || error == EDQUOT || error == EFBIG
+                             ? "; make room, as what was written is kept"
+                         : error == EPIPE ? "; the program reading it has ended"
+                                          : "";
+    return FAIL(SPX_ERROR_OUTPUT, "cannot write %s: %s%s", path, strerror(error), remedy);
+}
+
+spx_status draft_begin(draft *self, const char *path) {
+    char copy[PATH_MAX], folder[PATH_MAX];
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return FAIL(SPX_ERROR_OUTPUT, "cannot write %s: it is not an ordinary file", path);
+    if (!realpath(path, copy))
+        snprintf(copy, sizeof copy, "%s", path);
+    const char *slash = strrchr(copy, '/');
+    char name[NAME_MAX + 1];
+    snprintf(name, sizeof name, "%s", slash ? slash + 1 : copy);
+    if (!realpath(dirname(copy), folder))
+        return cannot_write(path, errno);
+    if (snprintf(self->path, PATH_MAX, "%s/%s", folder, name) >= PATH_MAX ||
+        snprintf(self->hidden, PATH_MAX, "%s/.subpix-draft-%016llx", folder,
+                 (unsigned long long)hash_bytes(HASH_START, name, strlen(name))) >= PATH_MAX)
+        return cannot_write(path, ENAMETOOLONG);
+    draft_discard(self);
+    return SPX_OK;
+}
+
+spx_status draft_publish(const draft *self) {
+    if (rename(self->hidden, self->path) == 0)
+        return SPX_OK;
+    const int error = errno;
+    draft_discard(self);
+    return cannot_write(self->path, error);
+}
+
+void draft_discard(const draft *self) {
+    unlink(self->hidden);
+}
+
+int write_fully(int file, const void *bytes, size_t count) {
+    for (size_t done = 0; done < count;) {
+        const ssize_t written = write(file, (const char *)bytes + done, count - done);
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = file, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return errno;
+    }
+    return 0;
+}

@@ -1,0 +1,126 @@
+#include "io/source.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+spx_status source_open(const char *const *inputs, int count, stop_check stop, spx_source **source) {
+    spx_source *self = *source = calloc(1, sizeof *self);
+    if (!self)
+        return OUT_OF_MEMORY();
+    self->stop = stop;
+    const spx_status status = catalogue_build(&self->files, inputs, count, &self->stop);
+    if (status != SPX_OK)
+        spx_source_close(source);
+    return status;
+}
+
+spx_status spx_source_open(const char *const *inputs, int count, spx_source **source) {
+    REQUIRE(inputs && source);
+    return source_open(inputs, count, (stop_check){0}, source);
+}
+
+void spx_source_close(spx_source **source) {
+    if (!source || !*source)
+        return;
+    decoder_free(&(*source)->reader);
+    catalogue_free(&(*source)->files);
+    free((*source)->pixels);
+    free(*source);
+    *source = NULL;
+}
+
+int64_t spx_source_length(const spx_source *source) {
+    return source ? catalogue_length(&source->files) : 0;
+}
+
+static void name_in_part(const part *file, int64_t index, char *name, size_t capacity) {
+    if (part_length(file) == 1)
+        snprintf(name, capacity, "%s", part_name(file));
+    else
+        snprintf(name, capacity, "%s[%lld]", part_name(file), (long long)index);
+}
+
+void source_name_frame(const spx_source *self, int64_t number, char *name, size_t capacity) {
+    const part *file = self->files.parts, *last = file + self->files.count - 1;
+    for (; file < last && part_length(file) >= 0 && number >= part_length(file); file++)
+        number -= part_length(file);
+    name_in_part(file, number, name, capacity);
+}
+
+static spx_status blame(const frame_claim *claim, spx_status status) {
+    if (status != SPX_ERROR_INPUT)
+        return status;
+    char name[PATH_MAX];
+    name_in_part(claim->part, claim->in_part, name, sizeof name);
+    return FAIL(status, "frame %lld, %s: %s", (long long)claim->number, name, spx_last_error());
+}
+
+static spx_status read_in_order(spx_source *self, part *file, void *pixels) {
+    if (self->in_part == 0 && !file->pipe) {
+        const spx_status status = pipe_open(file->path, true, &self->stop, &file->pipe);
+        if (status != SPX_OK) {
+            pipe_close(file->pipe);
+            file->pipe = NULL;
+            return status;
+        }
+    }
+    return file->pipe ? pipe_read(file->pipe, self->files.shape, pixels) : SPX_EMPTY;
+}
+
+spx_status source_claim(spx_source *self, void *pixels, frame_claim *claim) {
+    for (; self->part < self->files.count; self->part++, self->in_part = 0) {
+        part *file = &self->files.parts[self->part];
+        *claim = (frame_claim){file, self->in_part, self->next, file->kind != PART_IMAGES};
+        const spx_status status = claim->decoded                      ? read_in_order(self, file, pixels)
+                                  : self->in_part < part_length(file) ? SPX_OK
+                                                                      : SPX_EMPTY;
+        if (status != SPX_EMPTY) {
+            self->in_part++;
+            self->next++;
+            return blame(claim, status);
+        }
+        pipe_close(file->pipe);
+        file->pipe = NULL;
+    }
+    return FAIL(SPX_EMPTY, "there are no more frames");
+}
+
+spx_status source_decode(const spx_source *self, decoder *reader, const frame_claim *claim,
+                         void *pixels) {
+    const file_layout *layout = &claim->part->layout;
+    if (claim->decoded)
+        return SPX_OK;
+    if (claim->in_part >= layout->frames)
+        return blame(claim, FAIL(SPX_ERROR_INPUT, "%s", layout->damage));
+    spx_status status = decoder_open(reader, claim->part->path);
+    if (status == SPX_OK)
+        status =
+            layout->format->decode(reader, layout, (int)claim->in_part, self->files.shape, pixels);
+    if (status != SPX_OK)
+        decoder_close(reader); /* a library's state is not trusted after an error */
+    return blame(claim, status);
+}
+
+spx_status source_seek(spx_source *self, int64_t number) {
+    while (self->next < number) {
+        frame_claim claim;
+        const spx_status status = source_claim(self, NULL, &claim);
+        if (status != SPX_OK && status != SPX_ERROR_INPUT)
+            return status == SPX_EMPTY ? SPX_OK : status;
+    }
+    return SPX_OK;
+}
+
+spx_status spx_source_read(spx_source *source, spx_image *frame) {
+    REQUIRE(source && frame);
+    const frame_shape shape = source->files.shape;
+    if (!source->pixels)
+        source->pixels = malloc(frame_bytes(shape));
+    if (!source->pixels)
+        return OUT_OF_MEMORY();
+    frame_claim claim;
+    TRY(source_claim(source, source->pixels, &claim));
+    TRY(source_decode(source, &source->reader, &claim, source->pixels));
+    *frame = (spx_image){source->pixels, shape.width, shape.height, 0, shape.type};
+    return SPX_OK;
+}

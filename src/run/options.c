@@ -1,0 +1,90 @@
+#include "run/options.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "io/yaml_text.h"
+#include "subpix/io.h"
+
+#define FIELD(member) .name = #member, .offset = offsetof(spx_run_params, member)
+#define TEXT(member)                                                                               \
+    FIELD(member), .type = SPX_OPTION_TEXT, .capacity = sizeof((spx_run_params){0}).member
+#define FACTOR(member)                                                                             \
+    FIELD(member), .type = SPX_OPTION_REAL, .min = 1e-15, .max = 1e15, .traits = SPX_OPTION_OPTIONAL
+
+const spx_option *spx_run_options(void) {
+    static const spx_option options[] = {
+        {FIELD(frames), .type = SPX_OPTION_RANGE, .placeholder = "FIRST:END", .min = 0,
+         .max = INT32_MAX, .help = "the frames to use, counted from 0, without END"},
+        {FACTOR(scale), .placeholder = "LENGTH", .help = "the size of a pixel"},
+        {FACTOR(dt), .placeholder = "TIME", .help = "from one frame to the next; gives velocities"},
+        {TEXT(length_unit), .placeholder = "NAME", .help = "the unit of --scale, for labels"},
+        {TEXT(time_unit), .placeholder = "NAME", .help = "the unit of --dt, for labels"},
+        {TEXT(device), .placeholder = "DEVICE", .traits = SPX_OPTION_INCIDENTAL,
+         .help = "auto, cpu, cuda or opencl, with :INDEX or :NAME; or ask"},
+        {FIELD(threads), .type = SPX_OPTION_INT, .placeholder = "N", .min = 0, .max = 1024,
+         .traits = SPX_OPTION_INCIDENTAL, .help = "for the CPU's work; 0 is one a core"},
+        {FIELD(resume), .type = SPX_OPTION_SWITCH, .traits = SPX_OPTION_UNSAVED,
+         .help = "go on from the output's last whole record"},
+        {FIELD(force), .type = SPX_OPTION_SWITCH, .traits = SPX_OPTION_UNSAVED,
+         .help = "replace an output that exists"},
+        {0},
+    };
+    return options;
+}
+
+const spx_option *spx_pair_options(void) {
+    static const char *const pairings[] = {"auto", "alternate", "consecutive", NULL};
+    static const spx_option options[] = {
+        {FIELD(pairs), .type = SPX_OPTION_CHOICE, .choices = pairings,
+         .help = "0-1, 2-3 or 0-1, 1-2; auto alternates if names are A/B-style"},
+        {FIELD(gap), .type = SPX_OPTION_INT, .placeholder = "N", .min = 1, .max = 1000,
+         .help = "frames from the first of a pair to the second"},
+        {0},
+    };
+    return options;
+}
+
+spx_run_params spx_run_defaults(void) {
+    return (spx_run_params){.frames = {0, -1}, .gap = 1, .scale = NAN, .dt = NAN};
+}
+
+static spx_status check_unit(const char *name, const char *unit, const char *owner, double value) {
+    char copy[sizeof((spx_run_params){0}).length_unit];
+    snprintf(copy, sizeof copy, "%s", unit);
+    if (!make_printable(copy))
+        return FAIL(SPX_ERROR_ARGUMENT, "%s is not printable UTF-8 text", name);
+    if (*unit && isnan(value))
+        return FAIL(SPX_ERROR_ARGUMENT, "%s is the unit of %s, so give that too", name, owner);
+    return SPX_OK;
+}
+
+spx_status check_run_params(const spx_run_params *params) {
+    REQUIRE(params && (params->inputs || !params->input_count));
+    if (!params->output || !*params->output)
+        return FAIL(SPX_ERROR_ARGUMENT, "there is no output; name one with -o");
+    TRY(spx_options_check(spx_run_options(), params));
+    TRY(spx_options_check(spx_pair_options(), params));
+    if (params->resume && strcmp(params->output, "-") == 0)
+        return FAIL(SPX_ERROR_ARGUMENT, "standard output cannot be resumed; write to a file");
+    TRY(check_unit("length_unit", params->length_unit, "scale", params->scale));
+    return check_unit("time_unit", params->time_unit, "dt", params->dt);
+}
+
+spx_units units_of(const spx_run_params *params, int gap) {
+    const bool scaled = !isnan(params->scale), timed = !isnan(params->dt) && gap > 0;
+    const double scale = scaled ? params->scale : 1;
+    const char *length = !scaled ? "pixel" : *params->length_unit ? params->length_unit : "length";
+    const char *time = *params->time_unit ? params->time_unit : "time";
+    spx_units units = {
+        .factors = {[SPX_NUMBER] = 1,
+                    [SPX_LENGTH] = scale,
+                    [SPX_DISPLACEMENT] = timed ? scale / (params->dt * gap) : scale,
+                    [SPX_FLAGS] = 1},
+        .names = {[SPX_NUMBER] = "1", [SPX_FLAGS] = "1"},
+    };
+    snprintf(units.names[SPX_LENGTH], sizeof *units.names, "%s", length);
+    snprintf(units.names[SPX_DISPLACEMENT], sizeof *units.names, "%s%s%s", length, timed ? "/" : "",
+             timed ? time : "");
+    return units;
+}

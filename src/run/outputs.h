@@ -1,0 +1,10 @@
+/* Whether a run may write a file, found out before any work is done. */
+#ifndef SUBPIX_RUN_OUTPUTS_H
+#define SUBPIX_RUN_OUTPUTS_H
+
+#include "io/catalogue.h"
+
+/* Refuses an input, a folder, a place that cannot be written, and unless `may_exist`, any file. */
+spx_status check_output(const char *path, const catalogue *inputs, bool may_exist);
+
+#endif
