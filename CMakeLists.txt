@@ -39,7 +39,7 @@ file(GLOB vector_sources CONFIGURE_DEPENDS src/*/*_simd.c)
 list(REMOVE_ITEM engine_sources ${vector_sources})
 subpix_vector_objects(vector_objects ${vector_sources})
 add_library(engine OBJECT ${engine_sources})
-subpix_embed_kernels(engine
+subpix_embed(engine
     src/device/prelude.cl src/piv/correlate.cl src/piv/validate.cl src/piv/warp.cl)
 target_link_libraries(engine PUBLIC internal_headers Threads::Threads ${CMAKE_DL_LIBS} m
     INTERFACE ${vector_objects})
@@ -65,3 +65,13 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(command ${cli_sources})
 target_link_libraries(command PRIVATE subpix-io PkgConfig::cairo Threads::Threads m)
 set_target_properties(command PROPERTIES OUTPUT_NAME subpix)
+
+file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.c)
+add_executable(subpix-bench ${bench_sources} cli/options.c)
+subpix_embed(subpix-bench bench/openpiv_peer.py)
+target_link_libraries(subpix-bench PRIVATE subpix-io m)
+
+foreach(example piv_pair own_kernel)
+    add_executable(example-${example} examples/${example}.c)
+    target_link_libraries(example-${example} PRIVATE subpix)
+endforeach()

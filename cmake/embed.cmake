@@ -1,4 +1,4 @@
-# Run as a script: turns the kernel source INPUT, with every #include "..." under ROOT put in its
+# Run as a script: turns the source INPUT, with every #include "..." under ROOT put in its
 # place, into the C string NAME in the file OUTPUT.
 function(read_with_includes path result)
     file(READ "${path}" text)

@@ -1,17 +1,17 @@
 # The two kinds of source that are not compiled in the ordinary way.
 
-# Embeds src/FOLDER/NAME.cl in a target as `const char FOLDER_NAME_source[]`.
-function(subpix_embed_kernels target)
+# Embeds each FOLDER/NAME.EXTENSION in a target as `const char FOLDER_NAME_source[]`.
+function(subpix_embed target)
     file(GLOB includable CONFIGURE_DEPENDS src/*/*.h src/*/*.cl)
-    foreach(kernel ${ARGN})
-        string(REGEX REPLACE "src/(.*)/(.*)\\.cl" "\\1_\\2_source" name ${kernel})
-        set(output ${PROJECT_BINARY_DIR}/kernels/${name}.c)
+    foreach(source ${ARGN})
+        string(REGEX REPLACE "^(src/)?(.*)/(.*)\\..*" "\\2_\\3_source" name ${source})
+        set(output ${PROJECT_BINARY_DIR}/embedded/${name}.c)
         add_custom_command(
             OUTPUT ${output}
             COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/src -DNAME=${name}
-                -DINPUT=${PROJECT_SOURCE_DIR}/${kernel} -DOUTPUT=${output}
+                -DINPUT=${PROJECT_SOURCE_DIR}/${source} -DOUTPUT=${output}
                 -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-            DEPENDS ${includable} cmake/embed.cmake
+            DEPENDS ${source} ${includable} cmake/embed.cmake
             VERBATIM)
         target_sources(${target} PRIVATE ${output})
     endforeach()

@@ -1,0 +1,139 @@
+/* The subpix-bench command: its options, its clock and its report. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "../cli/json.h"
+#include "../cli/options.h"
+#include "bench.h"
+
+static const double ROUND_SECONDS = 0.2;
+
+void must(spx_status status) {
+    if (status == SPX_OK)
+        return;
+    fprintf(stderr, "subpix-bench: %s\n", spx_last_error());
+    exit(status == SPX_ERROR_ARGUMENT || status == SPX_ERROR_NO_DEVICE ? 2 : 1);
+}
+
+void *must_have(void *memory) {
+    if (!memory) {
+        fprintf(stderr, "subpix-bench: out of memory\n");
+        exit(1);
+    }
+    return memory;
+}
+
+double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+spx_device *open_device(const bench_options *options) {
+    spx_device *device;
+    must(spx_device_open(*options->device ? options->device : NULL, &device));
+    must(spx_device_set_threads(device, options->threads));
+    return device;
+}
+
+static int by_value(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+timing summarise(double *seconds, int count) {
+    qsort(seconds, (size_t)count, sizeof *seconds, by_value);
+    return (timing){(seconds[(count - 1) / 2] + seconds[count / 2]) / 2, seconds[count / 10],
+                    seconds[count - 1 - count / 10]};
+}
+
+timing time_jobs(void (*run)(void *context, int jobs), void *context, int rounds) {
+    int jobs = 1;
+    for (double taken = 0; taken < ROUND_SECONDS * 2 / 3;) {
+        jobs *= 2;
+        const double start = seconds_now();
+        run(context, jobs);
+        taken = seconds_now() - start;
+    }
+    double seconds[MOST_ROUNDS];
+    for (int round = 0; round < rounds; round++) {
+        const double start = seconds_now();
+        run(context, jobs);
+        seconds[round] = (seconds_now() - start) / jobs;
+    }
+    return summarise(seconds, rounds);
+}
+
+void begin_report(const char *workload, const spx_device *device, const bench_options *options) {
+    const spx_device_info *info = spx_device_describe(device);
+    const char *const texts[][2] = {{"workload", workload},
+                                    {"device", info->selector},
+                                    {"name", info->name},
+                                    {"driver", info->driver}};
+    for (int i = 0; i < 4; i++) {
+        fputs(i ? ", " : "{", stdout);
+        print_json_text(texts[i][0], texts[i][1]);
+    }
+    report_number("threads", options->threads);
+    report_number("size", options->size);
+}
+
+void report_number(const char *name, double value) {
+    printf(isfinite(value) ? ", \"%s\": %.5g" : ", \"%s\": null", name, value);
+}
+
+void report_timing(const char *name, timing result) {
+    printf(", \"%s\": {\"median_ms\": %.5g, \"spread_ms\": [%.5g, %.5g]}", name, 1e3 * result.median,
+           1e3 * result.low, 1e3 * result.high);
+}
+
+void end_report(void) {
+    puts("}");
+}
+
+static void print_warning(void *user, spx_log_level level, const char *line) {
+    (void)user;
+    if (level == SPX_LOG_WARNING)
+        fprintf(stderr, "subpix-bench: %s\n", line);
+}
+
+#define FIELD(member) .name = #member, .offset = offsetof(bench_options, member)
+#define TEXT(member)                                                                               \
+    FIELD(member), .type = SPX_OPTION_TEXT, .capacity = sizeof((bench_options){0}).member
+
+static const spx_option table[] = {
+    {TEXT(device), .placeholder = "DEVICE", .help = "as for subpix"},
+    {FIELD(threads), .type = SPX_OPTION_INT, .placeholder = "N", .max = 1024,
+     .help = "for the CPU's work; 0 is one a core"},
+    {FIELD(size), .type = SPX_OPTION_INT, .placeholder = "PX", .min = 256, .max = 16384,
+     .help = "the side of a frame"},
+    {FIELD(rounds), .type = SPX_OPTION_INT, .placeholder = "N", .min = 1, .max = MOST_ROUNDS,
+     .help = "timings to take the median of"},
+    {TEXT(openpiv), .placeholder = "PYTHON", .help = "piv: time OpenPIV too, in this interpreter"},
+    {TEXT(folder), .placeholder = "FOLDER", .help = "recording: where its files may go"},
+    {0},
+};
+
+int main(int count, char **words) {
+    bench_options options = {.size = 2048, .rounds = 9, .folder = "/tmp"};
+    command_line line = {
+        .usage = "Usage: subpix-bench piv|recording [OPTION]...\n\n"
+                 "Times a workload, checks its answers, and prints one line of JSON.",
+        .settings = (spx_settings[]){{table, &options}, {0}},
+    };
+    spx_set_log(print_warning, NULL);
+    must(parse_command_line(&line, count - 1, words + 1));
+    if (line.showed_help)
+        return 0;
+    const char *name = line.operand_count == 1 ? line.operands[0] : "";
+    if (strcmp(name, "piv") == 0) {
+        piv_workload(&options);
+    } else if (strcmp(name, "recording") == 0) {
+        recording_workload(&options);
+    } else {
+        spx_set_error("name one workload, piv or recording; see --help");
+        must(SPX_ERROR_ARGUMENT);
+    }
+    return 0;
+}

@@ -1,0 +1,43 @@
+/* The piv workload: 8-bit pairs through passes of 64 and 32 px, with warp and validation. */
+#include <math.h>
+#include <string.h>
+
+#include "stream.h"
+
+void piv_workload(const bench_options *options) {
+    spx_device *device = open_device(options);
+    scene pairs = make_scene(options->size);
+    pair_stream stream = open_stream(device, &pairs);
+    const spx_device *used = spx_piv_device(stream.piv);
+    const bool uploads = strcmp(spx_device_describe(used)->backend, "cpu") != 0;
+
+    const timing streamed = time_jobs(stream_pairs, &stream, options->rounds);
+    stream.resident = true;
+    const timing resident = time_jobs(stream_pairs, &stream, options->rounds);
+    const timing alone = time_jobs(run_single_pairs, &stream, options->rounds);
+    const timing upload = uploads ? time_jobs(upload_pairs, &stream, options->rounds) : (timing){0};
+    double peer_error = 0;
+    const timing peer =
+        *options->openpiv ? time_openpiv(&pairs, options->openpiv, &peer_error) : (timing){0};
+
+    begin_report("piv", used, options);
+    report_timing("resident", resident);
+    report_timing("resident_alone", alone);
+    report_timing("streamed", streamed);
+    report_number("streamed_pairs_per_s", 1 / streamed.median);
+    if (uploads) {
+        report_timing("upload", upload);
+        report_number("streamed_over_slowest_stage",
+                      streamed.median / fmax(resident.median, upload.median));
+    }
+    report_number("error_px", pairs.worst_error);
+    if (*options->openpiv) {
+        report_timing("openpiv", peer);
+        report_number("openpiv_error_px", peer_error);
+        report_number("times_openpiv", peer.median / streamed.median);
+    }
+    end_report();
+    close_stream(&stream);
+    free_scene(&pairs);
+    spx_device_close(&device);
+}

@@ -1,0 +1,32 @@
+/* The pairs that PIV is timed on, and their true field. */
+#ifndef SUBPIX_BENCH_SCENE_H
+#define SUBPIX_BENCH_SCENE_H
+
+#include "bench.h"
+
+enum { SCENE_SEEDS = 2 };
+
+/* 8-bit pairs of one vortex, for passes of 64 and 32 px. */
+typedef struct scene {
+    spx_synth_piv_params flow;
+    spx_piv_params params;
+    size_t frame_bytes;
+    char *frames; /* first and second, for each seed */
+    int vectors;
+    float *true_u, *true_v;
+    double worst_error; /* of the fields checked so far */
+} scene;
+
+scene make_scene(int size);
+void free_scene(scene *self);
+
+/* Frames 2n and 2n + 1 are a pair, for any n. */
+const char *scene_frame(const scene *self, int index);
+
+/* Ends the program if the field's RMS distance from the truth shows that it is wrong. */
+void check_field(scene *self, const float *u, const float *v);
+
+/* Seconds for OpenPIV on the first pair, on one thread, and its error. */
+timing time_openpiv(const scene *self, const char *python, double *error);
+
+#endif

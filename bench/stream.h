@@ -1,0 +1,26 @@
+/* A PIV plan that is kept busy with a rotation of pairs, too many for any cache. */
+#ifndef SUBPIX_BENCH_STREAM_H
+#define SUBPIX_BENCH_STREAM_H
+
+#include <stdbool.h>
+
+#include "scene.h"
+
+typedef struct pair_stream {
+    scene *scene;
+    spx_piv *piv;
+    int frame_count, next_frame;
+    void **pinned;
+    spx_array **arrays; /* over the same memory, with a copy on the device */
+    bool resident;      /* which of the two the plan is given */
+} pair_stream;
+
+pair_stream open_stream(spx_device *device, scene *pairs);
+void close_stream(pair_stream *self);
+
+/* Jobs for time_jobs(): pairs with the queue full, pairs one at a time, and their uploads alone. */
+void stream_pairs(void *stream, int count);
+void run_single_pairs(void *stream, int count);
+void upload_pairs(void *stream, int count);
+
+#endif
