@@ -3,7 +3,7 @@ project(subpix VERSION 0.1.0 LANGUAGES C)
 
 option(SUBPIX_TESTS "Build the tests" OFF)
 option(SUBPIX_WERROR "Treat warnings as errors" OFF)
-set(SUBPIX_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+set(SUBPIX_SANITIZE "" CACHE STRING "Sanitizers, such as address;undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release)
@@ -22,8 +22,10 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wvl
     -Wno-missing-field-initializers $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>
     $<$<BOOL:${SUBPIX_WERROR}>:-Werror>)
 if(SUBPIX_SANITIZE)
-    add_compile_options(-fsanitize=${SUBPIX_SANITIZE} -fno-sanitize-recover=all -g)
-    add_link_options(-fsanitize=${SUBPIX_SANITIZE})
+    list(JOIN SUBPIX_SANITIZE , sanitizers)
+    set(CMAKE_C_FLAGS_RELEASE "-O1 -g1")
+    add_compile_options(-fsanitize=${sanitizers} -fno-sanitize-recover=all)
+    add_link_options(-fsanitize=${sanitizers})
 endif()
 
 include(cmake/subpix.cmake)
@@ -75,3 +77,8 @@ foreach(example piv_pair own_kernel)
     add_executable(example-${example} examples/${example}.c)
     target_link_libraries(example-${example} PRIVATE subpix)
 endforeach()
+
+if(SUBPIX_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

@@ -1,12 +1,67 @@
-# The front door. CMakeLists.txt describes the build.
+# The front door. CMakeLists.txt describes the build, and docs/development.md these targets.
 BUILD ?= build
 CMAKE_OPTIONS ?=
+FUZZ_SECONDS ?= 300
 
-.PHONY: all clean
+JOBS := $(shell nproc)
+PYTHON := $(BUILD)/venv/bin/python
+C_FILES := $(wildcard include/*/*.h src/*/*.[ch] src/*/*.cl $(addsuffix /*.[ch],cli bench examples tests))
+TIDY_FILES := $(filter-out tests/cuda_api.c,$(filter %.c,$(C_FILES)))
+TEST_ENVIRONMENT := SUBPIX_CACHE_DIR=$(abspath $(BUILD))/kernels PYTHONDONTWRITEBYTECODE=1
+SANITIZED := $(TEST_ENVIRONMENT) SUBPIX_SANITIZED=1 LSAN_OPTIONS=suppressions=$(CURDIR)/tests/leaks.supp:print_suppressions=0
+CTEST := ctest --output-on-failure -j $(JOBS) --test-dir
+PYTEST := $(PYTHON) -m pytest -q -n $(JOBS)
+
+# $(call build,FOLDER,OPTIONS,TARGET)
+build = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_OPTIONS) $(2) && cmake --build $(1) --target $(3)
+
+.PHONY: all tests test lint format sanitize fuzz clean
 
 all:
-	cmake -S . -B $(BUILD) -G Ninja $(CMAKE_OPTIONS)
-	cmake --build $(BUILD)
+	$(call build,$(BUILD),,all)
+
+tests:
+	$(call build,$(BUILD),-DSUBPIX_TESTS=ON,all)
+
+$(BUILD)/venv/ready: tests/requirements.txt
+	python3 -m venv $(BUILD)/venv
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+test: tests $(BUILD)/venv/ready
+	$(TEST_ENVIRONMENT) $(CTEST) $(BUILD)
+	$(TEST_ENVIRONMENT) SUBPIX_BUILD=$(BUILD) $(PYTEST) tests
+
+lint: $(BUILD)/venv/ready
+	clang-format --dry-run --Werror $(C_FILES)
+	printf '%s\n' $(TIDY_FILES) | xargs -P $(JOBS) -I FILE clang-tidy --quiet FILE -- \
+	    -std=c11 -D_GNU_SOURCE -DISA=baseline -Iinclude -Isrc -fno-caret-diagnostics \
+	    $$(pkg-config --cflags cairo libpng libtiff-4 netcdf | sed 's/-I/-isystem /g')
+	$(PYTHON) -m ruff check --no-cache bench tests
+	$(PYTHON) -m ruff format --no-cache --check bench tests
+	$(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir=$(BUILD)/mypy bench
+	shellcheck scripts/* .ci/run
+
+format: $(BUILD)/venv/ready
+	clang-format -i $(C_FILES)
+	$(PYTHON) -m ruff format --no-cache bench tests
+
+# Without address randomisation, which the sanitizers of some compilers cannot start under.
+sanitize: $(BUILD)/venv/ready
+	$(call build,$(BUILD)/asan,-DSUBPIX_TESTS=ON -DSUBPIX_SANITIZE="address;undefined",all)
+	$(SANITIZED) setarch -R $(CTEST) $(BUILD)/asan -E 'cuda|nvrtc|alone'
+	$(SANITIZED) SUBPIX_BUILD=$(BUILD)/asan setarch -R $(PYTEST) tests
+	$(call build,$(BUILD)/tsan,-DSUBPIX_TESTS=ON -DSUBPIX_SANITIZE=thread,all)
+	$(SANITIZED) setarch -R $(CTEST) $(BUILD)/tsan -R 'parts|queue.cpu|queue.opencl|piv.baseline'
+	$(SANITIZED) SUBPIX_BUILD=$(BUILD)/tsan setarch -R $(PYTEST) -k 'not cuda' \
+	    tests/test_recordings.py tests/test_resume.py
+
+fuzz: $(BUILD)/venv/ready
+	$(call build,$(BUILD)/fuzz,-DCMAKE_C_COMPILER=clang -DSUBPIX_TESTS=ON \
+	    -DSUBPIX_SANITIZE="fuzzer-no-link;address;undefined",fuzz-readers)
+	$(PYTHON) -B tests/fuzz_seeds.py $(BUILD)/fuzz/corpus
+	setarch -R $(BUILD)/fuzz/fuzz-readers $(BUILD)/fuzz/corpus -max_total_time=$(FUZZ_SECONDS) \
+	    -max_len=4096 -timeout=20 -verbosity=0 -print_final_stats=1 -artifact_prefix=$(BUILD)/fuzz/
 
 clean:
 	rm -rf $(BUILD)

@@ -84,8 +84,8 @@ void report_number(const char *name, double value) {
 }
 
 void report_timing(const char *name, timing result) {
-    printf(", \"%s\": {\"median_ms\": %.5g, \"spread_ms\": [%.5g, %.5g]}", name, 1e3 * result.median,
-           1e3 * result.low, 1e3 * result.high);
+    printf(", \"%s\": {\"median_ms\": %.5g, \"spread_ms\": [%.5g, %.5g]}", name,
+           1e3 * result.median, 1e3 * result.low, 1e3 * result.high);
 }
 
 void end_report(void) {
@@ -100,7 +100,7 @@ static void print_warning(void *user, spx_log_level level, const char *line) {
 
 #define FIELD(member) .name = #member, .offset = offsetof(bench_options, member)
 #define TEXT(member)                                                                               \
-    FIELD(member), .type = SPX_OPTION_TEXT, .capacity = sizeof((bench_options){0}).member
+    FIELD(member), .type = SPX_OPTION_TEXT, .capacity = sizeof((bench_options *)0)->member
 
 static const spx_option table[] = {
     {TEXT(device), .placeholder = "DEVICE", .help = "as for subpix"},

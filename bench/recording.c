@@ -34,8 +34,11 @@ static spx_status create_stand_in(spx_device *device, int width, int height, spx
     const int side = *(const int *)params;
     stand_in *self = *plan = must_have(malloc(sizeof *self));
     *self = (stand_in){device, must_have(calloc((size_t)side * (size_t)side, sizeof(float))), 0};
-    *info = (spx_plan_info){device, spx_piv_defaults().queue_depth, 2,
-                            {{{"x", "", SPX_LENGTH}, side, 0, 1}, {{"y", "", SPX_LENGTH}, side, 0, 1}}};
+    *info =
+        (spx_plan_info){device,
+                        spx_piv_defaults().queue_depth,
+                        2,
+                        {{{"x", "", SPX_LENGTH}, side, 0, 1}, {{"y", "", SPX_LENGTH}, side, 0, 1}}};
     return SPX_OK;
 }
 

@@ -32,7 +32,8 @@ scene make_scene(int size) {
     for (int i = 0; i < self.vectors; i++) {
         const int left = i % side * STEP, top = i / side * STEP;
         double u, v;
-        spx_synth_piv_truth(&self.flow, left + (WINDOW - 1) / 2.0, top + (WINDOW - 1) / 2.0, &u, &v);
+        spx_synth_piv_truth(&self.flow, left + (WINDOW - 1) / 2.0, top + (WINDOW - 1) / 2.0, &u,
+                            &v);
         self.true_u[i] = (float)u;
         self.true_v[i] = (float)v;
     }

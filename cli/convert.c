@@ -14,7 +14,8 @@ static const spx_option options[] = {
     {"frames", SPX_OPTION_RANGE, offsetof(conversion, run.frames), "FIRST:END",
      "the frames to use, counted from 0, without END", .max = INT32_MAX},
     {"force", SPX_OPTION_SWITCH, offsetof(conversion, run.force), NULL, "replace OUT if it exists"},
-    {"quiet", SPX_OPTION_SWITCH, offsetof(conversion, quiet), NULL, "show only warnings and errors"},
+    {"quiet", SPX_OPTION_SWITCH, offsetof(conversion, quiet), NULL,
+     "show only warnings and errors"},
     {0},
 };
 

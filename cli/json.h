@@ -8,9 +8,9 @@
 static inline void print_json_text(const char *name, const char *text) {
     printf("\"%s\": \"", name);
     for (; *text; text++)
-        printf(*text == '"' || *text == '\\'   ? "\\%c"
-               : (unsigned char)*text < ' ' ? "\\u%04x"
-                                            : "%c",
+        printf(*text == '"' || *text == '\\' ? "\\%c"
+               : (unsigned char)*text < ' '  ? "\\u%04x"
+                                             : "%c",
                *text);
     putchar('"');
 }

@@ -21,7 +21,8 @@ static void print_overview(FILE *stream) {
                     "       subpix --version\n\n");
     for (int i = 0; i < LENGTH(commands); i++)
         fprintf(stream, "  %-10s%s\n", commands[i].name, commands[i].summary);
-    fprintf(stream, "\nExit status: 0 done, 1 failed, 2 bad usage or input, 3 frames were skipped.\n");
+    fprintf(stream,
+            "\nExit status: 0 done, 1 failed, 2 bad usage or input, 3 frames were skipped.\n");
 }
 
 static int dispatch(const char *name, int count, char **words) {

@@ -23,12 +23,13 @@ typedef struct invocation {
     .name = #member, .offset = offsetof(invocation, member), .traits = SPX_OPTION_UNSAVED
 
 static const spx_option own_options[] = {
-    {FIELD(output), .type = SPX_OPTION_TEXT, .capacity = SPX_OPTION_TEXT_SIZE,
-     .placeholder = "OUT", .help = "a .csv or .nc file, or - for CSV on standard output"},
+    {FIELD(output), .type = SPX_OPTION_TEXT, .capacity = SPX_OPTION_TEXT_SIZE, .placeholder = "OUT",
+     .help = "a .csv or .nc file, or - for CSV on standard output"},
     {FIELD(plot), .type = SPX_OPTION_TEXT, .capacity = SPX_OPTION_TEXT_SIZE,
      .placeholder = "FILE.png", .help = "draw the first result"},
     {FIELD(quiet), .type = SPX_OPTION_SWITCH, .help = "show only warnings and errors"},
-    {FIELD(print_config), .type = SPX_OPTION_SWITCH, .help = "print the settings as YAML, and stop"},
+    {FIELD(print_config), .type = SPX_OPTION_SWITCH,
+     .help = "print the settings as YAML, and stop"},
     {0},
 };
 
@@ -63,7 +64,8 @@ static int measure(const measuring_command *command, invocation *self, spx_run_p
                                           access(self->output, F_OK) == 0);
     watch_run(params, command->method->job_name);
     spx_run_report report;
-    int status = report_run(spx_run(command->method, command->params, params, &report), params, &report);
+    int status =
+        report_run(spx_run(command->method, command->params, params, &report), params, &report);
     if (self->first_values && command->plot(&self->first, self->plot) != SPX_OK)
         status = exit_status_of(SPX_ERROR_OUTPUT);
     else if (self->wants_record && !self->first_values && report.resumed)

@@ -40,12 +40,16 @@ spx_status save_page(cairo_t *page, const char *path) {
 }
 
 colour ramp_colour(double share) {
-    static const colour stops[] = {{0.16, 0.18, 0.48}, {0.16, 0.42, 0.62}, {0.20, 0.64, 0.60},
-                                   {0.55, 0.81, 0.44}, {0.99, 0.93, 0.45}};
+    static const colour stops[] = {{0.16, 0.18, 0.48},
+                                   {0.16, 0.42, 0.62},
+                                   {0.20, 0.64, 0.60},
+                                   {0.55, 0.81, 0.44},
+                                   {0.99, 0.93, 0.45}};
     const double place = fmin(fmax(share, 0), 0.999999) * (LENGTH(stops) - 1);
     const colour low = stops[(int)place], high = stops[(int)place + 1];
     const double rest = place - floor(place);
-    return (colour){low.red + rest * (high.red - low.red), low.green + rest * (high.green - low.green),
+    return (colour){low.red + rest * (high.red - low.red),
+                    low.green + rest * (high.green - low.green),
                     low.blue + rest * (high.blue - low.blue)};
 }
 
@@ -105,8 +109,9 @@ void draw_axis(cairo_t *page, box frame, side where, double start, double end, c
         return;
     }
     cairo_save(page);
-    cairo_translate(page, where == LEFT ? frame.left - LABEL_DISTANCE
-                                        : frame.left + frame.width + LABEL_DISTANCE,
+    cairo_translate(page,
+                    where == LEFT ? frame.left - LABEL_DISTANCE
+                                  : frame.left + frame.width + LABEL_DISTANCE,
                     frame.top + frame.height / 2);
     cairo_rotate(page, -M_PI_2);
     draw_text(page, 0, 0, 0.5, label);

@@ -84,7 +84,7 @@ static void draw_arrows(cairo_t *page, const field_view *view) {
             const int i = row * view->columns + column;
             if (isnan(speed_at(view, i)))
                 continue;
-            use_colour(page, view->flag[i]                              ? REPLACED
+            use_colour(page, view->flag[i]                               ? REPLACED
                              : speed_at(view, i) < 0.4 * view->top_speed ? WHITE
                                                                          : INK);
             trace_arrow(page, centre_x(view, column), centre_y(view, row),

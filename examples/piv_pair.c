@@ -19,10 +19,11 @@ int main(void) {
     spx_piv *piv = NULL;
     const spx_piv_params params = spx_piv_defaults();
     spx_piv_field field;
-    const int failed = spx_synth_piv(&scene, SPX_U8, first_pixels, second_pixels) ||
-                       spx_device_open(NULL, &device) ||
-                       spx_piv_create(device, SIDE, SIDE, SPX_U8, &params, &piv) ||
-                       spx_piv_run(piv, &first, &second, &field); /* for as many pairs as you have */
+    const int failed =
+        spx_synth_piv(&scene, SPX_U8, first_pixels, second_pixels) ||
+        spx_device_open(NULL, &device) ||
+        spx_piv_create(device, SIDE, SIDE, SPX_U8, &params, &piv) ||
+        spx_piv_run(piv, &first, &second, &field); /* for as many pairs as you have */
     if (failed) {
         fprintf(stderr, "%s\n", spx_last_error());
     } else {

@@ -34,10 +34,10 @@ static spx_status allocate(spx_array *self, bool shared) {
 
 static spx_status create(spx_device *device, size_t bytes, bool shared, spx_array **array) {
     TRY(blank_array(device, bytes, array));
-    const spx_status status = shared && !(device->info.abilities & SPX_CAN_SHARE_MEMORY)
-                                  ? FAIL(SPX_ERROR_UNSUPPORTED, "%s has no shared virtual memory",
-                                         device->info.selector)
-                                  : allocate(*array, shared);
+    const spx_status status =
+        shared && !(device->info.abilities & SPX_CAN_SHARE_MEMORY)
+            ? FAIL(SPX_ERROR_UNSUPPORTED, "%s has no shared virtual memory", device->info.selector)
+            : allocate(*array, shared);
     if (status != SPX_OK)
         spx_array_destroy(array);
     return status;

@@ -49,12 +49,12 @@ static CUdeviceptr address_of(device_memory memory) {
 }
 
 static device_memory memory_at(CUdeviceptr address, bool shared) {
-    return (device_memory){(void *)(uintptr_t)address, shared}; // NOLINT(performance-no-int-to-ptr)
+    return (device_memory){(void *)(uintptr_t)address, shared};
 }
 
 static spx_status describe(int index, int version) {
     spx_device_info *info = &devices[index];
-    *info = (spx_device_info){.backend = "cuda", .type = "gpu", .platform = "NVIDIA CUDA"};
+    *info = (spx_device_info){.backend = "cuda", .type = "gpu", .platform = "NVIDIA"};
     snprintf(info->selector, sizeof info->selector, "cuda:%d", index);
     TRY(QUERY(cuDeviceGet, &handles[index], index));
     const CUdevice handle = handles[index];

@@ -32,7 +32,7 @@ struct spx_device {
 typedef struct device_image {
     device_memory memory;
     uint64_t offset; /* of the first pixel, in pixels */
-    int pitch;     /* pixels from one row to the next */
+    int pitch;       /* pixels from one row to the next */
 } device_image;
 
 static inline bool is_host(const spx_device *device) {

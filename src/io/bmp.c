@@ -28,7 +28,8 @@ static spx_status read_palette(const decoder *input, uint32_t header, bitmap *se
     const size_t entry = header == OS2_HEADER ? 3 : 4, start = (size_t)FILE_HEADER + header;
     const size_t used = header == OS2_HEADER ? 0 : field(input, 46, 4);
     const size_t room = self->stored.start > start ? (self->stored.start - start) / entry : 0;
-    const size_t count = MIN(MIN(used ? used : PALETTE_SIZE, room), 1U << self->stored.samples.bits);
+    const size_t count =
+        MIN(MIN(used ? used : PALETTE_SIZE, room), 1U << self->stored.samples.bits);
     uint8_t colours[4 * PALETTE_SIZE];
     if (count == 0)
         return FAIL(SPX_ERROR_INPUT, "it is a BMP without its palette; save it again");
@@ -90,7 +91,8 @@ static spx_status read_header(const decoder *input, bitmap *self) {
     return check_claim(input, bytes, BEST_RUN_RATIO);
 }
 
-/* Expands runs into one index a pixel, in stored order. Pixels that are jumped over keep index 0. */
+/* Expands runs into one index a pixel, in stored order. Pixels that are jumped over keep index 0.
+ */
 static bool expand_runs(const bitmap *self, const uint8_t *next, const uint8_t *end,
                         uint8_t *indices) {
     const int64_t width = self->shape.width, height = self->shape.height;

@@ -84,8 +84,9 @@ static spx_status blank_sink(const sink_spec *spec, int flags, void **sink) {
 /* Cuts the file back to its last whole record. A pipe or a device cannot be, and need not. */
 static spx_status cut_back(csv_sink *self) {
     self->size = self->whole_size;
-    if (self->is_standard || (ftruncate(self->file, self->size) == 0 &&
-                              lseek(self->file, self->size, SEEK_SET) >= 0) || errno == EINVAL)
+    if (self->is_standard ||
+        (ftruncate(self->file, self->size) == 0 && lseek(self->file, self->size, SEEK_SET) >= 0) ||
+        errno == EINVAL)
         return SPX_OK;
     return cannot_write(self->name, errno);
 }
@@ -99,7 +100,8 @@ static spx_status emit(csv_sink *self, const char *start, const char *end) {
     return cannot_write(self->name, error);
 }
 
-/* The file is emptied before its notes change, so that a kill never leaves rows under wrong ones. */
+/* The file is emptied before its notes change, so that a kill never leaves rows under wrong ones.
+ */
 static spx_status create(const sink_spec *spec, void **sink) {
     TRY(blank_sink(spec, O_WRONLY | O_CREAT, sink));
     csv_sink *self = *sink;
@@ -127,8 +129,8 @@ static spx_status scan(csv_sink *self, FILE *stream, char **line, sink_contents 
     const int commas = self->spec->plan.axis_count + column_count(self->spec->method);
     size_t capacity = 0, row = 0;
     int64_t number = 0, current = -1;
-    for (ssize_t length; (length = getline(line, &capacity, stream)) > 0 &&
-                         (*line)[length - 1] == '\n';) {
+    for (ssize_t length;
+         (length = getline(line, &capacity, stream)) > 0 && (*line)[length - 1] == '\n';) {
         int64_t job = -1;
         const bool fits = ++number == 1 ? strcmp(*line, self->header) == 0
                                         : is_row(*line, (size_t)length, commas, &job) &&
@@ -183,9 +185,9 @@ static char *put_row(const csv_sink *self, const spx_record *record, size_t poin
         if (quantity == SPX_FLAGS)
             text = put_whole(text, ((const uint32_t *)record->columns[i])[point]);
         else
-            text = put_real(text,
-                            ((const float *)record->columns[i])[point] * spec->units.factors[quantity],
-                            VALUE_DIGITS);
+            text = put_real(
+                text, ((const float *)record->columns[i])[point] * spec->units.factors[quantity],
+                VALUE_DIGITS);
         *text++ = ',';
     }
     text[-1] = '\n';

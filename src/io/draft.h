@@ -7,7 +7,7 @@
 #include "base/common.h"
 
 typedef struct draft {
-    char path[PATH_MAX];  /* the real one, with links followed */
+    char path[PATH_MAX]; /* the real one, with links followed */
     char hidden[PATH_MAX];
 } draft;
 

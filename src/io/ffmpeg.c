@@ -28,8 +28,8 @@ static int spawn(const char *const *arguments, int output, int log, pid_t *proce
     posix_spawn_file_actions_adddup2(&files, log, STDERR_FILENO);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    const int error = posix_spawnp(process, arguments[0], &files, &attributes,
-                                   (char *const *)arguments, environ);
+    const int error =
+        posix_spawnp(process, arguments[0], &files, &attributes, (char *const *)arguments, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     return error;
@@ -41,9 +41,10 @@ spx_status ffmpeg_start(const char *path, ffmpeg *self, int *frames) {
         return OUT_OF_MEMORY();
     /* Every frame once, as it is stored, and none after one that is damaged. */
     const char *const arguments[] = {
-        "ffmpeg", "-nostdin", "-v", "error", "-xerror", "-protocol_whitelist", "file", "-i", url,
-        "-map", "0:v:0", "-fps_mode", "passthrough", "-autoscale", "0",
-        "-f", "image2pipe", "-c:v", "pgm", "-", NULL};
+        "ffmpeg",      "-nostdin",   "-v", "error", "-xerror",    "-protocol_whitelist",
+        "file",        "-i",         url,  "-map",  "0:v:0",      "-fps_mode",
+        "passthrough", "-autoscale", "0",  "-f",    "image2pipe", "-c:v",
+        "pgm",         "-",          NULL};
     int ends[2] = {-1, -1};
     self->log = memfd_create("ffmpeg log", MFD_CLOEXEC);
     const int error = self->log < 0 || pipe2(ends, O_CLOEXEC) != 0

@@ -102,8 +102,8 @@ spx_status check_shape(frame_shape found, frame_shape wanted) {
                     "its size is %d x %d px, and the others' %d x %d; give frames of one size",
                     found.width, found.height, wanted.width, wanted.height);
     if (found.type > wanted.type)
-        return FAIL(SPX_ERROR_INPUT, "its pixels are %s, and the others' %s", pixel_name(found.type),
-                    pixel_name(wanted.type));
+        return FAIL(SPX_ERROR_INPUT, "its pixels are %s, and the others' %s",
+                    pixel_name(found.type), pixel_name(wanted.type));
     return SPX_OK;
 }
 
@@ -185,7 +185,8 @@ spx_status read_raster(decoder *input, const raster *stored, frame_shape wanted,
         !stored->bottom_up)
         return read_at(input, stored->start, frame_bytes(wanted), pixels);
 
-    const size_t padding = stored->stride - stored_row_bytes(&stored->samples, (size_t)wanted.width);
+    const size_t padding =
+        stored->stride - stored_row_bytes(&stored->samples, (size_t)wanted.width);
     const int chunk_rows = (int)CEIL_DIV(READ_CHUNK, stored->stride);
     TRY(reserve_scratch(input, (size_t)chunk_rows * stored->stride));
     for (int first = 0; first < wanted.height; first += chunk_rows) {

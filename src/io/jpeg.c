@@ -1,4 +1,5 @@
-/* JPEG through libjpeg. A colour file stores Rec. 601 luma as its first channel, so that is read. */
+/* JPEG through libjpeg. A colour file stores Rec. 601 luma as its first channel, so that is read.
+ */
 #include <setjmp.h>
 #include <stdio.h>
 #include <string.h>

@@ -19,7 +19,8 @@ static int32_t word(const decoder *input, int index, bool big_endian) {
 
 /* The byte-order stamp is often blank or wrong, but only one order gives a small width and mode. */
 static bool is_big_endian(const decoder *input) {
-    const uint32_t little = (uint32_t)(word(input, MRC_WIDTH, false) | word(input, MRC_MODE, false));
+    const uint32_t little =
+        (uint32_t)(word(input, MRC_WIDTH, false) | word(input, MRC_MODE, false));
     const uint32_t big = (uint32_t)(word(input, MRC_WIDTH, true) | word(input, MRC_MODE, true));
     return little > SPX_MAX_SIDE && big <= SPX_MAX_SIDE;
 }

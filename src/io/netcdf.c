@@ -60,7 +60,8 @@ static spx_status read_attribute(int id, int index, notes *stored) {
     if (type != NC_CHAR)
         return SPX_OK;
     char *text = calloc(1, length + 1);
-    spx_status status = text ? was_read(nc_get_att_text(id, NC_GLOBAL, name, text)) : OUT_OF_MEMORY();
+    spx_status status =
+        text ? was_read(nc_get_att_text(id, NC_GLOBAL, name, text)) : OUT_OF_MEMORY();
     if (status == SPX_OK)
         status = notes_add(stored, name, text, NOTE_IGNORED);
     free(text);
@@ -88,8 +89,8 @@ static spx_status put_text(const netcdf_sink *self, int variable, const char *na
 
 static spx_status define_column(const netcdf_sink *self, const spx_column *column, nc_type type,
                                 int rank, const int *dimensions, int *variable) {
-    static const int masks[] = {SPX_FLAG_REPLACED,     SPX_FLAG_MASKED,        SPX_FLAG_NO_SIGNAL,
-                                SPX_FLAG_AT_EDGE,      SPX_FLAG_OUT_OF_RANGE,  SPX_FLAG_NOT_CONVERGED,
+    static const int masks[] = {SPX_FLAG_REPLACED, SPX_FLAG_MASKED,       SPX_FLAG_NO_SIGNAL,
+                                SPX_FLAG_AT_EDGE,  SPX_FLAG_OUT_OF_RANGE, SPX_FLAG_NOT_CONVERGED,
                                 SPX_FLAG_OUTLIER};
     const bool is_flags = column->quantity == SPX_FLAGS;
     TRY(wrote(self, nc_def_var(self->id, column->name, is_flags ? NC_INT : type, rank, dimensions,
@@ -98,7 +99,8 @@ static spx_status define_column(const netcdf_sink *self, const spx_column *colum
     TRY(put_text(self, *variable, "units", self->spec->units.names[column->quantity]));
     if (!is_flags)
         return SPX_OK;
-    TRY(wrote(self, nc_put_att_int(self->id, *variable, "flag_masks", NC_INT, LENGTH(masks), masks)));
+    TRY(wrote(self,
+              nc_put_att_int(self->id, *variable, "flag_masks", NC_INT, LENGTH(masks), masks)));
     return put_text(self, *variable, "flag_meanings",
                     "replaced masked no_signal at_edge out_of_range not_converged outlier");
 }
@@ -234,7 +236,8 @@ static spx_status append(netcdf_sink *self, const spx_record *record) {
 /* Space is reserved first, because libnetcdf would count a record that it failed to write. */
 static spx_status write_record(void *sink, const spx_record *record) {
     netcdf_sink *self = sink;
-    const size_t values = record_points(&self->spec->plan) * (size_t)column_count(self->spec->method);
+    const size_t values =
+        record_points(&self->spec->plan) * (size_t)column_count(self->spec->method);
     const off_t bytes = (off_t)((values + 1) * sizeof(float));
     const int error = posix_fallocate(self->file, self->size, bytes);
     if (error)

@@ -111,7 +111,8 @@ spx_status pipe_open(const char *path, bool is_video, const stop_check *stop, fr
     if (status == SPX_OK)
         status = store_frame(self);
     self->holds_first = status == SPX_OK;
-    return status == SPX_OK ? status : end_with(self, status == SPX_EMPTY ? SPX_ERROR_INPUT : status);
+    return status == SPX_OK ? status
+                            : end_with(self, status == SPX_EMPTY ? SPX_ERROR_INPUT : status);
 }
 
 void pipe_close(frame_pipe *self) {

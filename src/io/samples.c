@@ -51,9 +51,17 @@ size_t stored_row_bytes(const sample_format *format, size_t width) {
 
 static double float_from_bits(uint64_t bits, int size) {
     if (size == 64)
-        return (union { uint64_t bits; double value; }){bits}.value;
+        return (union {
+                   uint64_t bits;
+                   double value;
+               }){bits}
+            .value;
     if (size == 32)
-        return (union { uint32_t bits; float value; }){(uint32_t)bits}.value;
+        return (union {
+                   uint32_t bits;
+                   float value;
+               }){(uint32_t)bits}
+            .value;
     const int exponent = (int)(bits >> 10 & 31), fraction = (int)(bits & 1023);
     const double magnitude = exponent == 0    ? ldexp(fraction, -24)
                              : exponent == 31 ? (double)(fraction ? NAN : INFINITY)

@@ -71,7 +71,7 @@ spx_status source_claim(spx_source *self, void *pixels, frame_claim *claim) {
     for (; self->part < self->files.count; self->part++, self->in_part = 0) {
         part *file = &self->files.parts[self->part];
         *claim = (frame_claim){file, self->in_part, self->next, file->kind != PART_IMAGES};
-        const spx_status status = claim->decoded                      ? read_in_order(self, file, pixels)
+        const spx_status status = claim->decoded ? read_in_order(self, file, pixels)
                                   : self->in_part < part_length(file) ? SPX_OK
                                                                       : SPX_EMPTY;
         if (status != SPX_EMPTY) {

@@ -133,8 +133,10 @@ static spx_status read_page(const decoder *input, const tiff_file *file, page *s
     TIFF *tiff = file->tiff;
     const uint16_t compression = short_field(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE);
     if (!TIFFIsCODECConfigured(compression))
-        return FAIL(SPX_ERROR_INPUT, "its compression, number %d, is unknown to libtiff; save it "
-                                     "with none, LZW or deflate", compression);
+        return FAIL(SPX_ERROR_INPUT,
+                    "its compression, number %d, is unknown to libtiff; save it "
+                    "with none, LZW or deflate",
+                    compression);
     self->compressed = compression != COMPRESSION_NONE;
     TRY(read_samples(tiff, compression, self));
     const uint32_t width = long_field(tiff, TIFFTAG_IMAGEWIDTH, 0);
@@ -150,7 +152,8 @@ static spx_status read_page(const decoder *input, const tiff_file *file, page *s
     if (short_field(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG) == PLANARCONFIG_SEPARATE)
         self->samples.plane_gap = self->block_bytes;
     if (!self->block_width || !self->block_height || !self->block_bytes ||
-        self->block_bytes / self->block_height < stored_row_bytes(&self->samples, self->block_width))
+        self->block_bytes / self->block_height <
+            stored_row_bytes(&self->samples, self->block_width))
         return damaged(file);
     return check_claim(input, MAX(page_bytes, self->block_bytes), best_ratio_of(compression));
 }
@@ -190,7 +193,8 @@ static spx_status list_pages(const decoder *input, tiff_file *file, file_layout 
         page next;
         file->problem[0] = '\0';
         last = TIFFLastDirectory(file->tiff);
-        if (long_field(file->tiff, TIFFTAG_SUBFILETYPE, 0) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK) &&
+        if (long_field(file->tiff, TIFFTAG_SUBFILETYPE, 0) &
+                (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK) &&
             (layout->frames > 0 || !last))
             continue;
         TRY(add_place(layout, TIFFCurrentDirOffset(file->tiff)));

@@ -36,8 +36,10 @@ static spx_status visit_pair(yaml_document_t *document, const yaml_node_pair_t *
     const yaml_node_t *value = yaml_document_get_node(document, pair->value);
     char list[LONGEST_LIST] = "";
     if (!name || (!text_of(value) && !join_list(document, value, list)))
-        return FAIL(SPX_ERROR_INPUT, "'%s' holds more than a value or a list; write each setting "
-                                     "as name: value, without indentation", name ? name : "");
+        return FAIL(SPX_ERROR_INPUT,
+                    "'%s' holds more than a value or a list; write each setting "
+                    "as name: value, without indentation",
+                    name ? name : "");
     return visit(context, name, is_null(value) ? NULL : text_of(value) ? text_of(value) : list);
 }
 
@@ -66,8 +68,8 @@ static spx_status syntax_error(const char *path, const yaml_parser_t *parser, FI
     if (ferror(stream))
         return FAIL(SPX_ERROR_INPUT, "cannot read %s: %m", path);
     if (parser->error == YAML_READER_ERROR)
-        return FAIL(SPX_ERROR_INPUT, "%s is not UTF-8 text (%s at byte %zu); save it as UTF-8", path,
-                    parser->problem, parser->problem_offset);
+        return FAIL(SPX_ERROR_INPUT, "%s is not UTF-8 text (%s at byte %zu); save it as UTF-8",
+                    path, parser->problem, parser->problem_offset);
     const bool lacks_colon = parser->problem && strstr(parser->problem, "expected ':'");
     return FAIL(SPX_ERROR_INPUT,
                 "%s, line %zu: %s; write each setting as name: value, without tabs or indentation",

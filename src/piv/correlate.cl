@@ -81,7 +81,8 @@ SPX_INLINE bool normalise(phasor *z, SPX_LOCAL workspace *shared, int line) {
     const float energy_a = window_energy(levels[1], level_a, moments[0], moments[1], WINDOW);
     const float energy_b = window_energy(levels[3], level_b, moments[2], moments[3], WINDOW);
     const bool has_signal = energy_a > 0 && energy_b > 0;
-    const float gain_a = has_signal ? rsqrt(energy_a) : 0, gain_b = has_signal ? rsqrt(energy_b) : 0;
+    const float gain_a = has_signal ? rsqrt(energy_a) : 0,
+                gain_b = has_signal ? rsqrt(energy_b) : 0;
     SPX_UNROLL
     for (int i = 0; i < WINDOW; i++)
         z[i] = phasor_of(z[i].re * gain_a, z[i].im * gain_b);

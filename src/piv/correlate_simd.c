@@ -186,7 +186,8 @@ static highest_peaks scan_plane(const phasor *plane, int size) {
         vfloat left = row[2 * (size - 1)], middle = row[0];
         for (int x = 0; x < size; x++) {
             const vfloat right = row[2 * ((x + 1) & (size - 1))];
-            const vint is_peak = (middle > vmax(above[x], left)) & (middle >= vmax(below[x], right));
+            const vint is_peak =
+                (middle > vmax(above[x], left)) & (middle >= vmax(below[x], right));
             const vfloat height = only_where(is_peak, middle); /* no peak under 0 matters */
             best.runner_up = vmax(best.runner_up, vmin(best.height, height));
             best.place = choose(height > best.height, place, best.place);

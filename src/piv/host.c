@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "piv/predict.h"
 #include "piv/validate.h"
 
 enum { VECTORS_PER_PIECE = 512 };

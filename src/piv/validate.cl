@@ -1,4 +1,5 @@
 /* The stages that have a thread for each vector. */
+#include "piv/predict.h"
 #include "piv/validate.h"
 
 SPX_KERNEL void judge(SPX_GLOBAL const float *raw, piv_grid grid, piv_limits limits,

@@ -1,5 +1,4 @@
-/* What happens to one vector between two correlations, for kernels and the host: it is judged,
- * replaced if need be, and carried to the next grid. */
+/* Judges one vector and replaces it if need be, for kernels and the host. */
 #ifndef SUBPIX_PIV_VALIDATE_H
 #define SUBPIX_PIV_VALIDATE_H
 
@@ -56,7 +55,8 @@ SPX_INLINE unsigned judge_vector(SPX_GLOBAL const float *raw, piv_grid grid, int
     const float median_v = median_of_8(around.v, around.present);
     const float du = own.u - median_u, dv = own.v - median_v;
     const float distance = sqrt(du * du + dv * dv);
-    if (own.ratio < tied_ratio || (own.ratio < weak_ratio && 3 * distance > limits.outlier_distance))
+    if (own.ratio < tied_ratio ||
+        (own.ratio < weak_ratio && 3 * distance > limits.outlier_distance))
         return FLAG_OUTLIER;
     if (distance <= limits.outlier_distance)
         return 0;
@@ -91,40 +91,6 @@ SPX_INLINE void settle_vector(SPX_GLOBAL const float *raw, SPX_GLOBAL const unsi
     store_vector(field, grid, index, vector);
     carried[index] = u;
     carried[vector_count(grid) + index] = v;
-}
-
-/* The four old windows along one axis that a new one draws on; returns the first. A new size is
- * interpolated (Catmull-Rom). A repeated one is smoothed, or its errors would grow from pass to
- * pass (Schrijer and Scarano 2008). */
-SPX_INLINE int predictor_taps(piv_grid from, int from_length, piv_grid to, int position,
-                              float *weights) {
-    if (from.window == to.window) {
-        weights[0] = weights[2] = 0.25F;
-        weights[1] = 0.5F;
-        weights[3] = 0;
-        return position - 1;
-    }
-    const float centre = grid_origin(to) - grid_origin(from) + (float)(position * to.step);
-    const float place = clamp_float(centre / (float)from.step, 0, (float)(from_length - 1));
-    const float fraction = place - floor(place);
-    CUBIC_WEIGHTS(weights, fraction, -0.5F);
-    return (int)place - 1;
-}
-
-SPX_INLINE void predict_vector(SPX_GLOBAL const float *carried, piv_grid from, piv_grid to,
-                               int index, SPX_GLOBAL float *predictor) {
-    float across[4], down[4], u = 0, v = 0;
-    const int left = predictor_taps(from, from.columns, to, index % to.columns, across);
-    const int top = predictor_taps(from, from.rows, to, index / to.columns, down);
-    SPX_UNROLL
-    for (int tap = 0; tap < 16; tap++) {
-        const int source = clamp_int(top + tap / 4, 0, from.rows - 1) * from.columns +
-                           clamp_int(left + tap % 4, 0, from.columns - 1);
-        u += down[tap / 4] * across[tap % 4] * plane_of(carried, from, PLANE_U)[source];
-        v += down[tap / 4] * across[tap % 4] * plane_of(carried, from, PLANE_V)[source];
-    }
-    predictor[index] = u;
-    predictor[vector_count(to) + index] = v;
 }
 
 #endif

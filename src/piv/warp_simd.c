@@ -81,9 +81,8 @@ static float *warped_pixel(const device_image *image, int x, int y) {
 }
 
 /* The scalar code takes the lanes near a border, and knows what lies beyond it. */
-static __attribute__((noinline)) void warp_lanes_alone(const piv_pass *pass, int x, int y,
-                                                       unsigned lanes, vfloat half_u,
-                                                       vfloat half_v) {
+static __attribute__((noinline)) void
+warp_lanes_alone(const piv_pass *pass, int x, int y, unsigned lanes, vfloat half_u, vfloat half_v) {
     const piv_frames *frames = &pass->frames;
     const frame_view first = {&frames->first, frames->type};
     const frame_view second = {&frames->second, frames->type};

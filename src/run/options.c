@@ -8,7 +8,7 @@
 
 #define FIELD(member) .name = #member, .offset = offsetof(spx_run_params, member)
 #define TEXT(member)                                                                               \
-    FIELD(member), .type = SPX_OPTION_TEXT, .capacity = sizeof((spx_run_params){0}).member
+    FIELD(member), .type = SPX_OPTION_TEXT, .capacity = sizeof((spx_run_params *)0)->member
 #define FACTOR(member)                                                                             \
     FIELD(member), .type = SPX_OPTION_REAL, .min = 1e-15, .max = 1e15, .traits = SPX_OPTION_OPTIONAL
 
@@ -50,7 +50,7 @@ spx_run_params spx_run_defaults(void) {
 }
 
 static spx_status check_unit(const char *name, const char *unit, const char *owner, double value) {
-    char copy[sizeof((spx_run_params){0}).length_unit];
+    char copy[sizeof((spx_run_params *)0)->length_unit];
     snprintf(copy, sizeof copy, "%s", unit);
     if (!make_printable(copy))
         return FAIL(SPX_ERROR_ARGUMENT, "%s is not printable UTF-8 text", name);

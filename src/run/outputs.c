@@ -22,8 +22,9 @@ spx_status check_output(const char *path, const catalogue *inputs, bool may_exis
     const bool standard = strcmp(path, "-") == 0;
     struct stat status;
     if ((standard ? fstat(STDOUT_FILENO, &status) : stat(path, &status)) != 0)
-        return errno == ENOENT ? check_folder(path)
-                               : FAIL(SPX_ERROR_ARGUMENT, "cannot write %s: %m; check the path", path);
+        return errno == ENOENT
+                   ? check_folder(path)
+                   : FAIL(SPX_ERROR_ARGUMENT, "cannot write %s: %m; check the path", path);
     for (int i = 0; i < inputs->count && S_ISREG(status.st_mode); i++)
         if (inputs->parts[i].inode == status.st_ino && inputs->parts[i].device == status.st_dev)
             return FAIL(SPX_ERROR_ARGUMENT, "the output %s is also the input %s; write elsewhere",
@@ -33,8 +34,8 @@ spx_status check_output(const char *path, const catalogue *inputs, bool may_exis
     if (S_ISDIR(status.st_mode))
         return FAIL(SPX_ERROR_ARGUMENT, "the output %s is a folder; name a file", path);
     if (!may_exist)
-        return FAIL(SPX_ERROR_ARGUMENT, "%s exists; replace it with --force, or choose another name",
-                    path);
+        return FAIL(SPX_ERROR_ARGUMENT,
+                    "%s exists; replace it with --force, or choose another name", path);
     if (access(path, W_OK) != 0)
         return FAIL(SPX_ERROR_ARGUMENT, "cannot write %s: %m; choose another name", path);
     return SPX_OK;

@@ -27,8 +27,8 @@ typedef struct pipeline {
 
     pthread_mutex_t lock; /* guards the rest, the slots' `frame` and the outcome */
     pthread_cond_t for_readers, for_submitter, for_writer;
-    int64_t end;       /* the frame after the last, once it is known */
-    int64_t unpaired;  /* the oldest frame that a job still to be submitted may use */
+    int64_t end;        /* the frame after the last, once it is known */
+    int64_t unpaired;   /* the oldest frame that a job still to be submitted may use */
     int64_t *in_flight; /* a ring of the first frames of submitted jobs */
     int64_t submitted, fetched;
     bool all_submitted;

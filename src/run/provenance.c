@@ -85,7 +85,8 @@ static const char *next_line(const char *line) {
 
 static spx_status name_changed_input(const notes *current, const notes *stored) {
     const char *name = notes_find(current, INPUTS), *print = notes_find(current, FINGERPRINTS);
-    const char *old_name = notes_find(stored, INPUTS), *old_print = notes_find(stored, FINGERPRINTS);
+    const char *old_name = notes_find(stored, INPUTS),
+               *old_print = notes_find(stored, FINGERPRINTS);
     old_name = old_name ? old_name : "";
     while (*print && line_length(print) == line_length(old_print) &&
            strncmp(print, old_print, (size_t)line_length(print)) == 0) {

@@ -6,7 +6,7 @@
 
 /* How the two files of a double-frame camera are told apart. */
 typedef struct naming {
-    size_t from_end; /* of the one character that differs; 0 if they are not named so */
+    size_t from_end;   /* of the one character that differs; 0 if they are not named so */
     int first, second; /* that character, in lower case */
 } naming;
 
@@ -22,9 +22,11 @@ static naming naming_of(const catalogue *files, int index) {
         at++;
     if (!a[at] || !b[at] || strcmp(a + at + 1, b + at + 1) != 0)
         return (naming){0};
-    const naming found = {strlen(a) - at, tolower((unsigned char)a[at]), tolower((unsigned char)b[at])};
+    const naming found = {strlen(a) - at, tolower((unsigned char)a[at]),
+                          tolower((unsigned char)b[at])};
     const bool lone_digit = at > 0 && !isdigit((unsigned char)a[at - 1]) && a[at + 1] == '.';
-    const bool fits = found.first == 'a' || (lone_digit && (found.first == '0' || found.first == '1'));
+    const bool fits =
+        found.first == 'a' || (lone_digit && (found.first == '0' || found.first == '1'));
     return fits && found.second == found.first + 1 ? found : (naming){0};
 }
 
@@ -105,7 +107,8 @@ spx_status make_schedule(spx_source *source, int frames_per_job, const spx_run_p
     if (frames_per_job == 2)
         TRY(choose_pairing(source, params, plan));
     const int64_t length = spx_source_length(source);
-    plan->end = MIN(length < 0 ? NO_END : length, params->frames[1] < 0 ? NO_END : params->frames[1]);
+    plan->end =
+        MIN(length < 0 ? NO_END : length, params->frames[1] < 0 ? NO_END : params->frames[1]);
     if (jobs_before(plan, plan->end) == 0)
         return FAIL(SPX_ERROR_INPUT,
                     "there are too few frames: %lld to use from frame %lld on, and %d are needed; "

@@ -1,0 +1,70 @@
+# The C tests, each run on every back end that it concerns. The Python tests are run by pytest.
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+add_library(test_support STATIC support.c piv_reference.c)
+target_link_libraries(test_support PUBLIC internal_headers PkgConfig::cmocka m)
+foreach(suite parts piv_stages piv queue programs nvrtc)
+    add_executable(test-${suite} test_${suite}.c)
+    target_link_libraries(test-${suite} PRIVATE engine test_support)
+endforeach()
+target_link_libraries(test-parts PRIVATE io)
+
+function(add_suite name)
+    add_test(NAME ${name} COMMAND ${ARGN})
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+endfunction()
+
+# SPIR must come from a clang no newer than the driver's own.
+find_program(CLANG clang)
+if(CLANG)
+    set(spir ${PROJECT_BINARY_DIR}/spir_kernel.bc)
+    add_custom_command(
+        OUTPUT ${spir}
+        COMMAND ${CLANG} -c -emit-llvm -target spir64 -cl-std=CL1.2 -o ${spir}
+            ${CMAKE_CURRENT_SOURCE_DIR}/spir_kernel.cl
+        DEPENDS spir_kernel.cl
+        VERBATIM)
+    target_sources(test-programs PRIVATE ${spir})
+endif()
+
+add_suite(parts test-parts cpu)
+add_suite(nvrtc test-nvrtc)
+add_suite(queue.cpu test-queue cpu)
+foreach(suite piv_stages piv)
+    foreach(set baseline avx2 avx512)
+        add_suite(${suite}.${set} test-${suite} cpu)
+        set_tests_properties(${suite}.${set} PROPERTIES ENVIRONMENT SUBPIX_ISA=${set})
+    endforeach()
+endforeach()
+foreach(device opencl cuda)
+    foreach(suite piv_stages piv queue programs)
+        add_suite(${suite}.${device} test-${suite} ${device} ${spir})
+    endforeach()
+endforeach()
+
+file(GLOB public_headers RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*/*.h)
+foreach(header ${public_headers})
+    add_suite(alone.${header} ${CMAKE_C_COMPILER} -std=c99 -pedantic -Wall -Wextra -Werror
+        -fsyntax-only -x c ${PROJECT_SOURCE_DIR}/include/${header})
+endforeach()
+
+find_path(CUDA_INCLUDE nvrtc.h HINTS /usr/local/cuda/include)
+if(CUDA_INCLUDE)
+    add_suite(cuda_api ${CMAKE_C_COMPILER} -std=c11 -fsyntax-only -I${PROJECT_SOURCE_DIR}/src
+        -I${CUDA_INCLUDE} ${CMAKE_CURRENT_SOURCE_DIR}/cuda_api.c)
+else()
+    add_suite(cuda_api sh -c "echo skipped: there is no CUDA toolkit && exit 77")
+endif()
+
+# They read more arguments than they were given, which a sanitizer would object to.
+foreach(driver cuda opencl)
+    add_library(stand_in_${driver} MODULE stand_in_${driver}.c)
+    target_link_libraries(stand_in_${driver} PRIVATE internal_headers ${CMAKE_DL_LIBS})
+    target_compile_options(stand_in_${driver} PRIVATE -fno-sanitize=all)
+endforeach()
+
+if(SUBPIX_SANITIZE MATCHES fuzzer)
+    add_executable(fuzz-readers fuzz_readers.c)
+    target_link_libraries(fuzz-readers PRIVATE engine io)
+    target_link_options(fuzz-readers PRIVATE -fsanitize=fuzzer)
+endif()

@@ -1,0 +1,38 @@
+"""Fixtures of the tests that go through the command. Each test runs in an empty folder."""
+
+import importlib
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import available_backends
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SUBPIX_DEVICE", "cpu")
+
+
+@pytest.fixture(
+    params=[pytest.param(name, marks=pytest.mark.on_device) for name in ("cpu", "opencl", "cuda")]
+)
+def device(request):
+    if request.param not in available_backends():
+        pytest.skip(f"there is no {request.param} device")
+    return request.param
+
+
+@pytest.fixture
+def reference():
+    if not os.environ.get("SUBPIX_REFERENCE"):
+        pytest.skip("SUBPIX_REFERENCE does not name the reference material")
+    return Path(os.environ["SUBPIX_REFERENCE"])
+
+
+@pytest.fixture
+def yardstick(reference, monkeypatch):
+    monkeypatch.syspath_prepend(reference / "yardsticks")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    return importlib.import_module

@@ -1,0 +1,48 @@
+/* A CUDA driver and NVRTC with one device, that fail where they are told to. They run no kernel, so
+ * they serve only to test what happens before a plan is made. */
+#include <stdint.h>
+#include <stdio.h>
+
+#include "device/cuda_api.h"
+#include "stand_in.h"
+
+static void succeed(const char *name, void *first, void *second) {
+    static const char *const handle_makers =
+        "cuDevicePrimaryCtxRetain cuStreamCreate cuEventCreate cuMemAlloc_v2 cuModuleLoadData "
+        "cuModuleGetFunction nvrtcCreateProgram";
+    static char handle;
+    if (strstr(handle_makers, name))
+        *(void **)first = &handle;
+    else if (strcmp(name, "cuMemHostAlloc") == 0)
+        *(void **)first = malloc((size_t)second);
+    else if (strcmp(name, "cuMemFreeHost") == 0)
+        free(first);
+    else if (strcmp(name, "cuGetErrorString") == 0)
+        *(const char **)second = "a planted fault";
+    else if (strcmp(name, "cuDeviceGetName") == 0)
+        snprintf(first, 32, "Stand-in RTX 4090");
+    else if (strcmp(name, "cuDeviceTotalMem_v2") == 0)
+        *(size_t *)first = (size_t)1 << 30;
+    else if (strcmp(name, "cuDeviceGetAttribute") == 0)
+        *(int *)first =
+            (int)(intptr_t)second == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK ? 49152 : 8;
+    else if (strcmp(name, "cuDeviceGetCount") == 0 || strcmp(name, "cuDriverGetVersion") == 0)
+        *(int *)first = 1;
+    else if (strcmp(name, "nvrtcGetCUBINSize") == 0)
+        *(size_t *)second = 16;
+}
+
+/* Arguments past the second are never looked at, so one signature serves all. */
+static int answer(const char *name, void *first, void *second) {
+    const int code = strcmp(name, "cuFuncGetParamInfo") == 0 ? 801 : fault_in(name);
+    if (code == 0)
+        succeed(name, first, second);
+    return code;
+}
+
+#define DEFINE(name, optional, parameters)                                                         \
+    EXPORTED int name(void *first, void *second) {                                                 \
+        return answer(#name, first, second);                                                       \
+    }
+CUDA_FUNCTIONS(DEFINE)
+NVRTC_FUNCTIONS(DEFINE)

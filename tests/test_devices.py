@@ -1,0 +1,244 @@
+"""Choosing a device, and falling back from one, with stand-in drivers that fail at each step."""
+
+import json
+import re
+import shutil
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import (
+    BUILD,
+    available_backends,
+    finish,
+    measure,
+    moving_frames,
+    on_terminal,
+    pgm,
+    read_csv,
+    start,
+    subpix,
+    unsanitized,
+    wait_until,
+    write_stack,
+)
+
+pytestmark = pytest.mark.on_device
+
+NO_DRIVERS = {"SUBPIX_CUDA_RUNTIME": "disabled", "SUBPIX_OPENCL_RUNTIME": "disabled"}
+FAKE_CUDA = NO_DRIVERS | {
+    "SUBPIX_CUDA_RUNTIME": BUILD / "libstand_in_cuda.so",
+    "SUBPIX_NVRTC_RUNTIME": BUILD / "libstand_in_cuda.so",
+    "SUBPIX_CACHE_ENABLE": 0,
+}
+OPENCL_AS_GPU = NO_DRIVERS | {"SUBPIX_OPENCL_RUNTIME": BUILD / "libstand_in_opencl.so"}
+JOB = "piv", "in.tif", "-o", "-", "--passes", "32"
+
+needs_opencl = pytest.mark.skipif("opencl" not in available_backends(), reason="no OpenCL device")
+
+
+@pytest.fixture(autouse=True)
+def stack(own_folder):
+    write_stack("in.tif", moving_frames(2))
+
+
+def listed(env=None):
+    return json.loads(subpix("devices", "--json", env=env).out)
+
+
+def device_used(log):
+    return re.search(r"measuring on (\S+)", log)[1]
+
+
+def test_the_list_describes_each_device_and_marks_autos():
+    devices, text = listed()["devices"], subpix("devices").out
+    for entry in devices:
+        assert entry["memory"] > 0 and entry["driver"] and entry["abilities"]
+        assert entry["selector"] in text and entry["name"] in text
+    (chosen,) = [entry["selector"] for entry in devices if entry["auto"]]
+    assert device_used(subpix(*JOB, "--device", "auto").log) == chosen and f"* {chosen}" in text
+
+
+def test_the_list_says_why_a_runtime_is_absent():
+    env = NO_DRIVERS | {"SUBPIX_OPENCL_RUNTIME": '/no/"such".so'}
+    report = listed(env)
+    assert [entry["selector"] for entry in report["devices"]] == ["cpu"]
+    assert "disabled by SUBPIX_CUDA_RUNTIME" in report["absent"]["cuda"]
+    assert '/no/"such".so' in report["absent"]["opencl"]
+    assert report["absent"]["cuda"] in subpix("devices", env=env).out
+    assert "lacks cuInit" in listed({"SUBPIX_CUDA_RUNTIME": "libm.so.6"})["absent"]["cuda"]
+
+
+def test_every_form_of_selector(device):
+    devices = listed()["devices"]
+    own = [entry for entry in devices if entry["backend"] == device]
+    entry = next((entry for entry in own if entry["type"] == "gpu"), own[0])
+    part = entry["name"][1:-1].swapcase()
+    forms = [device.upper(), f"{device}:{own.index(entry)}", f"{device}:{part}"]
+    forms.append(f"auto:{devices.index(entry)}")
+    if device == "opencl":
+        forms += [f"opencl:{entry['platform'][:6].lower()}:{entry['type'].upper()}:{part}"]
+        forms += [f"opencl::{entry['type']}:", f"opencl:{entry['platform']}::0"]
+    for form in forms:
+        assert device_used(subpix(*JOB, "--device", form).log) == entry["selector"], form
+    assert device_used(subpix(*JOB, env={"SUBPIX_DEVICE": forms[2]}).log) == entry["selector"]
+    for form in (f"{device}:77", f"{device}:no such name"):
+        assert entry["name"] in subpix(*JOB, "--device", form, status=2).log
+
+
+def test_a_model_number_is_a_name_and_not_an_index():
+    assert device_used(subpix(*JOB, "--device", "cuda:4090", env=FAKE_CUDA).log) == "cuda:0"
+    subpix(*JOB, "--device", "cuda:4", env=FAKE_CUDA, status=2)
+
+
+def test_ask_needs_a_terminal_and_offers_the_list():
+    assert "needs a terminal" in subpix(*JOB, "--device", "ask", status=2).log
+    count = len(listed()["devices"])
+    status, shown = on_terminal(*JOB, "--device", "ask", typed=b"99\n%d\n" % count)
+    assert status == 0 and shown.count("Device [1 to") == 2 and device_used(shown) == "cpu"
+    assert on_terminal(*JOB, "--device", "ask", typed=b"\x04")[0] == 2
+
+
+def test_the_cpu_loads_no_driver():
+    def loaded(selector):
+        log = subpix(*JOB, "--device", selector, env={"LD_DEBUG": "files"}).log
+        return set(re.findall("libcuda|libOpenCL|libnvrtc", log))
+
+    assert loaded("cpu") == set() and "libcuda" in loaded("auto")
+
+
+def test_the_instruction_set_can_be_lowered():
+    assert "; baseline)" in subpix(*JOB, env={"SUBPIX_ISA": "baseline"}).log
+    assert "SUBPIX_ISA" in subpix(*JOB, env={"SUBPIX_ISA": "mmx"}, status=2).log
+
+
+def assert_only_auto_falls_back(env, named, cause, target="cpu"):
+    done = subpix(*JOB, "--device", "auto", env=env)
+    (line,) = [line for line in done.log.splitlines() if "warning" in line]
+    assert f"warning: falling back to {target}" in line and cause in line
+    assert device_used(done.log).startswith(target)
+    assert np.allclose(read_csv(done.out)["u"], measure("in.tif", "--passes", 32)["u"], atol=1e-4)
+    refused = subpix(*JOB, "--device", named, env=env, status=1)
+    assert cause in refused.log and refused.out == ""
+
+
+def test_missing_drivers_are_explained_but_no_warning():
+    log = subpix(*JOB, "--device", "auto", env=NO_DRIVERS).log
+    assert "falling back to cpu: CUDA is disabled" in log and "warning" not in log
+    assert "CUDA is disabled" in subpix(*JOB, "--device", "cuda", env=NO_DRIVERS, status=2).log
+
+
+def test_a_driver_that_is_no_library_falls_back():
+    Path("broken.so").write_text("not a library")
+    assert_only_auto_falls_back(
+        NO_DRIVERS | {"SUBPIX_CUDA_RUNTIME": "./broken.so"}, "cuda", "broken"
+    )
+
+
+def test_cuda_without_its_compiler_falls_back():
+    assert_only_auto_falls_back(FAKE_CUDA | {"SUBPIX_NVRTC_RUNTIME": "disabled"}, "cuda", "NVRTC")
+
+
+@pytest.mark.parametrize(
+    "fault",
+    "cuInit:0:803 cuDeviceGetCount:0:999 cuDeviceGetAttribute:2:999 cuDevicePrimaryCtxRetain:0:46 "
+    "cuCtxPushCurrent_v2:5:201 cuStreamCreate:0:999 cuStreamCreate:2:999 nvrtcCompileProgram:0:6 "
+    "cuModuleLoadData:1:209 cuModuleGetFunction:0:999 cuMemAlloc_v2:0:2 cuMemAlloc_v2:9:2 "
+    "cuMemsetD8Async:1:999 cuMemHostAlloc:1:2 cuEventCreate:4:999 cuStreamSynchronize:0:999 "
+    "cuMemcpyHtoDAsync_v2:0:999 cuEventRecord:0:999 cuStreamWaitEvent:1:999 cuLaunchKernel:1:701 "
+    "cuMemcpyDtoHAsync_v2:0:999 cuEventSynchronize:0:700".split(),
+)
+def test_cuda_failing_at_each_step(fault):
+    cause = f"error {fault.split(':')[2]}"
+    assert_only_auto_falls_back(FAKE_CUDA | {"STAND_IN_FAULT": fault}, "cuda", cause)
+
+
+@needs_opencl
+@pytest.mark.parametrize(
+    "fault",
+    "clGetPlatformIDs:0:-6 clGetDeviceIDs:0:-5 clGetDeviceInfo:0:-33 clCreateContext:0:-2 "
+    "clCreateCommandQueue:0:-5 clBuildProgram:0:-11 clCreateKernel:1:-45 clCreateBuffer:0:-61 "
+    "clEnqueueFillBuffer:3:-4 clEnqueueMapBuffer:0:-12 clEnqueueWriteBuffer:0:-5 "
+    "clEnqueueMarkerWithWaitList:0:-5 clSetKernelArg:3:-38 clEnqueueNDRangeKernel:0:-54 "
+    "clEnqueueReadBuffer:0:-5 clWaitForEvents:0:-14".split(),
+)
+def test_opencl_failing_at_each_step(fault):
+    cause = f"error {fault.split(':')[2]}"
+    assert_only_auto_falls_back(OPENCL_AS_GPU | {"STAND_IN_FAULT": fault}, "opencl", cause)
+
+
+@needs_opencl
+def test_too_little_local_memory_falls_back():
+    env = OPENCL_AS_GPU | {"STAND_IN_LOCAL_MEMORY": 4096}
+    assert_only_auto_falls_back(env, "opencl", "local memory")
+
+
+@needs_opencl
+def test_broken_cuda_falls_back_to_an_opencl_gpu():
+    env = FAKE_CUDA | {"STAND_IN_FAULT": "cuMemAlloc_v2:0:2", "SUBPIX_CACHE_ENABLE": 1}
+    env |= {
+        "SUBPIX_OPENCL_RUNTIME": OPENCL_AS_GPU["SUBPIX_OPENCL_RUNTIME"],
+        "SUBPIX_CACHE_WRITE": 0,
+    }
+    assert_only_auto_falls_back(env, "cuda", "cuMemAlloc", target="opencl")
+
+
+@needs_opencl
+@pytest.mark.parametrize("fault", ["clEnqueueNDRangeKernel:31:-5", "clWaitForEvents:9:-14:1"])
+def test_a_device_lost_in_mid_run_leaves_a_file_that_resumes(fault):
+    words = "piv", write_stack("long.tif", moving_frames(30)), "--passes", 32, "--device", "auto"
+    whole = subpix(*words, "-o", "-", env=OPENCL_AS_GPU).out
+    done = subpix(*words, "-o", "out.csv", env=OPENCL_AS_GPU | {"STAND_IN_FAULT": fault}, status=1)
+    assert "OpenCL failed" in done.log and "--resume" in done.log
+    kept = Path("out.csv").read_text()
+    assert whole.startswith(kept) and 5 < read_csv(kept)["pair"].max() < 12
+    subpix(*words, "-o", "out.csv", "--resume", env=OPENCL_AS_GPU)
+    assert Path("out.csv").read_text() == whole
+    Path("out.csv").write_text(kept)
+    assert (
+        "resuming with device cpu"
+        in subpix(*words, "-o", "out.csv", "--resume", env=NO_DRIVERS).log
+    )
+    assert len(read_csv("out.csv")) == len(read_csv(whole))
+
+
+def test_ctrl_c_is_heard_under_every_driver(device):
+    process = start("piv", "-", "-o", "out.csv", "--passes", 32, "--device", device)
+    process.stdin.write(b"".join(map(pgm, moving_frames(3))))
+    process.stdin.flush()
+    wait_until(lambda: Path("out.csv").exists() and Path("out.csv").stat().st_size > 100)
+    process.send_signal(signal.SIGINT)
+    process.wait(60)
+    assert "whole pair" in finish(process, 130).log
+
+
+@needs_opencl
+def test_one_source_runs_on_every_vendor():
+    able = [entry["selector"] for entry in listed()["devices"] if "programs" in entry["abilities"]]
+    lines = subpix(program=BUILD / "example-own_kernel").out.splitlines()
+    assert [line.split(": ")[0] for line in lines] == able
+    assert all(re.search(r"vorticity 0\.18\d .* downloaded 0 times", line) for line in lines)
+
+
+@unsanitized
+@pytest.mark.parametrize(("passes", "kind"), [("64,32", np.uint8), ("32,16,16", np.uint16)])
+def test_kernels_have_no_race_under_oclgrind(passes, kind):
+    runtime = (
+        next(Path("/usr/lib").glob("**/liboclgrind-rt.so"), None)
+        if shutil.which("oclgrind")
+        else None
+    )
+    if not runtime:
+        pytest.skip("oclgrind is not installed")
+    env = {
+        "SUBPIX_OPENCL_RUNTIME": runtime,
+        "SUBPIX_CACHE_ENABLE": 0,
+        "OCLGRIND_DATA_RACES": 1,
+        "OCLGRIND_CHECK_API": 0,
+        "OCLGRIND_LOG": "oclgrind.log",
+    }
+    words = write_stack("small.tif", moving_frames(2, (65, 67)).astype(kind)), "--passes", passes
+    done = subpix("piv", *words, "-o", "-", "--device", "opencl", env=env)
+    assert "Oclgrind" in done.log and Path("oclgrind.log").read_text() == ""
+    assert np.allclose(read_csv(done.out)["u"], measure(*words)["u"], atol=1e-4)

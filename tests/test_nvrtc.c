@@ -1,0 +1,39 @@
+/* Every kernel compiles to a cubin, which needs NVRTC but no GPU. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "device/module.h"
+#include "device/nvrtc.h"
+#include "support.h"
+
+extern const char piv_correlate_source[], piv_validate_source[], piv_warp_source[];
+
+static void assert_compiles(const char *source, const char *options, int architecture) {
+    char *whole = with_prelude(source);
+    blob cubin = {0};
+    assert_ok(nvrtc_compile(whole, options, architecture, &cubin));
+    assert_memory_equal(cubin.data, "\177ELF", 4);
+    free(cubin.data);
+    free(whole);
+}
+
+static void kernels_compile(void **state) {
+    (void)state;
+    assert_compiles(piv_correlate_source, "-DWINDOW=16 -DPIXEL_BYTES=2", 75);
+    assert_compiles(piv_correlate_source, "-DWINDOW=32 -DPIXEL_BYTES=4", 90);
+    assert_compiles(piv_correlate_source, "-DWINDOW=64 -DPIXEL_BYTES=1", 90);
+    assert_compiles(piv_warp_source, "-DPIXEL_BYTES=1 -DROWS_PER_THREAD=4", 90);
+    assert_compiles(piv_validate_source, "", 90);
+}
+
+int main(void) {
+    blob cubin = {0};
+    if (nvrtc_compile("", "", 75, &cubin) == SPX_ERROR_UNSUPPORTED) {
+        printf("skipped: %s\n", spx_last_error());
+        return EXIT_SKIPPED;
+    }
+    free(cubin.data);
+    const struct CMUnitTest tests[] = {cmocka_unit_test(kernels_compile)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

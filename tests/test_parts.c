@@ -1,0 +1,130 @@
+/* Small parts that need no driver. */
+#include <math.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/pool.h"
+#include "io/decimal.h"
+#include "io/yaml_text.h"
+#include "subpix/run.h"
+#include "support.h"
+#include "synth/random.h"
+
+static const char *decimal(double value) {
+    static char text[LONGEST_DECIMAL + 1];
+    *put_real(text, value, 7) = '\0';
+    return text;
+}
+
+static void decimals_are_those_of_printf(void **state) {
+    (void)state;
+    static const double edges[] = {1,   -1,        10,   0.1,   1e-4, 9.9999996e-5, 9999999.4,
+                                   1e7, 9999999.6, 1500, 1e-45, 3e38, 0.99999996,   123456.75e9};
+    uint64_t random = 3;
+    for (int i = 0; i < 20000; i++) {
+        const double value =
+            i < LENGTH(edges) ? edges[i] : random_normal(&random) * pow(10, i % 41 - 20);
+        char wanted[32];
+        snprintf(wanted, sizeof wanted, "%.7g", value);
+        assert_string_equal(decimal(value), wanted);
+    }
+    assert_string_equal(decimal(-0.0), "0");
+    assert_string_equal(decimal(NAN), "NaN");
+    assert_string_equal(decimal(-INFINITY), "-Inf");
+}
+
+static void options_read_back_what_they_print(void **state) {
+    (void)state;
+    spx_run_params run = spx_run_defaults(), again = run;
+    const spx_option *scale;
+    void *values;
+    assert_ok(spx_option_find((spx_settings[]){{spx_run_options(), &run}, {0}}, "scale", &scale,
+                              &values));
+    uint64_t random = 5;
+    for (int i = 0; i < 1000; i++) {
+        char text[SPX_OPTION_TEXT_SIZE];
+        run.scale = i ? exp(5 * random_normal(&random)) : NAN;
+        spx_option_format(scale, &run, text);
+        assert_ok(spx_option_parse(scale, text, &again));
+        assert_close(again.scale, run.scale, 0);
+    }
+    assert_fails(spx_option_parse(scale, "1,5", &again), SPX_ERROR_ARGUMENT, "decimal point");
+    assert_close(again.scale, run.scale, 0);
+}
+
+static void only_printable_utf8_is_kept(void **state) {
+    (void)state;
+    char good[] = "\xc2\xb5m \xe6\x97\xa5 \xf0\x9f\x94\xac\t\n";
+    char bad[] = "a\xb5 \xc0\x80 \xed\xa0\x80 \x1b \xe6\x97";
+    assert_true(make_printable(good));
+    assert_false(make_printable(bad));
+    assert_string_equal(bad, "a? ?? ??? ? ??");
+}
+
+enum { INDICES = 1000, WORKERS = 5 };
+
+typedef struct tally {
+    atomic_int calls[INDICES], inside[WORKERS], clashes;
+} tally;
+
+static void count_call(const void *context, int index, int worker) {
+    tally *self = (tally *)context;
+    self->clashes += ++self->inside[worker] != 1;
+    self->calls[index]++;
+    self->inside[worker]--;
+}
+
+static void the_pool_runs_each_index_once(void **state) {
+    (void)state;
+    static tally seen;
+    pool *threads;
+    assert_ok(pool_create(WORKERS, &threads));
+    for (int count = 0; count <= INDICES; count += 10)
+        pool_for(threads, count, count_call, &seen);
+    pool_destroy(threads);
+    for (int i = 0; i < INDICES; i++)
+        assert_int_equal(seen.calls[i], (INDICES - i + 9) / 10);
+    assert_int_equal(seen.clashes, 0);
+}
+
+static void the_host_has_one_copy_and_no_programs(void **state) {
+    (void)state;
+    spx_array *array;
+    spx_program *program;
+    void *host, *handle;
+    assert_ok(spx_array_create(tested_device, 100, &array));
+    assert_ok(spx_array_host(array, SPX_READ_WRITE, &host));
+    assert_ok(spx_array_device(array, SPX_READ, &handle));
+    assert_ptr_equal(host, handle);
+    assert_int_equal(((char *)host)[99] + (int)spx_array_transfers(array).uploads, 0);
+    spx_array_destroy(&array);
+    assert_fails(spx_program_from_source(tested_device, "", NULL, &program), SPX_ERROR_UNSUPPORTED,
+                 "cuda or opencl");
+}
+
+static void selectors_work_in_the_call_and_the_variable(void **state) {
+    (void)state;
+    spx_device *device;
+    setenv("SUBPIX_DEVICE", "CPU:0", 1);
+    assert_ok(spx_device_open(NULL, &device));
+    assert_string_equal(spx_device_describe(device)->selector, "cpu");
+    spx_device_close(&device);
+    assert_fails(spx_device_open("gpu", &device), SPX_ERROR_ARGUMENT, "not a device");
+    assert_fails(spx_device_open("cpu:1", &device), SPX_ERROR_NO_DEVICE, "cpu (");
+    assert_fails(spx_device_adopt("cpu", NULL, &device), SPX_ERROR_ARGUMENT, "no stream");
+    assert_null(device);
+}
+
+int main(int count, char **words) {
+    open_tested_device(count, words);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(decimals_are_those_of_printf),
+        cmocka_unit_test(options_read_back_what_they_print),
+        cmocka_unit_test(only_printable_utf8_is_kept),
+        cmocka_unit_test(the_pool_runs_each_index_once),
+        cmocka_unit_test(the_host_has_one_copy_and_no_programs),
+        cmocka_unit_test(selectors_work_in_the_call_and_the_variable),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
