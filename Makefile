@@ -33,8 +33,8 @@ test: tests $(BUILD)/venv/ready
 	$(TEST_ENVIRONMENT) SUBPIX_BUILD=$(BUILD) $(PYTEST) tests
 
 lint: $(BUILD)/venv/ready
-	clang-format --dry-run --Werror $(C_FILES)
-	printf '%s\n' $(TIDY_FILES) | xargs -P $(JOBS) -I FILE clang-tidy --quiet FILE -- \
+	@clang-format --dry-run --Werror $(C_FILES)
+	@printf '%s\n' $(TIDY_FILES) | xargs -P $(JOBS) -I FILE clang-tidy --quiet FILE -- \
 	    -std=c11 -D_GNU_SOURCE -DISA=baseline -Iinclude -Isrc -fno-caret-diagnostics \
 	    $$(pkg-config --cflags cairo libpng libtiff-4 netcdf | sed 's/-I/-isystem /g')
 	$(PYTHON) -m ruff check --no-cache bench tests
@@ -43,7 +43,7 @@ lint: $(BUILD)/venv/ready
 	shellcheck scripts/* .ci/run
 
 format: $(BUILD)/venv/ready
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 	$(PYTHON) -m ruff format --no-cache bench tests
 
 # Without address randomisation, which the sanitizers of some compilers cannot start under.

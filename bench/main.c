@@ -111,14 +111,14 @@ static const spx_option table[] = {
     {FIELD(rounds), .type = SPX_OPTION_INT, .placeholder = "N", .min = 1, .max = MOST_ROUNDS,
      .help = "timings to take the median of"},
     {TEXT(openpiv), .placeholder = "PYTHON", .help = "piv: time OpenPIV too, in this interpreter"},
-    {TEXT(folder), .placeholder = "FOLDER", .help = "recording: where its files may go"},
+    {TEXT(folder), .placeholder = "FOLDER", .help = "where temporary files may go"},
     {0},
 };
 
 int main(int count, char **words) {
     bench_options options = {.size = 2048, .rounds = 9, .folder = "/tmp"};
     command_line line = {
-        .usage = "Usage: subpix-bench piv|recording [OPTION]...\n\n"
+        .usage = "Usage: subpix-bench piv|recording|memory [OPTION]...\n\n"
                  "Times a workload, checks its answers, and prints one line of JSON.",
         .settings = (spx_settings[]){{table, &options}, {0}},
     };
@@ -131,8 +131,10 @@ int main(int count, char **words) {
         piv_workload(&options);
     } else if (strcmp(name, "recording") == 0) {
         recording_workload(&options);
+    } else if (strcmp(name, "memory") == 0) {
+        memory_workload(&options);
     } else {
-        spx_set_error("name one workload, piv or recording; see --help");
+        spx_set_error("name one workload: piv, recording or memory; see --help");
         must(SPX_ERROR_ARGUMENT);
     }
     return 0;

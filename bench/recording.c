@@ -1,16 +1,13 @@
 /* The recording workload: the piv workload from files in the page cache to NetCDF, beside each of
  * its three stages alone. A stage is left out by a stand-in method that measures nothing. */
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include <subpix/run.h>
-
+#include "scratch.h"
 #include "stream.h"
 
-enum { PATH_SIZE = SPX_OPTION_TEXT_SIZE + 64, FILES = 64, MOST_PAIRS = 4000, SMALL_SIDE = 8 };
+enum { FILES = 64, MOST_PAIRS = 4000, SMALL_SIDE = 8 };
 
 typedef struct stand_in {
     spx_device *device;
@@ -21,8 +18,6 @@ typedef struct stand_in {
 typedef struct recording {
     const bench_options *options;
     scene *scene;
-    char folder[PATH_SIZE];
-    char paths[FILES + 1][PATH_SIZE]; /* the last is a tiny frame */
     int pairs;
     double first_at, last_at; /* when the first and last record were written */
 } recording;
@@ -79,46 +74,19 @@ static void note_record(void *user, const spx_plan_info *plan, const spx_units *
 
 /* From the first record to the last, which leaves out opening the files and the device. */
 static timing time_run(recording *self, const spx_method *method, const void *method_params,
-                       bool tiny_frames) {
-    static const char *inputs[2 * MOST_PAIRS];
-    for (int i = 0; i < 2 * self->pairs; i++)
-        inputs[i] = self->paths[tiny_frames ? FILES : i % FILES];
-    char output[PATH_SIZE];
-    snprintf(output, sizeof output, "%s/fields.nc", self->folder);
-    spx_run_params params = spx_run_defaults();
-    params.inputs = inputs;
-    params.input_count = 2 * self->pairs;
-    params.output = output;
-    params.pairs = SPX_PAIRS_ALTERNATE;
-    params.threads = self->options->threads;
+                       const scratch *files) {
+    const char *input;
+    spx_run_params params = scratch_run(self->options, files, &input);
     params.on_record = note_record;
     params.user = self;
-    memcpy(params.device, self->options->device, sizeof params.device);
     double seconds[MOST_ROUNDS];
     for (int round = 0; round < self->options->rounds; round++) {
         spx_run_report report;
         must(spx_run(method, method_params, &params, &report));
         seconds[round] = (self->last_at - self->first_at) / (self->pairs - 1);
-        unlink(output);
+        unlink(files->output);
     }
     return summarise(seconds, self->options->rounds);
-}
-
-static void write_files(recording *self, const scene *pairs) {
-    snprintf(self->folder, PATH_SIZE, "%s/subpix-bench-XXXXXX", self->options->folder);
-    bool written = mkdtemp(self->folder);
-    for (int i = 0; i <= FILES && written; i++) {
-        const size_t side = (size_t)(i < FILES ? pairs->flow.width : SMALL_SIDE);
-        snprintf(self->paths[i], PATH_SIZE, "%s/%d.pgm", self->folder, i);
-        FILE *stream = fopen(self->paths[i], "wb");
-        written = stream && fprintf(stream, "P5 %zu %zu 255\n", side, side) > 0 &&
-                  fwrite(scene_frame(pairs, i), side, side, stream) == side;
-        written = stream && fclose(stream) == 0 && written;
-    }
-    if (!written) {
-        spx_set_error("cannot write frames under %s: %m", self->options->folder);
-        must(SPX_ERROR_OUTPUT);
-    }
 }
 
 void recording_workload(const bench_options *options) {
@@ -127,10 +95,10 @@ void recording_workload(const bench_options *options) {
     pair_stream stream = open_stream(device, &pairs);
     const timing measuring = time_jobs(stream_pairs, &stream, options->rounds);
 
-    static recording self;
-    self.options = options;
+    recording self = {.options = options};
     self.pairs = (int)fmin(fmax(0.4 / measuring.median, FILES), MOST_PAIRS);
-    write_files(&self, &pairs);
+    const scratch real = write_scratch(options, &pairs, options->size, FILES, 2 * self.pairs);
+    const scratch tiny = write_scratch(options, &pairs, SMALL_SIDE, 1, 2 * self.pairs);
     static const spx_option no_options[] = {{0}};
     spx_method idle = *spx_piv_method();
     idle.options = no_options;
@@ -139,13 +107,12 @@ void recording_workload(const bench_options *options) {
     idle.submit = submit_nothing;
     idle.fetch = fetch_zeros;
     idle.destroy = destroy_stand_in;
-    const timing reading = time_run(&self, &idle, &(int){1}, false);
-    const timing writing = time_run(&self, &idle, &(int){(int)lround(sqrt(pairs.vectors))}, true);
+    const timing reading = time_run(&self, &idle, &(int){1}, &real);
+    const timing writing = time_run(&self, &idle, &(int){(int)lround(sqrt(pairs.vectors))}, &tiny);
     self.scene = &pairs;
-    const timing whole = time_run(&self, spx_piv_method(), &pairs.params, false);
-    for (int i = 0; i <= FILES; i++)
-        unlink(self.paths[i]);
-    rmdir(self.folder);
+    const timing whole = time_run(&self, spx_piv_method(), &pairs.params, &real);
+    remove_scratch(&real);
+    remove_scratch(&tiny);
 
     begin_report("recording", spx_piv_device(stream.piv), options);
     report_number("pairs", self.pairs);

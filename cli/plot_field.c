@@ -30,7 +30,7 @@ typedef struct field_view {
 } field_view;
 
 static double speed_at(const field_view *view, int index) {
-    return hypot(view->u[index], view->v[index]);
+    return hypotf(view->u[index], view->v[index]);
 }
 
 static int by_value(const void *a, const void *b) {

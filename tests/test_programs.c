@@ -235,7 +235,11 @@ static void a_failed_build_returns_the_log(void **state) {
     spx_program *program;
     assert_fails(spx_program_from_source(tested_device, source, NULL, &program), SPX_ERROR_BUILD,
                  "FACTOR");
-    assert_true(strstr(spx_last_error(), ":2:") || strstr(spx_last_error(), "(2)"));
+    const char *note = strstr(spx_last_error(), "\nTake ");
+    const long line = 2 + (note ? strtol(note + strlen("\nTake "), NULL, 10) : 0);
+    char place[32];
+    snprintf(place, sizeof place, tested_backend_is("cuda") ? "(%ld)" : ":%ld:", line);
+    assert_non_null(strstr(spx_last_error(), place));
     assert_null(program);
 }
 

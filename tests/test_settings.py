@@ -63,6 +63,8 @@ def test_files_as_people_save_them(content):
         (b"gap: 1\noverlap:0.5\ndt: 1\n", "line 2"),
         (b"piv:\n  gap: 1\n", "without indentation"),
         (b"gap: 1\n\tdt: 1\n", "line 2"),
+        ("gap: 1\ndt:\u00a02\n".encode(), "non-breaking space"),
+        (b"```yaml\ngap: 1\n```\n", 'line 1, "```yaml"'),
         (b"force: true\n", "command line"),
         (CLEAN.encode("latin-1"), "save it as UTF-8"),
     ],

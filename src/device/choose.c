@@ -120,7 +120,7 @@ static spx_status fallback_of(spx_device *device, char reasons[TEXT_SIZE], spx_d
     pthread_mutex_lock(&device->lock);
     if (!device->fallback) {
         status = open_next(device, reasons, &fault, &device->fallback);
-        if (status == SPX_OK)
+        if (device->fallback)
             device->fallback->threads = device->threads;
     }
     *next = device->fallback;

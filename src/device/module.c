@@ -34,10 +34,22 @@ static bool load_cached(spx_device *device, const cache_key *key, device_module 
     return false;
 }
 
+/* NVIDIA's OpenCL ignores #line, and names the source <kernel>. */
+static spx_status explain_line_numbers(spx_status status) {
+    if (status != SPX_ERROR_BUILD || !strstr(spx_last_error(), "<kernel>:"))
+        return status;
+    int lines = 2;
+    for (const char *letter = device_prelude_source; *letter; letter++)
+        lines += *letter == '\n';
+    return FAIL(status, "%s\nTake %d from these line numbers, for the prelude.", spx_last_error(),
+                lines);
+}
+
 static spx_status compile_and_store(spx_device *device, const cache_key *key,
                                     device_module **module, blob *binary) {
     const double start = seconds_now();
-    TRY(device->backend->build(device, key->source, key->options, module, binary));
+    TRY(explain_line_numbers(
+        device->backend->build(device, key->source, key->options, module, binary)));
     spx_log(SPX_LOG_DEBUG, "compiled a program in %.2f s (%s)", seconds_now() - start,
             key->options);
     if (binary->size)

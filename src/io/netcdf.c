@@ -69,7 +69,7 @@ static spx_status read_attribute(int id, int index, notes *stored) {
 }
 
 static spx_status read_attributes(const char *path, notes *stored) {
-    int id, count = 0;
+    int id = -1, count = 0;
     TRY(open_file(path, NC_NOWRITE, &id));
     spx_status status = was_read(nc_inq_natts(id, &count));
     for (int i = 0; i < count && status == SPX_OK; i++)
@@ -109,7 +109,7 @@ static spx_status define_column(const netcdf_sink *self, const spx_column *colum
 static spx_status define_file(netcdf_sink *self) {
     const sink_spec *spec = self->spec;
     const int rank = 1 + spec->plan.axis_count;
-    int dimensions[1 + SPX_MAX_AXES], axes[SPX_MAX_AXES];
+    int dimensions[1 + SPX_MAX_AXES], axes[SPX_MAX_AXES] = {0};
     TRY(wrote(self, nc_def_dim(self->id, spec->method->job_name, NC_UNLIMITED, dimensions)));
     for (int axis = spec->plan.axis_count - 1; axis >= 0; axis--) {
         const spx_axis *own = &spec->plan.axes[axis];
@@ -178,7 +178,7 @@ static spx_status create(const sink_spec *spec, void **sink) {
 
 static spx_status find_end(netcdf_sink *self, sink_contents *contents) {
     const spx_method *method = self->spec->method;
-    int id, old_mode, dimension;
+    int id = -1, old_mode, dimension;
     size_t counted;
     TRY(open_file(self->spec->path, NC_WRITE, &id));
     self->id = id;

@@ -68,7 +68,7 @@ static int next_in_file(void *context) {
 static spx_status read_image(const decoder *input, uint64_t *place, frame_shape *shape,
                              raster *stored) {
     file_cursor cursor = {.input = input, .place = *place};
-    pgm_header header;
+    pgm_header header = {0};
     TRY(read_pgm_header(next_in_file, &cursor, &header));
     *shape = header.shape;
     *stored = (raster){header.samples, cursor.place, header.stride, false};

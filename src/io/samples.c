@@ -49,24 +49,22 @@ size_t stored_row_bytes(const sample_format *format, size_t width) {
     return CEIL_DIV(width * samples_per_step(format) * (size_t)format->bits, 8);
 }
 
-static double float_from_bits(uint64_t bits, int size) {
-    if (size == 64)
-        return (union {
-                   uint64_t bits;
-                   double value;
-               }){bits}
-            .value;
-    if (size == 32)
-        return (union {
-                   uint32_t bits;
-                   float value;
-               }){(uint32_t)bits}
-            .value;
-    const int exponent = (int)(bits >> 10 & 31), fraction = (int)(bits & 1023);
+static double as_float(uint64_t word, int bits) {
+    const union {
+        uint64_t word;
+        double value;
+    } wide = {word};
+    const union {
+        uint32_t word;
+        float value;
+    } single = {(uint32_t)word};
+    if (bits > 16)
+        return bits == 64 ? wide.value : single.value;
+    const int exponent = (int)(word >> 10 & 31), fraction = (int)(word & 1023);
     const double magnitude = exponent == 0    ? ldexp(fraction, -24)
                              : exponent == 31 ? (double)(fraction ? NAN : INFINITY)
                                               : ldexp(1024 + fraction, exponent - 25);
-    return bits >> 15 ? -magnitude : magnitude;
+    return word >> 15 ? -magnitude : magnitude;
 }
 
 static double read_sample(const sample_format *format, const uint8_t *row, size_t index) {
@@ -77,7 +75,7 @@ static double read_sample(const sample_format *format, const uint8_t *row, size_
     if (bits % 8)
         return (double)(word >> (8 * touched - (int)(start % 8) - bits) & ((1U << bits) - 1));
     if (format->kind == FLOAT_SAMPLES)
-        return float_from_bits(word, bits);
+        return as_float(word, bits);
     const bool negative = format->kind == SIGNED_SAMPLES && word >> (bits - 1);
     return (double)word - (negative ? (double)(UINT64_C(1) << bits) : 0);
 }

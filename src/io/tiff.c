@@ -131,6 +131,7 @@ static uint64_t best_ratio_of(uint16_t compression) {
 
 static spx_status read_page(const decoder *input, const tiff_file *file, page *self) {
     TIFF *tiff = file->tiff;
+    self->shape = (frame_shape){0};
     const uint16_t compression = short_field(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE);
     if (!TIFFIsCODECConfigured(compression))
         return FAIL(SPX_ERROR_INPUT,

@@ -71,10 +71,17 @@ static spx_status syntax_error(const char *path, const yaml_parser_t *parser, FI
         return FAIL(SPX_ERROR_INPUT, "%s is not UTF-8 text (%s at byte %zu); save it as UTF-8",
                     path, parser->problem, parser->problem_offset);
     const bool lacks_colon = parser->problem && strstr(parser->problem, "expected ':'");
+    const size_t number = (lacks_colon ? parser->context_mark : parser->problem_mark).line + 1;
+    char line[256] = "";
+    rewind(stream);
+    for (size_t at = 1; at <= number && fgets(line, sizeof line, stream);)
+        at += strchr(line, '\n') != NULL;
     return FAIL(SPX_ERROR_INPUT,
-                "%s, line %zu: %s; write each setting as name: value, without tabs or indentation",
-                path, (lacks_colon ? parser->context_mark : parser->problem_mark).line + 1,
-                parser->problem ? parser->problem : "out of memory");
+                "%s, line %zu, \"%.*s\": %s; write each setting as name: value, without tabs or "
+                "indentation",
+                path, number, (int)strcspn(line, "\r\n"), line,
+                strstr(line, "\xc2\xa0") ? "it has a non-breaking space"
+                : parser->problem ? parser->problem : "out of memory");
 }
 
 spx_status yaml_read_flat(const char *path, yaml_visitor *visit, void *context) {

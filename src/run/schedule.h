@@ -5,7 +5,7 @@
 #include "io/source.h"
 #include "subpix/run.h"
 
-#define NO_END INT64_MAX
+#define NO_END (INT64_MAX / 2) /* with room to add to it */
 
 /* Jobs start at `first` and every `stride` frames after it, and end `gap` frames later. A job's
  * number is its first frame's over the stride, so it does not depend on where a run starts. */
