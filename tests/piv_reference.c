@@ -44,10 +44,11 @@ static bool is_summit(square plane, int size, int dx, int dy) {
 }
 
 static double fit(int whole, const double heights[3], int size, bool is_first) {
+    const double lift = fmin(fmax(2 / heights[1] - 2, 0.2), 4);
     double logs[3];
     for (int i = 0; i < 3; i++) {
         const double shared = is_first ? 1 - abs(whole + i - 1) / (double)size : 1;
-        logs[i] = log(fmax(heights[i] / shared + 0.5, 1e-3));
+        logs[i] = log(fmax(heights[i] / shared + lift, 1e-3));
     }
     const double curvature = logs[0] - 2 * logs[1] + logs[2];
     return whole + (curvature < 0 ? fmax(-1, fmin(1, (logs[0] - logs[2]) / (2 * curvature))) : 0);

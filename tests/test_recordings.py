@@ -105,6 +105,13 @@ def test_a_lost_partner_does_not_shift_later_pairs(lost):
     assert shifts_by_pair(read_csv(done.out)) == expected({0, 2, 4, 6, 8} - {lost & ~1}, 2)
 
 
+def test_a_jump_in_the_numbering_is_pointed_out():
+    write_folder("in", moving_frames(12))
+    assert "warning" not in subpix("piv", "in", "-o", "-").log
+    os.remove("in/9.tif")
+    assert "jumps from in/8.tif to in/10.tif" in subpix("piv", "in", "-o", "-", "--quiet").log
+
+
 @pytest.mark.parametrize("stride", [1, 2])
 def test_bad_frames_are_named_and_the_rest_keep_their_numbers(stride):
     write_folder("in", moving_frames(14))

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import signal
 from pathlib import Path
 
@@ -159,3 +160,16 @@ def test_two_runs_cannot_write_one_file(out):
     assert "another run" in subpix("piv", "in.tif", "-o", out, "--force", status=2).log
     finish(first, feed=b"".join(map(pgm, FRAMES[20:])))
     assert whole_pairs(out) == 39
+
+
+@pytest.mark.parametrize("name", ["format1.csv", "format1.nc"])
+def test_files_of_every_format_version_resume(name):
+    """Each holds the first two pairs of format1.pgm, as that version wrote them."""
+    shutil.copytree(Path(__file__).parent / "data", ".", dirs_exist_ok=True)
+    done = subpix("piv", "format1.pgm", "-o", name, "--passes", 16, "--resume")
+    assert "resuming after pair 1" in done.log
+    if name.endswith(".csv"):
+        shifts = read_csv(name)["u"].reshape(4, -1)
+    else:
+        shifts = xarray.load_dataset(name).u.values.reshape(4, -1)
+    assert np.median(shifts, 1).round().tolist() == [1, 2, 3, 1]

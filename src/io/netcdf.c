@@ -239,6 +239,9 @@ static spx_status write_record(void *sink, const spx_record *record) {
     const size_t values =
         record_points(&self->spec->plan) * (size_t)column_count(self->spec->method);
     const off_t bytes = (off_t)((values + 1) * sizeof(float));
+    if (record->tag > INT32_MAX)
+        return FAIL(SPX_ERROR_OUTPUT, "%s can number no more records; start another file",
+                    self->spec->path);
     const int error = posix_fallocate(self->file, self->size, bytes);
     if (error)
         return cannot_write(self->spec->path, error);

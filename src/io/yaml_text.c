@@ -81,7 +81,8 @@ static spx_status syntax_error(const char *path, const yaml_parser_t *parser, FI
                 "indentation",
                 path, number, (int)strcspn(line, "\r\n"), line,
                 strstr(line, "\xc2\xa0") ? "it has a non-breaking space"
-                : parser->problem ? parser->problem : "out of memory");
+                : parser->problem        ? parser->problem
+                                         : "out of memory");
 }
 
 spx_status yaml_read_flat(const char *path, yaml_visitor *visit, void *context) {

@@ -24,11 +24,12 @@ SPX_INLINE float window_energy(float count, float level, float sum, float square
 }
 
 /* The displacement along one axis. Unwarped windows share less as it grows, which would pull the
- * peak towards zero (Westerweel 1997). The lift keeps the logarithm of a weak or negative flank
- * from swinging the fit. */
+ * peak towards zero (Westerweel 1997). The lift keeps the logarithm of a noisy flank from swinging
+ * the fit, so it grows with the share of the windows that does not match. */
 SPX_INLINE float fit_axis(int whole, float before, float middle, float after, int window,
                           bool unwarped) {
-    const float lift = 0.5F, least = 1e-3F, at = (float)whole;
+    const float lift = clamp_float(2 * (1 - middle) / middle, 0.2F, 4);
+    const float least = 1e-3F, at = (float)whole;
     const float loss = unwarped ? 1.0F / (float)window : 0;
     return at + gaussian_summit(greater(before / (1 - loss * fabs(at - 1)) + lift, least),
                                 greater(middle / (1 - loss * fabs(at)) + lift, least),

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* How the two files of a double-frame camera are told apart. */
@@ -76,6 +77,38 @@ static spx_status stand_in_for_lost_partners(catalogue *files, naming style) {
     return SPX_OK;
 }
 
+/* How far the one number in which two neighbours' names differ advances, or 0. */
+static long long numbering_step(const catalogue *files, int index) {
+    const char *a = path_at(files, index), *b = path_at(files, index + 1);
+    size_t at = 0;
+    while (a[at] && a[at] == b[at])
+        at++;
+    while (at > 0 && isdigit((unsigned char)a[at - 1]))
+        at--;
+    if (!isdigit((unsigned char)a[at]) || !isdigit((unsigned char)b[at]))
+        return 0;
+    char *rest_a, *rest_b;
+    const long long step = strtoll(b + at, &rest_b, 10) - strtoll(a + at, &rest_a, 10);
+    return strcmp(rest_a, rest_b) == 0 ? step : 0;
+}
+
+/* The frames either side of a lost file make a pair that looks right, with twice the motion. */
+static void warn_of_jumps(const catalogue *files) {
+    int ones = 0, jumps = 0, first_jump = 0;
+    for (int i = files->count - 2; i >= 0; i--) {
+        const long long step = numbering_step(files, i);
+        ones += step == 1;
+        jumps += step > 1;
+        first_jump = step > 1 ? i : first_jump;
+    }
+    if (jumps > 0 && ones > jumps)
+        spx_log(
+            SPX_LOG_WARNING,
+            "the numbering jumps from %s to %s (%d such in all), yet they are taken as neighbours; "
+            "if a frame is lost, put an empty file in its place",
+            path_at(files, first_jump), path_at(files, first_jump + 1), jumps);
+}
+
 static spx_status choose_pairing(spx_source *source, const spx_run_params *params, schedule *plan) {
     const naming style = source->files.count > 2 ? find_naming(&source->files) : (naming){0};
     plan->pairs = params->pairs != SPX_PAIRS_AUTO ? params->pairs
@@ -83,6 +116,8 @@ static spx_status choose_pairing(spx_source *source, const spx_run_params *param
                                                   : SPX_PAIRS_CONSECUTIVE;
     plan->stride = plan->pairs == SPX_PAIRS_ALTERNATE ? 2 : 1;
     plan->gap = params->gap;
+    if (!style.from_end)
+        warn_of_jumps(&source->files);
     if (!style.from_end || plan->pairs != SPX_PAIRS_ALTERNATE)
         return SPX_OK;
     if (params->pairs == SPX_PAIRS_AUTO && plan->first % 2)
