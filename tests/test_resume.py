@@ -138,6 +138,24 @@ def test_an_edited_csv_is_left_alone():
     assert Path("out.csv").read_text() == edited
 
 
+def test_a_netcdf_file_resumes_with_a_new_attribute_but_not_a_new_variable():
+    netcdf = pytest.importorskip("netCDF4")
+    subpix("piv", write_stack("in.tif", FRAMES), "-o", "whole.nc")
+    out = Path("out.nc")
+    subpix("piv", "in.tif", "-o", out, status=1, limits=[(resource.RLIMIT_FSIZE, 30000)])
+    with netcdf.Dataset(out, "a") as data:
+        data.setncatts(
+            {"operator": "a long remark " * 9, "gains": np.int16([1, 2, 3]), "rate": 0.5}
+        )
+    subpix("piv", "in.tif", "-o", out, "--resume")
+    assert whole_pairs(out) == 39
+    with netcdf.Dataset(out, "a") as data:
+        data.createVariable("time", "f8", ["pair"])
+    before = out.read_bytes()
+    assert "its variables" in subpix("piv", "in.tif", "-o", out, "--resume", status=2).log
+    assert out.read_bytes() == before
+
+
 def test_a_moved_recording_with_a_skipped_frame_resumes():
     write_folder("in", FRAMES[:16])
     Path("in/3.tif").write_text("damaged")

@@ -135,7 +135,7 @@ spx_status create_with_fallback(spx_device *device,
     char reasons[TEXT_SIZE] = "";
     spx_status status;
     while ((status = create(device, context)) != SPX_OK) {
-        if (!device->automatic || is_host(device) || status == SPX_ERROR_ARGUMENT)
+        if (!device->automatic || is_host(device))
             return status;
         char reason[512]; /* a compiler's log is cut to its first line */
         const char *message = spx_last_error();

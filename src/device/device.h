@@ -55,8 +55,8 @@ spx_status device_pool(spx_device *device, pool **threads);
 /* Frees memory, if there is any, and clears the handle. */
 void device_free(spx_device *device, device_memory *memory);
 
-/* Calls `create` on the device. Under "auto", a failure that another device might not have is
- * logged, and the next device is tried. */
+/* Calls `create` on the device. Under "auto", a failure is logged and the next device is tried,
+ * so check the parameters first. */
 spx_status create_with_fallback(spx_device *device,
                                 spx_status (*create)(spx_device *device, void *context),
                                 void *context);

@@ -48,8 +48,8 @@ SPX_INLINE float interpolated(SPX_GLOBAL const float *plane, piv_grid from, piv_
     return sum;
 }
 
-SPX_INLINE void predict_vector(SPX_GLOBAL const float *SPX_RESTRICT carried, piv_grid from,
-                               piv_grid to, int index, SPX_GLOBAL float *SPX_RESTRICT predictor) {
+SPX_INLINE void predict_vector(SPX_GLOBAL const float *carried, piv_grid from, piv_grid to,
+                               int index, SPX_GLOBAL float *predictor) {
     const int column = index % to.columns, row = index / to.columns;
     SPX_UNROLL
     for (int component = 0; component < PREDICTOR_PLANES; component++) {

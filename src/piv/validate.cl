@@ -17,7 +17,7 @@ SPX_KERNEL void settle(SPX_GLOBAL const float *raw, SPX_GLOBAL const unsigned *v
         settle_vector(raw, verdicts, predictor, is_first, grid, index, field, carried);
 }
 
-SPX_KERNEL void predict(SPX_GLOBAL const float *carried, piv_grid from, piv_grid to,
+SPX_KERNEL void predict(SPX_GLOBAL const float *SPX_RESTRICT carried, piv_grid from, piv_grid to,
                         SPX_GLOBAL float *predictor) {
     const int index = spx_global_id(0);
     if (index < vector_count(to))
