@@ -1,4 +1,4 @@
-"""Write a small valid file of each form that fuzz_readers.c explores. Usage: fuzz_seeds.py FOLDER"""
+"""Write a small valid file of each form that fuzz_readers.c explores, into the named folder."""
 
 import os
 import sys
