@@ -30,20 +30,24 @@ endif()
 
 include(cmake/subpix.cmake)
 find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
 
 add_library(internal_headers INTERFACE)
 target_include_directories(internal_headers INTERFACE include src)
 
 # libsubpix. Tests link its objects, to reach what it does not export.
+pkg_check_modules(fftw REQUIRED IMPORTED_TARGET fftw3f)
 file(GLOB engine_sources CONFIGURE_DEPENDS
-    src/base/*.c src/device/*.c src/queue/*.c src/piv/*.c src/synth/*.c)
+    src/base/*.c src/device/*.c src/queue/*.c src/dsp/*.c src/piv/*.c src/track/*.c
+    src/synth/*.c)
 file(GLOB vector_sources CONFIGURE_DEPENDS src/*/*_simd.c)
 list(REMOVE_ITEM engine_sources ${vector_sources})
 subpix_vector_objects(vector_objects ${vector_sources})
 add_library(engine OBJECT ${engine_sources})
 subpix_embed(engine
-    src/device/prelude.cl src/piv/correlate.cl src/piv/validate.cl src/piv/warp.cl)
-target_link_libraries(engine PUBLIC internal_headers Threads::Threads ${CMAKE_DL_LIBS} m
+    src/device/prelude.cl src/piv/correlate.cl src/piv/validate.cl src/piv/warp.cl
+    src/track/locate.cl)
+target_link_libraries(engine PUBLIC internal_headers PkgConfig::fftw fftw3f_threads Threads::Threads ${CMAKE_DL_LIBS} m
     INTERFACE ${vector_objects})
 
 add_library(subpix SHARED)
@@ -51,7 +55,6 @@ target_link_libraries(subpix PRIVATE engine)
 target_include_directories(subpix PUBLIC include)
 
 # libsubpix-io, which uses only what libsubpix exports.
-find_package(PkgConfig REQUIRED)
 pkg_check_modules(formats REQUIRED IMPORTED_TARGET libtiff-4>=4.5 libpng libjpeg netcdf yaml-0.1)
 file(GLOB io_sources CONFIGURE_DEPENDS src/io/*.c src/run/*.c)
 add_library(io OBJECT ${io_sources})

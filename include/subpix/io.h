@@ -7,6 +7,7 @@
 
 #include "image.h"
 #include "option.h"
+#include "zlut.h"
 
 #define SPX_MAX_FRAMES 100000000
 
@@ -33,8 +34,29 @@ SPX_API spx_status spx_stack_create(const char *path, int64_t frames, spx_stack 
 /* Adds a frame in host memory, of the first one's size. It is stored as 32-bit floats. */
 SPX_API spx_status spx_stack_append(spx_stack *stack, const spx_image *frame);
 
+/* Before the first frame: a TIFF file will store pixels in the type that they come in. */
+SPX_API void spx_stack_keep_type(spx_stack *stack);
+
 /* Completes the file with the frames that were written whole, and clears the handle. */
 SPX_API spx_status spx_stack_close(spx_stack **stack);
+
+/* Reads a file that holds one image. Free its `data` with free(). */
+SPX_API spx_status spx_image_load(const char *path, spx_image *image);
+
+/* Reads the columns `names` (ended by NULL) of a table as a spreadsheet saves it, row after row,
+ * into memory that the caller frees with free(). A file of just these columns needs no header. */
+SPX_API spx_status spx_columns_load(const char *path, const char *const *names, double **values,
+                                    int64_t *rows);
+
+/* A z table as NetCDF. Saving replaces the file only when the new one is whole. */
+SPX_API spx_status spx_zlut_save(const spx_zlut *table, const char *path);
+SPX_API spx_status spx_zlut_load(const char *path, spx_zlut **table);
+
+/* Reads QTrk's .radialzlut, which lacks radii and heights. The radii follow from the region's size
+ * and the settings that QTrk had; its default of 3 for zlut_radial_coverage is tried too. The
+ * heights are left NaN, for the caller to fill in, and then spx_zlut_sort() to order. */
+SPX_API spx_status spx_zlut_load_qtrk(const char *path, int width, int height,
+                                      const spx_track_params *params, spx_zlut **table);
 
 /* Reads a YAML file of `name: value` lines into the structs. */
 SPX_API spx_status spx_settings_load(const spx_settings *settings, const char *path);

@@ -14,12 +14,15 @@ typedef enum spx_quantity {
     SPX_LENGTH,       /* float, pixels */
     SPX_DISPLACEMENT, /* float, pixels from a job's first frame to its last */
     SPX_FLAGS,        /* uint32_t of SPX_FLAG_ bits */
+    SPX_INDEX,        /* uint32_t that counts from 0 */
+    SPX_HEIGHT,       /* float, in the plan's height_unit */
 } spx_quantity;
 
 /* A table ends with an entry whose name is NULL. */
 typedef struct spx_column {
     const char *name, *meaning;
     spx_quantity quantity;
+    const char *unit; /* if its quantity does not give it */
 } spx_column;
 
 /* Evenly spaced coordinates along one side of a record. */
@@ -34,12 +37,19 @@ typedef struct spx_plan_info {
     int queue_depth;    /* jobs that can be submitted before one is fetched */
     int axis_count;
     spx_axis axes[SPX_MAX_AXES]; /* the first varies fastest */
+    const char *height_unit;     /* like the next, valid as long as the plan, and may be NULL */
+    const char *const *notes;    /* name, text, ..., NULL: what else defines the results */
+    size_t state_size;           /* bytes, if a job's result depends on the jobs before it */
+    uint64_t reserved[16];
 } spx_plan_info;
 
 /* One job's results: for each column, a value at every point of the axes. */
 typedef struct spx_record {
     uint64_t tag;
     const void *columns[SPX_MAX_COLUMNS];
+    const void *details; /* the same in the method's own form, if it has more to tell */
+    const void *state;   /* what the plan remembers after this job */
+    void *reserved[4];
 } spx_record;
 
 /* The verbs behave as the method's own typed functions do. */
@@ -58,7 +68,14 @@ typedef struct spx_method {
     spx_status (*submit)(void *plan, const spx_image *frames, uint64_t tag);
     spx_status (*fetch)(void *plan, double timeout, spx_record *record);
     void (*destroy)(void *plan);
-    void *reserved[8];
+
+    /* Each may be NULL. The first is `create` for several devices. The second has a new plan go on
+     * from a record's state. */
+    spx_status (*create_shared)(spx_device *const *devices, int count, int width, int height,
+                                spx_pixel type, const void *params, void **plan,
+                                spx_plan_info *info);
+    void (*restore)(void *plan, const void *state);
+    void *reserved[6];
 } spx_method;
 
 #endif

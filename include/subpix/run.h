@@ -3,6 +3,8 @@
 #ifndef SUBPIX_RUN_H
 #define SUBPIX_RUN_H
 
+#include "beads.h"
+#include "force.h"
 #include "method.h"
 
 enum { SPX_PAIRS_AUTO, SPX_PAIRS_ALTERNATE, SPX_PAIRS_CONSECUTIVE };
@@ -20,17 +22,18 @@ typedef struct spx_run_report {
 
 /* How results are converted before they are written. */
 typedef struct spx_units {
-    double factors[4]; /* by spx_quantity */
-    char names[4][72];
+    double factors[8]; /* by spx_quantity */
+    char names[8][72];
+    double interval; /* from one frame to the next: dt, or 1 */
 } spx_units;
 
 /* Start from spx_run_defaults(). spx_run_options() describes the fields after `output`. */
 typedef struct spx_run_params {
     const char *const *inputs; /* as for spx_source_open() */
     int input_count;
-    const char *output; /* .csv, .nc, or "-"; ignore SIGPIPE to be told of a closed pipe */
+    const char *output; /* see docs/files.md; ignore SIGPIPE to be told of a closed pipe */
 
-    char device[256]; /* a selector; empty for spx_device_open()'s default */
+    char device[256]; /* a selector, or for beads several between commas; empty for the default */
     int threads;      /* 0 for one a core */
     int frames[2];    /* the first, and the one after the last or -1 */
     int pairs;        /* SPX_PAIRS_ */
@@ -48,7 +51,11 @@ typedef struct spx_run_params {
     void (*on_progress)(void *user, const spx_run_report *report);
     int (*should_stop)(void *user); /* asked several times a second */
     void *user;
-    uint64_t reserved[64];
+
+    /* Sees the first frame before the plan is made, and may still change the method's params. */
+    spx_status (*on_first_frame)(void *user, const spx_image *frame);
+    const spx_settings *noted; /* the caller's own settings, for the output's notes, or NULL */
+    uint64_t reserved[62];
 } spx_run_params;
 
 SPX_API spx_run_params spx_run_defaults(void);
@@ -66,5 +73,27 @@ SPX_API spx_status spx_run(const spx_method *method, const void *method_params,
 /* Copies the frames to a stack, as spx_stack_create() names them. Of the options, it heeds `frames`
  * and `force`. A job is a frame. */
 SPX_API spx_status spx_convert(const spx_run_params *params, spx_run_report *report);
+
+/* Where the frames of a focus stack were taken: frame k at start + (k / frames_per_plane) * step,
+ * or at list[k]. */
+typedef struct spx_heights {
+    double start, step;
+    int frames_per_plane;
+    const double *list; /* or NULL */
+    int64_t count;      /* of the list, which must be that of the frames */
+    char unit[32];
+} spx_heights;
+
+/* Builds a z table from a focus stack and saves it as the output, a .nc file. The caller destroys
+ * `table`. */
+SPX_API spx_status spx_run_zlut(const spx_beads_params *beads, const spx_heights *heights,
+                                const spx_run_params *params, spx_zlut **table,
+                                spx_run_report *report);
+
+/* Gets each bead's force from the one input, a file of traces. A job is a bead, and a record's
+ * details are an spx_force_result. `scale`, `dt` and the units supply what the file does not say;
+ * `z_unit` does that for z, and may be NULL. Lengths in `force` are in the traces' unit. */
+SPX_API spx_status spx_run_force(const spx_force_params *force, const char *z_unit,
+                                 const spx_run_params *params, spx_run_report *report);
 
 #endif

@@ -4,8 +4,10 @@
 #define SUBPIX_SUBPIX_H
 
 #include "array.h"
+#include "beads.h"
 #include "cache.h"
 #include "device.h"
+#include "force.h"
 #include "image.h"
 #include "method.h"
 #include "option.h"
@@ -13,5 +15,7 @@
 #include "program.h"
 #include "status.h"
 #include "synth.h"
+#include "track.h"
+#include "zlut.h"
 
 #endif

@@ -1,4 +1,4 @@
-/* Particle images with a known answer, for trials, tests and benchmarks. */
+/* Images with a known answer, for trials, tests and benchmarks. */
 #ifndef SUBPIX_SYNTH_H
 #define SUBPIX_SYNTH_H
 
@@ -35,5 +35,30 @@ SPX_API spx_status spx_synth_piv(const spx_synth_piv_params *params, spx_pixel t
 /* The true displacement of a particle whose path has its midpoint at (x, y). */
 SPX_API void spx_synth_piv_truth(const spx_synth_piv_params *params, double x, double y, double *u,
                                  double *v);
+
+/* Tethered beads in a row, of which bead 0 is stuck to the surface. Lengths are in micrometres.
+ * Start from spx_synth_beads_defaults(); spx_synth_beads_options() describes the fields. */
+typedef struct spx_synth_beads_params {
+    int beads, frames, seed;
+    double tether_force, tether_length, bead_radius, temperature;
+    double scale, dt, exposure, drift;
+    double photons, contrast, wavelength;
+    uint64_t reserved[16];
+} spx_synth_beads_params;
+
+SPX_API spx_synth_beads_params spx_synth_beads_defaults(void);
+SPX_API const spx_option *spx_synth_beads_options(void);
+
+/* The size of a frame, px. */
+SPX_API void spx_synth_beads_size(const spx_synth_beads_params *params, int *width, int *height);
+
+/* Where the beads are, averaged over each exposure: [frame][bead][x, y, z], with z from the
+ * surface. */
+SPX_API spx_status spx_synth_tethers(const spx_synth_beads_params *params, double *places);
+
+/* Draws `count` beads at [bead][x, y, z], with the noise of that frame. The background is 100 in
+ * 8-bit pixels, and else the number of photons. */
+SPX_API spx_status spx_synth_beads(const spx_synth_beads_params *params, const double *places,
+                                   int count, int frame, const spx_image *target);
 
 #endif

@@ -140,8 +140,12 @@ static bool parse_int(const spx_option *option, const char *text, int *field) {
     return true;
 }
 
+static bool is_none(const spx_option *option, const char *text) {
+    return (option->traits & SPX_OPTION_OPTIONAL) && strcasecmp(text, "none") == 0;
+}
+
 static bool parse_real(const spx_option *option, const char *text, double *field) {
-    if ((option->traits & SPX_OPTION_OPTIONAL) && strcasecmp(text, "none") == 0) {
+    if (is_none(option, text)) {
         *field = NAN;
         return true;
     }
@@ -158,6 +162,10 @@ static bool parse_real(const spx_option *option, const char *text, double *field
 static bool parse_list(const spx_option *option, const char *text, int *field) {
     int values[LONGEST_LIST] = {0};
     const int capacity = MIN(option->capacity, LONGEST_LIST);
+    if (is_none(option, text)) {
+        memset(field, 0, (size_t)capacity * sizeof *field);
+        return true;
+    }
     for (int count = 0; count < capacity; count++, text++) {
         text = read_int(option, text, &values[count]);
         if (text && !*text) {
@@ -246,6 +254,8 @@ void spx_option_format(const spx_option *option, const void *values,
             format_real(*(const double *)field, text, size);
         break;
     case SPX_OPTION_INT_LIST:
+        if (option->traits & SPX_OPTION_OPTIONAL)
+            snprintf(text, size, "none");
         for (int i = 0, used = 0; i < MIN(option->capacity, LONGEST_LIST) && numbers[i]; i++)
             used += snprintf(text + used, size - (size_t)used, i ? ",%d" : "%d", numbers[i]);
         break;

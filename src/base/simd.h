@@ -88,6 +88,31 @@ VECTOR_INLINE vfloat vmin(vfloat a, vfloat b) {
 #endif
 }
 
+VECTOR_INLINE vfloat vabs(vfloat value) {
+    return (vfloat)((vint)value & INT32_MAX);
+}
+
+VECTOR_INLINE vfloat vsqrt(vfloat value) {
+#ifdef X86
+    return X86(sqrt_ps)(value);
+#else
+    for (int lane = 0; lane < LANES; lane++)
+        value[lane] = __builtin_sqrtf(value[lane]);
+    return value;
+#endif
+}
+
+VECTOR_INLINE float sum_of_lanes(vfloat value) {
+#if LANES == 16
+    return _mm512_reduce_add_ps(value);
+#else
+    float sum = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        sum += value[lane];
+    return sum;
+#endif
+}
+
 /* One bit for each lane in which the comparison holds. */
 VECTOR_INLINE unsigned lane_bits(vint holds) {
 #if LANES == 16
@@ -132,20 +157,50 @@ VECTOR_INLINE void store_floats(float *target, vfloat value) {
     memcpy(target, &value, sizeof value);
 }
 
+#ifdef X86
+/* Transposes each 4 x 4 block of four rows where it lies. */
+VECTOR_INLINE void transpose_blocks(vfloat four[4]) {
+    const vfloat low01 = X86(unpacklo_ps)(four[0], four[1]);
+    const vfloat low23 = X86(unpacklo_ps)(four[2], four[3]);
+    const vfloat high01 = X86(unpackhi_ps)(four[0], four[1]);
+    const vfloat high23 = X86(unpackhi_ps)(four[2], four[3]);
+    four[0] = X86(shuffle_ps)(low01, low23, 0x44);
+    four[1] = X86(shuffle_ps)(low01, low23, 0xee);
+    four[2] = X86(shuffle_ps)(high01, high23, 0x44);
+    four[3] = X86(shuffle_ps)(high01, high23, 0xee);
+}
+#endif
+
+/* four[k] is values[index + k], in each lane. Plain loads beat four gather instructions. */
+VECTOR_INLINE void gather_fours(const float *values, vint index, vfloat four[4]) {
+    uint32_t at[LANES];
+    memcpy(at, &index, sizeof at);
+    __asm__("" : "+m"(at)); /* reading them back is quicker than extracting each */
+    _Pragma("GCC unroll 4") for (int k = 0; k < 4; k++) {
+#if LANES == 16
+        __m512 row = _mm512_castps128_ps512(_mm_loadu_ps(values + at[k]));
+        row = _mm512_insertf32x4(row, _mm_loadu_ps(values + at[k + 4]), 1);
+        row = _mm512_insertf32x4(row, _mm_loadu_ps(values + at[k + 8]), 2);
+        four[k] = _mm512_insertf32x4(row, _mm_loadu_ps(values + at[k + 12]), 3);
+#elif LANES == 8
+        four[k] = _mm256_loadu2_m128(values + at[k + 4], values + at[k]);
+#elif defined(X86)
+        four[k] = _mm_loadu_ps(values + at[k]);
+#else
+        for (int lane = 0; lane < LANES; lane++)
+            four[k][lane] = values[at[lane] + (uint32_t)k];
+#endif
+    }
+#ifdef X86
+    transpose_blocks(four);
+#endif
+}
+
 /* Exchanges rows and lanes. */
 VECTOR_INLINE void transpose(vfloat rows[LANES]) {
 #ifdef X86
-    /* Each 4 x 4 block is transposed where it lies; then the blocks change places. */
-    _Pragma("GCC unroll 4") for (vfloat *four = rows; four < rows + LANES; four += 4) {
-        const vfloat low01 = X86(unpacklo_ps)(four[0], four[1]);
-        const vfloat low23 = X86(unpacklo_ps)(four[2], four[3]);
-        const vfloat high01 = X86(unpackhi_ps)(four[0], four[1]);
-        const vfloat high23 = X86(unpackhi_ps)(four[2], four[3]);
-        four[0] = X86(shuffle_ps)(low01, low23, 0x44);
-        four[1] = X86(shuffle_ps)(low01, low23, 0xee);
-        four[2] = X86(shuffle_ps)(high01, high23, 0x44);
-        four[3] = X86(shuffle_ps)(high01, high23, 0xee);
-    }
+    _Pragma("GCC unroll 4") for (vfloat *four = rows; four < rows + LANES; four += 4)
+        transpose_blocks(four);
 #if LANES == 8
     _Pragma("GCC unroll 4") for (int i = 0; i < 4; i++) {
         const vfloat top = rows[i], bottom = rows[i + 4];

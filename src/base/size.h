@@ -31,4 +31,34 @@ static inline size_t image_stride(const spx_image *image) {
     return image->stride ? image->stride : image_row_bytes(image);
 }
 
+static inline float pixel_value(const void *pixels, ptrdiff_t index, spx_pixel type) {
+    return type == SPX_U8    ? (float)((const uint8_t *)pixels)[index]
+           : type == SPX_U16 ? (float)((const uint16_t *)pixels)[index]
+                             : ((const float *)pixels)[index];
+}
+
+/* Rounds to the nearest value that the type holds. */
+static inline void store_pixel(void *pixels, ptrdiff_t index, spx_pixel type, double value) {
+    if (type == SPX_U8)
+        ((uint8_t *)pixels)[index] = (uint8_t)MIN(MAX(value + 0.5, 0), UINT8_MAX);
+    else if (type == SPX_U16)
+        ((uint16_t *)pixels)[index] = (uint16_t)MIN(MAX(value + 0.5, 0), UINT16_MAX);
+    else
+        ((float *)pixels)[index] = (float)value;
+}
+
+static inline const void *image_row(const spx_image *image, int y) {
+    return (const char *)image->data + (size_t)y * image_stride(image);
+}
+
+/* Of an image in host memory. */
+static inline float image_pixel(const spx_image *image, int x, int y) {
+    return pixel_value(image_row(image, y), x, image->type);
+}
+
+static inline bool is_host_image(const spx_image *image) {
+    return image && image->data && is_pixel_type(image->type) && image->width > 0 &&
+           image->height > 0 && image_stride(image) >= image_row_bytes(image);
+}
+
 #endif

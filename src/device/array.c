@@ -156,3 +156,21 @@ size_t spx_array_size(const spx_array *array) {
 spx_transfers spx_array_transfers(const spx_array *array) {
     return array ? array->transfers : (spx_transfers){0};
 }
+
+spx_status array_of_constants(spx_device *device, const void *data, size_t bytes,
+                              spx_array **array) {
+    void *host;
+    TRY(spx_array_create(device, bytes, array));
+    TRY(spx_array_host(*array, SPX_OVERWRITE, &host));
+    memcpy(host, data, bytes);
+    return array_prepare(*array, ON_DEVICE, SPX_READ);
+}
+
+spx_status image_on_host(const spx_image *image, spx_image *view) {
+    *view = (spx_image){image->data, image->width, image->height, image->stride, image->type};
+    if (image->array) {
+        TRY(array_prepare(image->array, ON_HOST, SPX_READ));
+        view->data = (const char *)image->array->host + image->offset;
+    }
+    return SPX_OK;
+}

@@ -3,6 +3,7 @@
 #define SUBPIX_DEVICE_ARRAY_H
 
 #include "device/device.h"
+#include "subpix/image.h"
 
 typedef enum array_side { ON_HOST = 1, ON_DEVICE = 2, ON_BOTH = 3 } array_side;
 
@@ -19,5 +20,12 @@ struct spx_array {
 /* Allocates one side if need be, and brings it up to date unless it will be overwritten. Whoever
  * then writes it sets `current`. */
 spx_status array_prepare(spx_array *self, array_side side, spx_access access);
+
+/* A new array with a copy of `data` on the device, for tables that a plan only reads. */
+spx_status array_of_constants(spx_device *device, const void *data, size_t bytes,
+                              spx_array **array);
+
+/* A view of the same pixels in host memory. */
+spx_status image_on_host(const spx_image *image, spx_image *view);
 
 #endif

@@ -8,6 +8,7 @@
 
 #define SPX_INLINE static inline __attribute__((always_inline))
 #define SPX_GLOBAL
+#define SPX_LOCAL
 #define SPX_CONSTANT static const
 #define SPX_RESTRICT restrict
 #define SPX_UNROLL _Pragma("GCC unroll 64")

@@ -26,6 +26,7 @@ spx_status kernel_launch(spx_device *device, const device_kernel *kernel, spx_gr
 /* LAUNCH(device, &kernel, grid, MEMORY(input), VALUE(count)) */
 #define MEMORY(name) ((kernel_argument){.memory = &(name)})
 #define VALUE(name) ((kernel_argument){.value = &(name), .size = sizeof(name)})
+#define IMAGE(image) MEMORY((image).memory), VALUE((image).offset), VALUE((image).pitch)
 #define LAUNCH(device, kernel, grid, ...)                                                          \
     kernel_launch(device, kernel, grid, (kernel_argument[]){__VA_ARGS__},                          \
                   LENGTH(((kernel_argument[]){__VA_ARGS__})))

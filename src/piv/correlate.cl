@@ -9,7 +9,7 @@ typedef float real;
 
 #include "dsp/window_fft.h"
 #include "piv/peak.h"
-#include "piv/pixel.cl"
+#include "device/pixel.cl"
 
 #define GROUP_SIZE 64
 #define WINDOWS_PER_GROUP (GROUP_SIZE / WINDOW)

@@ -70,8 +70,6 @@ static void destroy(void *engine) {
     free(self);
 }
 
-#define IMAGE(image) MEMORY((image).memory), VALUE((image).offset), VALUE((image).pitch)
-
 static spx_grid thread_per_vector(piv_grid grid) {
     return (spx_grid){{(unsigned)CEIL_DIV(vector_count(grid), VECTOR_GROUP)}, {VECTOR_GROUP}};
 }

@@ -1,21 +1,20 @@
 /* PIV's options, its columns, and its entry in the table that the driver runs. */
+#include "base/option_table.h"
 #include "piv/plan.h"
 #include "queue/queue.h"
 
-#define FIELD(member) .name = #member, .offset = offsetof(spx_piv_params, member)
+#define OPTIONS_OF spx_piv_params
 
 static const spx_option options[] = {
     {FIELD(passes), .type = SPX_OPTION_INT_LIST, .placeholder = "PX,...", .min = 1,
      .max = SPX_MAX_SIDE, .capacity = SPX_PIV_MAX_PASSES,
      .help = "the window of each pass: 16, 32 or 64 px"},
-    {FIELD(overlap), .type = SPX_OPTION_REAL, .placeholder = "SHARE", .min = 0, .max = 0.95,
+    {REAL(overlap, "SHARE", 0, 0.95),
      .help = "how much of a window the next one covers"},
-    {FIELD(median_threshold), .type = SPX_OPTION_REAL, .placeholder = "RATIO", .min = 0.1,
-     .max = 1000, .help = "normalised residual above which the median test doubts a vector"},
-    {FIELD(outlier_distance), .type = SPX_OPTION_REAL, .placeholder = "PX", .min = 0, .max = 1000,
+    {REAL(median_threshold, "RATIO", 0.1, 1000), .help = "normalised residual above which the median test doubts a vector"},
+    {REAL(outlier_distance, "PX", 0, 1000),
      .help = "how far from its neighbours' median a doubted vector may lie"},
-    {FIELD(queue_depth), .type = SPX_OPTION_INT, .placeholder = "N", .min = 1,
-     .max = QUEUE_MAX_DEPTH, .traits = SPX_OPTION_INCIDENTAL, .help = "pairs in flight"},
+    {WHOLE(queue_depth, "N", 1, QUEUE_MAX_DEPTH), .traits = SPX_OPTION_INCIDENTAL, .help = "pairs in flight"},
     {0},
 };
 

@@ -37,14 +37,13 @@ struct spx_piv {
     queue *queue;
 };
 
-static spx_status measure_pair(void *plan, int lane, const device_image *frames,
-                               const device_memory *outputs) {
+static spx_status measure_pair(void *plan, const queue_job *job) {
     const spx_piv *self = plan;
     const piv_stages *stages = self->stages;
-    const device_memory *scratch = self->lanes[lane];
+    const device_memory *scratch = self->lanes[job->lane];
     piv_pass pass = {
         .limits = {(float)self->params.median_threshold, (float)self->params.outlier_distance},
-        .frames = {frames[0], frames[1], self->width, self->height, self->type},
+        .frames = {job->frames[0], job->frames[1], self->width, self->height, self->type},
         .warped = {{scratch[WARPED_FIRST], 0, self->warped_pitch},
                    {scratch[WARPED_SECOND], 0, self->warped_pitch},
                    self->width,
@@ -59,8 +58,8 @@ static spx_status measure_pair(void *plan, int lane, const device_image *frames,
         pass.previous_grid = pass.grid;
         pass.grid = self->grids[i];
         pass.is_first = i == 0;
-        pass.field = i == self->pass_count - 1 ? outputs[FINAL_FIELD]
-                     : pass.is_first           ? outputs[FIRST_FIELD]
+        pass.field = i == self->pass_count - 1 ? job->outputs[FINAL_FIELD]
+                     : pass.is_first           ? job->outputs[FIRST_FIELD]
                                                : scratch[MIDDLE_FIELD];
         if (!pass.is_first) {
             TRY(stages->predict(self->engine, &pass));
@@ -111,11 +110,11 @@ static spx_status occupy_device(spx_piv *self) {
     TRY(self->stages->create(self->device, self->type, self->grids, self->pass_count,
                              &self->engine));
     TRY(allocate_lanes(self));
+    const queue_shape frame = {self->width, self->height, self->type};
     const queue_spec spec = {
-        .width = self->width,
-        .height = self->height,
-        .type = self->type,
+        .shapes = {frame, frame},
         .frames_per_job = 2,
+        .most_items = 1,
         .output_bytes = {[FINAL_FIELD] = FIELD_PLANES * plane_bytes(final_grid(self)),
                          [FIRST_FIELD] =
                              self->pass_count > 1 ? FIELD_PLANES * plane_bytes(self->grids[0]) : 0},
@@ -254,7 +253,7 @@ spx_status spx_piv_run(spx_piv *piv, const spx_image *first, const spx_image *se
 spx_status spx_piv_submit(spx_piv *piv, const spx_image *first, const spx_image *second,
                           uint64_t tag) {
     REQUIRE(piv && first && second);
-    return queue_submit(piv->queue, (spx_image[]){*first, *second}, tag);
+    return queue_submit(piv->queue, (spx_image[]){*first, *second}, 1, tag);
 }
 
 spx_status spx_piv_fetch(spx_piv *piv, double timeout, spx_piv_field *field) {

@@ -1,5 +1,5 @@
 /* Warps both frames by the predictor. Built with PIXEL_BYTES and ROWS_PER_THREAD. */
-#include "piv/pixel.cl"
+#include "device/pixel.cl"
 
 typedef struct frame_view {
     SPX_GLOBAL const pixel *pixels;

@@ -10,6 +10,7 @@
 typedef struct slot {
     queue *queue;
     queue_result result;
+    int items;
     device_image frames[QUEUE_MAX_FRAMES];
     /* On a GPU: */
     device_memory uploads[QUEUE_MAX_FRAMES];
@@ -52,11 +53,11 @@ static spx_status remember_failure(queue *self, spx_status status) {
 
 static spx_status compute(const slot *job, int lane) {
     const queue_spec *spec = &job->queue->spec;
-    device_memory outputs[QUEUE_MAX_OUTPUTS] = {0};
+    queue_job work = {lane, job->items, job->frames};
     for (int i = 0; i < QUEUE_MAX_OUTPUTS; i++)
         if (job->result.outputs[i])
-            outputs[i] = job->result.outputs[i]->memory;
-    return spec->compute(spec->plan, lane, job->frames, outputs);
+            work.outputs[i] = job->result.outputs[i]->memory;
+    return spec->compute(spec->plan, &work);
 }
 
 /* The lowest free lane is taken, so that memory for the others may never be touched. */
@@ -106,15 +107,16 @@ static spx_status start_on_gpu(queue *self, slot *job, const host_rows *rows) {
         return driver->record(device, device->stream, job->downloaded);
     const spx_array *result = job->result.outputs[0];
     TRY(follow(device, device->stream, job->computed, self->down));
-    TRY(driver->download(device, self->down, result->memory, result->bytes, result->host));
+    const size_t bytes = (size_t)job->items * self->spec.output_bytes[0];
+    TRY(driver->download(device, self->down, result->memory, bytes, result->host));
     return driver->record(device, self->down, job->downloaded);
 }
 
-static spx_status check_frame(const queue_spec *spec, const spx_image *image) {
-    if (image->width != spec->width || image->height != spec->height || image->type != spec->type)
+spx_status queue_check_frame(queue_shape shape, int items, const spx_image *image) {
+    const int height = items * shape.height;
+    if (image->width != shape.width || image->height != height || image->type != shape.type)
         return FAIL(SPX_ERROR_ARGUMENT, "the image is %d x %d %s, but the plan is for %d x %d %s",
-                    image->width, image->height, pixel_name(image->type), spec->width, spec->height,
-                    pixel_name(spec->type));
+                    image->width, image->height, pixel_name(image->type), shape.width, height, pixel_name(shape.type));
     if (!image->data == !image->array)
         return FAIL(SPX_ERROR_ARGUMENT, "an image needs either data or an array");
     const size_t stride = image_stride(image);
@@ -145,9 +147,9 @@ static spx_status place_frame(queue *self, const spx_image *image, slot *job, in
         job->frames[index] = (device_image){array->memory, image->offset / image->type, pitch};
         return SPX_OK;
     }
-    if (array)
-        TRY(array_prepare(array, ON_HOST, SPX_READ));
-    const void *pixels = array ? (const char *)array->host + image->offset : image->data;
+    spx_image view;
+    TRY(image_on_host(image, &view));
+    const void *pixels = view.data;
     if (is_host(self->device)) {
         job->frames[index] = (device_image){{(void *)pixels, true}, 0, pitch};
     } else {
@@ -185,16 +187,17 @@ static void finish_streams(queue *self) {
         spx_set_error("%s", message);
 }
 
-spx_status queue_submit(queue *self, const spx_image *frames, uint64_t tag) {
+spx_status queue_submit(queue *self, const spx_image *frames, int items, uint64_t tag) {
     TRY(device_check(self->device));
     for (int i = 0; i < self->spec.frames_per_job; i++)
-        TRY(check_frame(&self->spec, &frames[i]));
+        TRY(queue_check_frame(self->spec.shapes[i], items, &frames[i]));
     slot *job;
     TRY(await_free_slot(self, &job));
     host_rows rows[QUEUE_MAX_FRAMES] = {0};
     for (int i = 0; i < self->spec.frames_per_job; i++)
         TRY(place_frame(self, &frames[i], job, i, &rows[i]));
     job->result.tag = tag;
+    job->items = items;
     job->done = false;
 
     if (self->pool) {
@@ -272,7 +275,7 @@ spx_status queue_run(queue *self, const spx_image *frames, const queue_result **
     TRY(device_check(self->device));
     if (jobs_in_flight(self) > 0)
         return FAIL(SPX_ERROR_ARGUMENT, "fetch what was submitted before running another job");
-    TRY(queue_submit(self, frames, 0));
+    TRY(queue_submit(self, frames, 1, 0));
     return queue_fetch(self, SPX_FOREVER, result);
 }
 
@@ -297,18 +300,21 @@ spx_status queue_lanes(spx_device *device, int depth, int *lanes) {
 static spx_status create_slot(queue *self, slot *job) {
     spx_device *device = self->device;
     const queue_spec *spec = &self->spec;
+    const size_t items = (size_t)spec->most_items;
     job->queue = self;
     job->task = (pool_task){.run = compute_on_host, .context = job};
     for (int i = 0; i < QUEUE_MAX_OUTPUTS; i++)
         if (spec->output_bytes[i])
-            TRY(spx_array_create(device, spec->output_bytes[i], &job->result.outputs[i]));
+            TRY(spx_array_create(device, items * spec->output_bytes[i], &job->result.outputs[i]));
     if (is_host(device))
         return SPX_OK;
     if (!spec->leave_on_device)
         TRY(array_prepare(job->result.outputs[0], ON_HOST, SPX_OVERWRITE));
-    const size_t frame_bytes = (size_t)spec->width * (size_t)spec->height * spec->type;
-    for (int i = 0; i < spec->frames_per_job; i++)
-        TRY(device->backend->alloc(device, frame_bytes, &job->uploads[i]));
+    for (int i = 0; i < spec->frames_per_job; i++) {
+        const queue_shape shape = spec->shapes[i];
+        const size_t bytes = (size_t)shape.width * (size_t)shape.height * shape.type;
+        TRY(device->backend->alloc(device, items * bytes, &job->uploads[i]));
+    }
     TRY(device->backend->event_create(device, &job->uploaded));
     TRY(device->backend->event_create(device, &job->computed));
     return device->backend->event_create(device, &job->downloaded);
@@ -319,9 +325,11 @@ static spx_status rehearse(queue *self) {
     static const float blank = 0;
     spx_device *device = self->device;
     slot *job = self->slots;
-    host_rows rows[QUEUE_MAX_FRAMES] = {{&blank, self->spec.type, self->spec.type, 1}};
+    const size_t pixel = self->spec.shapes[0].type;
+    host_rows rows[QUEUE_MAX_FRAMES] = {{&blank, pixel, pixel, 1}};
+    job->items = 1;
     for (int i = 0; i < self->spec.frames_per_job; i++)
-        job->frames[i] = (device_image){job->uploads[i], 0, self->spec.width};
+        job->frames[i] = (device_image){job->uploads[i], 0, self->spec.shapes[i].width};
     TRY(spx_device_finish(device)); /* new memory is zeroed there, and uploads must come after */
     TRY(start_on_gpu(self, job, rows));
     return device->backend->host_await(device, job->downloaded, true);

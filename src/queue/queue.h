@@ -12,20 +12,33 @@ enum { QUEUE_MAX_FRAMES = 2, QUEUE_MAX_OUTPUTS = 2, QUEUE_MAX_DEPTH = 256 };
 
 typedef struct queue queue;
 
-typedef struct queue_spec {
+typedef struct queue_shape {
     int width, height;
     spx_pixel type;
+} queue_shape;
+
+/* What a plan is handed to compute. No two jobs use a lane at once, so the plan keeps one set of
+ * scratch memory for each of queue_lanes(). */
+typedef struct queue_job {
+    int lane, items;
+    const device_image *frames;
+    device_memory outputs[QUEUE_MAX_OUTPUTS];
+} queue_job;
+
+/* A job is a batch of items, which lie one below the other in each frame and follow each other in
+ * each output. Shapes and sizes are those of one item. */
+typedef struct queue_spec {
+    queue_shape shapes[QUEUE_MAX_FRAMES];
     int frames_per_job;
+    int most_items;
     /* The first output is the result. Others, unless of size 0, wait on the device. */
     size_t output_bytes[QUEUE_MAX_OUTPUTS];
     int depth;
     double submit_timeout;
     bool leave_on_device;
 
-    /* Launches a job's kernels, or on the host does its work. No two jobs use a lane at once, so
-     * the plan keeps one set of scratch memory for each of queue_lanes(). */
-    spx_status (*compute)(void *plan, int lane, const device_image *frames,
-                          const device_memory *outputs);
+    /* Launches a job's kernels, or on the host does its work. */
+    spx_status (*compute)(void *plan, const queue_job *job);
     void *plan;
 } queue_spec;
 
@@ -43,7 +56,10 @@ spx_status queue_create(spx_device *device, const queue_spec *spec, queue **crea
 /* Waits for jobs in flight. NULL is allowed. */
 void queue_destroy(queue *self);
 
-spx_status queue_submit(queue *self, const spx_image *frames, uint64_t tag);
+/* Whether the image is a sound view of `items` of that shape. */
+spx_status queue_check_frame(queue_shape shape, int items, const spx_image *image);
+
+spx_status queue_submit(queue *self, const spx_image *frames, int items, uint64_t tag);
 
 /* A result is valid until the next one is fetched. */
 spx_status queue_fetch(queue *self, double timeout, const queue_result **result);

@@ -3,30 +3,27 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/option_table.h"
 #include "io/yaml_text.h"
 #include "subpix/io.h"
 
-#define FIELD(member) .name = #member, .offset = offsetof(spx_run_params, member)
-#define TEXT(member)                                                                               \
-    FIELD(member), .type = SPX_OPTION_TEXT, .capacity = sizeof((spx_run_params *)0)->member
-#define FACTOR(member)                                                                             \
-    FIELD(member), .type = SPX_OPTION_REAL, .min = 1e-15, .max = 1e15, .traits = SPX_OPTION_OPTIONAL
+#define OPTIONS_OF spx_run_params
 
 const spx_option *spx_run_options(void) {
     static const spx_option options[] = {
         {FIELD(frames), .type = SPX_OPTION_RANGE, .placeholder = "FIRST:END", .min = 0,
          .max = INT32_MAX, .help = "the frames to use, counted from 0, without END"},
-        {FACTOR(scale), .placeholder = "LENGTH", .help = "the size of a pixel"},
-        {FACTOR(dt), .placeholder = "TIME", .help = "from one frame to the next; gives velocities"},
-        {TEXT(length_unit), .placeholder = "NAME", .help = "the unit of --scale, for labels"},
-        {TEXT(time_unit), .placeholder = "NAME", .help = "the unit of --dt, for labels"},
-        {TEXT(device), .placeholder = "DEVICE", .traits = SPX_OPTION_INCIDENTAL,
+        {OPTIONAL_REAL(scale, "LENGTH", 1e-15, 1e15), .help = "the size of a pixel"},
+        {OPTIONAL_REAL(dt, "TIME", 1e-15, 1e15), .help = "from one frame to the next"},
+        {TEXT(length_unit, "NAME"), .help = "the unit of --scale, for labels"},
+        {TEXT(time_unit, "NAME"), .help = "the unit of --dt, for labels"},
+        {TEXT(device, "DEVICE"), .traits = SPX_OPTION_INCIDENTAL,
          .help = "auto, cpu, cuda or opencl, with :INDEX or :NAME; or ask"},
-        {FIELD(threads), .type = SPX_OPTION_INT, .placeholder = "N", .min = 0, .max = 1024,
+        {WHOLE(threads, "N", 0, 1024),
          .traits = SPX_OPTION_INCIDENTAL, .help = "for the CPU's work; 0 is one a core"},
-        {FIELD(resume), .type = SPX_OPTION_SWITCH, .traits = SPX_OPTION_UNSAVED,
+        {SWITCH(resume), .traits = SPX_OPTION_UNSAVED,
          .help = "go on from the output's last whole record"},
-        {FIELD(force), .type = SPX_OPTION_SWITCH, .traits = SPX_OPTION_UNSAVED,
+        {SWITCH(force), .traits = SPX_OPTION_UNSAVED,
          .help = "replace an output that exists"},
         {0},
     };
@@ -36,9 +33,9 @@ const spx_option *spx_run_options(void) {
 const spx_option *spx_pair_options(void) {
     static const char *const pairings[] = {"auto", "alternate", "consecutive", NULL};
     static const spx_option options[] = {
-        {FIELD(pairs), .type = SPX_OPTION_CHOICE, .choices = pairings,
+        {CHOICE(pairs, pairings),
          .help = "0-1, 2-3 or 0-1, 1-2; auto alternates if names are A/B-style"},
-        {FIELD(gap), .type = SPX_OPTION_INT, .placeholder = "N", .min = 1, .max = 1000,
+        {WHOLE(gap, "N", 1, 1000),
          .help = "frames from the first of a pair to the second"},
         {0},
     };
@@ -80,8 +77,11 @@ spx_units units_of(const spx_run_params *params, int gap) {
         .factors = {[SPX_NUMBER] = 1,
                     [SPX_LENGTH] = scale,
                     [SPX_DISPLACEMENT] = timed ? scale / (params->dt * gap) : scale,
-                    [SPX_FLAGS] = 1},
-        .names = {[SPX_NUMBER] = "1", [SPX_FLAGS] = "1"},
+                    [SPX_FLAGS] = 1,
+                    [SPX_INDEX] = 1,
+                    [SPX_HEIGHT] = 1},
+        .names = {[SPX_NUMBER] = "1", [SPX_FLAGS] = "1", [SPX_INDEX] = "1"},
+        .interval = isnan(params->dt) ? 1 : params->dt,
     };
     snprintf(units.names[SPX_LENGTH], sizeof *units.names, "%s", length);
     snprintf(units.names[SPX_DISPLACEMENT], sizeof *units.names, "%s%s%s", length, timed ? "/" : "",

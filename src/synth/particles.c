@@ -1,6 +1,7 @@
 /* Pairs of particle images in a known flow. */
 #include <stdlib.h>
 
+#include "base/option_table.h"
 #include "base/size.h"
 #include "subpix/synth.h"
 #include "synth/random.h"
@@ -8,19 +9,17 @@
 enum { LARGEST_DIAMETER = 30, WAVE_LENGTH = 128, COUNTS_PER_LEVEL_16_BIT = 200 };
 static const double BACKGROUND = 10, BRIGHTEST = 170;
 
-#define FIELD(member) .name = #member, .offset = offsetof(spx_synth_piv_params, member)
-#define REAL(member, unit, low, high)                                                              \
-    FIELD(member), .type = SPX_OPTION_REAL, .placeholder = (unit), .min = (low), .max = (high)
+#define OPTIONS_OF spx_synth_piv_params
 
 const spx_option *spx_synth_piv_options(void) {
     static const char *const flows[] = {"vortex", "uniform", "wave", NULL};
     static const spx_option options[] = {
-        {FIELD(width), .type = SPX_OPTION_INT, .placeholder = "PX", .min = 1, .max = SPX_MAX_SIDE,
+        {WHOLE(width, "PX", 1, SPX_MAX_SIDE),
          .help = "of the images"},
-        {FIELD(height), .type = SPX_OPTION_INT, .placeholder = "PX", .min = 1, .max = SPX_MAX_SIDE,
+        {WHOLE(height, "PX", 1, SPX_MAX_SIDE),
          .help = "of the images"},
-        {FIELD(flow), .type = SPX_OPTION_CHOICE, .choices = flows, .help = "the true motion"},
-        {FIELD(seed), .type = SPX_OPTION_INT, .placeholder = "N", .min = 0, .max = INT32_MAX,
+        {CHOICE(flow, flows), .help = "the true motion"},
+        {WHOLE(seed, "N", 0, INT32_MAX),
          .help = "of the random particles and noise"},
         {REAL(amplitude, "PX", -256, 256), .help = "greatest displacement of the vortex or wave"},
         {REAL(dx, "PX", -256, 256), .help = "the uniform flow, to the right"},
@@ -125,13 +124,7 @@ static spx_status draw_frame(const spx_synth_piv_params *params, double side, sp
     uint64_t state = ((uint64_t)params->seed << 32) + (side < 0 ? 1 : 2);
     for (size_t i = 0; i < count; i++) {
         const double light = (double)canvas[i] + BACKGROUND + params->noise * random_normal(&state);
-        if (type == SPX_U8)
-            ((uint8_t *)pixels)[i] = (uint8_t)fmin(fmax(light + 0.5, 0), UINT8_MAX);
-        else if (type == SPX_U16)
-            ((uint16_t *)pixels)[i] =
-                (uint16_t)fmin(fmax(light * COUNTS_PER_LEVEL_16_BIT + 0.5, 0), UINT16_MAX);
-        else
-            ((float *)pixels)[i] = (float)light;
+        store_pixel(pixels, (ptrdiff_t)i, type, type == SPX_U16 ? light * COUNTS_PER_LEVEL_16_BIT : light);
     }
     free(canvas);
     return SPX_OK;

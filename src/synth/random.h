@@ -6,12 +6,23 @@
 #include <math.h>
 #include <stdint.h>
 
-/* Uniform in (0, 1). */
-static inline double random_uniform(uint64_t *state) {
+static inline uint64_t random_bits(uint64_t *state) {
     uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);
     bits = (bits ^ (bits >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
     bits = (bits ^ (bits >> 27)) * UINT64_C(0x94d049bb133111eb);
-    return ((double)((bits ^ (bits >> 31)) >> 12) + 0.5) / 0x1p52;
+    return bits ^ (bits >> 31);
+}
+
+/* Uniform in (0, 1). */
+static inline double random_uniform(uint64_t *state) {
+    return ((double)(random_bits(state) >> 12) + 0.5) / 0x1p52;
+}
+
+/* A sum of four uniform numbers, of mean 0 and variance 1: quick, and normal enough for pixels. */
+static inline double random_bell(uint64_t *state) {
+    const uint64_t bits = random_bits(state);
+    const int sum = (uint16_t)bits + (uint16_t)(bits >> 16) + (uint16_t)(bits >> 32) + (int)(bits >> 48);
+    return (sum - 2 * UINT16_MAX) * (1.7320508075688772 / 65536);
 }
 
 /* Box and Muller 1958. */

@@ -1,0 +1,161 @@
+/* Tethered beads under a known force, as in magnetic tweezers. */
+#include <stdlib.h>
+
+#include "base/brownian.h"
+#include "base/option_table.h"
+#include "base/size.h"
+#include "subpix/synth.h"
+#include "synth/random.h"
+
+enum { CELL = 72, MARGIN = 6, BEADS_PER_ROW = 16, STEPS = 32, REACH = 52, LEVEL_8_BIT = 100 };
+enum { SAMPLES_PER_PIXEL = 16, PROFILE_LENGTH = (REACH + 1) * SAMPLES_PER_PIXEL };
+
+/* How far out of focus a bead on the surface is, px. */
+static const double SURFACE_DEFOCUS = 18;
+
+#define OPTIONS_OF spx_synth_beads_params
+
+const spx_option *spx_synth_beads_options(void) {
+    static const spx_option options[] = {
+        {WHOLE(beads, "N", 1, 1024), .help = "of which bead 0 is stuck"},
+        {WHOLE(frames, "N", 1, 1000000), .help = "of the recording"},
+        {WHOLE(seed, "N", 0, INT32_MAX), .help = "of the motion and the noise"},
+        {REAL(tether_force, "PN", 0.01, 1000), .help = "on each tethered bead"},
+        {REAL(tether_length, "UM", 0.1, 4), .help = "its extension"},
+        {REAL(bead_radius, "UM", 0.05, 10), .help = "for its drag"},
+        {REAL(temperature, "K", 273, 373), .help = "of the water"},
+        {REAL(scale, "UM", 0.05, 1), .help = "the size of a pixel"},
+        {REAL(dt, "S", 1e-6, 10), .help = "from one frame to the next"},
+        {REAL(exposure, "SHARE", 0, 1), .help = "of that time"},
+        {REAL(drift, "UM", -0.5, 0.5), .help = "of the stage over the recording"},
+        {REAL(photons, "N", 100, 30000), .help = "a pixel of the background"},
+        {REAL(contrast, "SHARE", 0, 0.9), .help = "of the rings of a bead on the surface"},
+        {REAL(wavelength, "PX", 2, 32), .help = "of the light"},
+        {0},
+    };
+    return options;
+}
+
+spx_synth_beads_params spx_synth_beads_defaults(void) {
+    return (spx_synth_beads_params){
+        .beads = 3,
+        .frames = 8000,
+        .tether_force = 2,
+        .tether_length = 2,
+        .bead_radius = 0.5,
+        .temperature = 298.15,
+        .scale = 0.1,
+        .dt = 0.02,
+        .exposure = 1,
+        .drift = 0.2,
+        .photons = 10000,
+        .contrast = 0.6,
+        .wavelength = 4.5,
+    };
+}
+
+void spx_synth_beads_size(const spx_synth_beads_params *params, int *width, int *height) {
+    *width = MIN(params->beads, BEADS_PER_ROW) * CELL + MARGIN;
+    *height = CEIL_DIV(params->beads, BEADS_PER_ROW) * CELL + MARGIN;
+}
+
+/* A position in a harmonic well, in units of its standard deviation, after `span` relaxation times. */
+static double relax(double position, double span, uint64_t *state) {
+    return position * exp(-span) + sqrt(-expm1(-2 * span)) * random_normal(state);
+}
+
+/* Moves on by one frame, and returns the mean over its exposure. */
+static double expose(double *position, double frame_span, double exposure, uint64_t *state) {
+    double sum = 0;
+    for (int step = 0; step < STEPS; step++) {
+        sum += *position / 2;
+        *position = relax(*position, frame_span * exposure / STEPS, state);
+        sum += *position / 2;
+    }
+    *position = relax(*position, frame_span * (1 - exposure), state);
+    return sum / STEPS;
+}
+
+/* x is along the field. Across it the bead can turn, so its pendulum is longer by the radius. */
+static void move_bead(const spx_synth_beads_params *params, int bead, double *places) {
+    const double drag = sideways_drag(water_viscosity(params->temperature),
+                                      1e-6 * params->bead_radius, 1e-6 * params->tether_length);
+    const int cell[2] = {bead % BEADS_PER_ROW, bead / BEADS_PER_ROW};
+    uint64_t state = ((uint64_t)params->seed << 32) + ((uint64_t)bead << 20);
+    for (int axis = 0; axis < 3; axis++) {
+        const double stiffness =
+            1e-6 * params->tether_force / (params->tether_length + axis * params->bead_radius);
+        const double spread =
+            bead && axis < 2 ? 1e6 * sqrt(BOLTZMANN * params->temperature / stiffness) : 0;
+        const double rest = axis < 2 ? (CELL * (cell[axis] + 0.5) + 0.5 * MARGIN) * params->scale
+                            : bead   ? params->tether_length
+                                     : 0;
+        double position = random_normal(&state);
+        for (int frame = 0; frame < params->frames; frame++) {
+            const double drift = params->drift * sin((2 + 2 * axis) * (double)frame / params->frames);
+            const double swing =
+                expose(&position, params->dt * stiffness / drag, params->exposure, &state);
+            places[3 * ((ptrdiff_t)frame * params->beads + bead) + axis] =
+                rest + drift + spread * swing;
+        }
+    }
+}
+
+spx_status spx_synth_tethers(const spx_synth_beads_params *params, double *places) {
+    REQUIRE(params && places);
+    TRY(spx_options_check(spx_synth_beads_options(), params));
+    for (int bead = 0; bead < params->beads; bead++)
+        move_bead(params, bead, places);
+    return SPX_OK;
+}
+
+/* The light that the bead scatters, beating against the light that passes. The rings fade out
+ * before REACH, and are softened as a pixel's area softens them. */
+static void draw_profile(const spx_synth_beads_params *params, double z, float *profile) {
+    const double defocus = fmax(SURFACE_DEFOCUS + z / params->scale, 1);
+    for (int i = 0; i < PROFILE_LENGTH; i++) {
+        const double radius = (double)i / SAMPLES_PER_PIXEL, path = hypot(radius, defocus);
+        const double frequency = 2 * M_PI / params->wavelength * radius / path;
+        const double envelope = exp(-4 * pow(radius / defocus, 2) - frequency * frequency / 24) *
+                                fmax(1 - pow(radius / REACH, 4), 0);
+        profile[i] = (float)(-params->contrast * fmin(SURFACE_DEFOCUS / path, 1.1) * envelope *
+                             cos(2 * M_PI * (path - defocus) / params->wavelength));
+    }
+}
+
+static void draw_bead(const spx_synth_beads_params *params, const double *place,
+                      const spx_image *frame, float *canvas) {
+    float profile[PROFILE_LENGTH];
+    draw_profile(params, place[2], profile);
+    const double x = place[0] / params->scale, y = place[1] / params->scale;
+    for (int j = (int)fmax(y - REACH, 0); j < frame->height && j < y + REACH; j++) {
+        for (int i = (int)fmax(x - REACH, 0); i < frame->width && i < x + REACH; i++) {
+            const float dx = (float)(i - x), dy = (float)(j - y);
+            const float along = MIN(sqrtf(dx * dx + dy * dy), REACH) * SAMPLES_PER_PIXEL;
+            const float *near = profile + (int)along;
+            canvas[j * frame->width + i] += near[0] + (along - (float)(int)along) * (near[1] - near[0]);
+        }
+    }
+}
+
+spx_status spx_synth_beads(const spx_synth_beads_params *params, const double *places, int count,
+                           int frame, const spx_image *target) {
+    REQUIRE(params && (places || !count) && is_host_image(target));
+    TRY(check_image_size(target->width, target->height));
+    float *canvas = calloc((size_t)target->width * (size_t)target->height, sizeof *canvas);
+    if (!canvas)
+        return OUT_OF_MEMORY();
+    for (int bead = 0; bead < count; bead++)
+        draw_bead(params, places + 3 * bead, target, canvas);
+    const double gain = target->type == SPX_U8 ? LEVEL_8_BIT / params->photons : 1;
+    uint64_t state = ~(((uint64_t)params->seed << 32) + (uint32_t)frame);
+    for (int y = 0; y < target->height; y++) {
+        for (int x = 0; x < target->width; x++) {
+            const double photons = params->photons * MAX(1 + canvas[y * target->width + x], 0);
+            store_pixel((void *)image_row(target, y), x, target->type,
+                        gain * (photons + sqrt(photons) * random_bell(&state)));
+        }
+    }
+    free(canvas);
+    return SPX_OK;
+}

@@ -1,0 +1,221 @@
+/* Finds beads: centres of rings, which the tracker then confirms. */
+#include <stdlib.h>
+
+#include "base/option_table.h"
+#include "subpix/beads.h"
+#include "track/plan.h"
+#include "track/roundness.h"
+
+enum { PEAK_REACH = 4 };
+static const double WEAKEST_PEAK = 1e-3; /* of the strongest */
+static const double GREATEST_CORRECTION = 4; /* px, from a peak to the centre that is tracked */
+
+typedef struct candidate {
+    double x, y;
+    double contrast; /* the root of its roundness */
+    double match;    /* with the sample, or its contrast again */
+    bool confirmed;
+} candidate;
+
+typedef struct search {
+    const spx_image *frame;
+    int width, height; /* of a region */
+    spx_find_params params;
+    int sample_x, sample_y; /* the sample's centre */
+    candidate *candidates;
+    int count;
+    spx_device *device;
+    spx_track *track;
+} search;
+
+#define OPTIONS_OF spx_find_params
+
+const spx_option *spx_find_options(void) {
+    static const spx_option options[] = {
+        {REAL(similarity, "SHARE", 0.05, 1),
+         .help = "auto: least contrast, or match with the sample, over the best's"},
+        {REAL(min_distance, "ROIS", 0, 10), .help = "auto: from a bead to any other"},
+        {0},
+    };
+    return options;
+}
+
+spx_find_params spx_find_defaults(void) {
+    return (spx_find_params){.similarity = 0.4, .min_distance = 0.75};
+}
+
+static int search_radius(const search *self) {
+    return MIN(self->width, self->height) / 2;
+}
+
+static int highest_of(const float *map, const spx_image *image) {
+    int best = 0;
+    for (int i = 1; i < image->width * image->height; i++)
+        best = map[i] > map[best] ? i : best;
+    return best;
+}
+
+/* Of equal values, the first is the peak. */
+static bool is_peak(const float *map, const spx_image *frame, int x, int y) {
+    const int own = y * frame->width + x;
+    for (int j = MAX(y - PEAK_REACH, 0); j <= MIN(y + PEAK_REACH, frame->height - 1); j++) {
+        for (int i = MAX(x - PEAK_REACH, 0); i <= MIN(x + PEAK_REACH, frame->width - 1); i++) {
+            const int other = j * frame->width + i;
+            if (map[other] > map[own] || (map[other] == map[own] && other < own))
+                return false;
+        }
+    }
+    return true;
+}
+
+static spx_status list_peaks(search *self, const float *map) {
+    const spx_image *frame = self->frame;
+    const double least = MAX(WEAKEST_PEAK * map[highest_of(map, frame)], 0);
+    const size_t most = (size_t)CEIL_DIV(frame->width, PEAK_REACH + 1) *
+                        (size_t)CEIL_DIV(frame->height, PEAK_REACH + 1);
+    self->candidates = calloc(most, sizeof *self->candidates);
+    if (!self->candidates)
+        return OUT_OF_MEMORY();
+    for (int y = 0; y < frame->height; y++) {
+        for (int x = 0; x < frame->width; x++) {
+            const double value = map[y * frame->width + x];
+            if (value > least && is_peak(map, frame, x, y))
+                self->candidates[self->count++] = (candidate){x, y, sqrt(value)};
+        }
+    }
+    return SPX_OK;
+}
+
+static spx_status find_candidates(search *self) {
+    const spx_image *sample = self->params.sample;
+    float *map;
+    spx_status status = map_roundness(self->frame, search_radius(self), &map);
+    if (status == SPX_OK)
+        status = list_peaks(self, map);
+    free(map);
+    if (status != SPX_OK || !sample)
+        return status;
+    status = map_roundness(sample, search_radius(self), &map);
+    if (status == SPX_OK) {
+        self->sample_x = highest_of(map, sample) % sample->width;
+        self->sample_y = highest_of(map, sample) / sample->width;
+    }
+    free(map);
+    return status;
+}
+
+/* The covariance of the sample with the frame, when the sample's first pixel is at (left, top). */
+static double correlate_sample(const search *self, int left, int top) {
+    const spx_image *sample = self->params.sample, *frame = self->frame;
+    double count = 0, samples = 0, pixels = 0, products = 0;
+    for (int y = MAX(0, -top); y < MIN(sample->height, frame->height - top); y++) {
+        for (int x = MAX(0, -left); x < MIN(sample->width, frame->width - left); x++) {
+            const double wanted = image_pixel(sample, x, y);
+            const double found = image_pixel(frame, left + x, top + y);
+            count++;
+            samples += wanted;
+            pixels += found;
+            products += wanted * found;
+        }
+    }
+    return products - samples * pixels / count;
+}
+
+static double match_sample(const search *self, const candidate *bead) {
+    double best = 0;
+    for (int dy = -2; dy <= 2; dy++)
+        for (int dx = -2; dx <= 2; dx++)
+            best = fmax(best, correlate_sample(self, (int)lround(bead->x) - self->sample_x + dx,
+                                               (int)lround(bead->y) - self->sample_y + dy));
+    return best;
+}
+
+static spx_status confirm(search *self, candidate *bead) {
+    const spx_track_result *result;
+    int count;
+    TRY(spx_track_submit_frame(self->track, self->frame, (double[]){bead->x, bead->y}, 1, 0, 0));
+    TRY(spx_track_fetch(self->track, SPX_FOREVER, &result, &count));
+    bead->confirmed =
+        !result->flag && hypot(result->x - bead->x, result->y - bead->y) < GREATEST_CORRECTION;
+    if (bead->confirmed) {
+        bead->x = result->x;
+        bead->y = result->y;
+        bead->match = self->params.sample ? match_sample(self, bead) : bead->contrast;
+    }
+    return SPX_OK;
+}
+
+static spx_status confirm_candidates(search *self) {
+    spx_track_params params = spx_track_defaults();
+    params.batch_size = params.queue_depth = 1;
+    TRY(spx_device_open("cpu", &self->device));
+    TRY(spx_device_set_threads(self->device, 1));
+    TRY(spx_track_create(self->device, self->width, self->height, self->frame->type, &params,
+                         &self->track));
+    for (int i = 0; i < self->count; i++)
+        TRY(confirm(self, &self->candidates[i]));
+    return SPX_OK;
+}
+
+static bool fits_frame(const search *self, const candidate *bead) {
+    return bead->x >= self->width / 2.0 - 1 && bead->x < self->frame->width - self->width / 2.0 &&
+           bead->y >= self->height / 2.0 - 1 && bead->y < self->frame->height - self->height / 2.0;
+}
+
+/* A neighbour counts even if it could not be tracked itself. */
+static bool is_crowded(const search *self, const candidate *bead) {
+    const double reach = self->params.min_distance * MIN(self->width, self->height);
+    for (const candidate *other = self->candidates; other < self->candidates + self->count; other++)
+        if (other != bead && other->contrast > 0.5 * bead->contrast &&
+            hypot(other->x - bead->x, other->y - bead->y) < reach)
+            return true;
+    return false;
+}
+
+static spx_status choose_beads(const search *self, double **positions, int *count) {
+    double best = 0;
+    for (int i = 0; i < self->count; i++)
+        best = fmax(best, self->candidates[i].match);
+    *positions = calloc((size_t)self->count + 1, 2 * sizeof(double));
+    if (!*positions)
+        return OUT_OF_MEMORY();
+    int at_edge = 0, crowded = 0;
+    for (const candidate *bead = self->candidates; bead < self->candidates + self->count; bead++) {
+        if (!bead->confirmed || bead->match <= 0 || bead->match < self->params.similarity * best)
+            continue;
+        if (!fits_frame(self, bead)) {
+            at_edge++;
+        } else if (is_crowded(self, bead)) {
+            crowded++;
+        } else {
+            (*positions)[2 * *count] = bead->x;
+            (*positions)[2 * (*count)++ + 1] = bead->y;
+        }
+    }
+    spx_log(SPX_LOG_INFO,
+            "found %d bead%s, and dropped %d that overlap and %d whose region crosses the edge",
+            *count, *count == 1 ? "" : "s", crowded, at_edge);
+    return SPX_OK;
+}
+
+spx_status spx_beads_find(const spx_image *frame, int region_width, int region_height,
+                          const spx_find_params *params, double **positions, int *count) {
+    REQUIRE(positions && count);
+    *positions = NULL;
+    *count = 0;
+    search self = {frame, region_width, region_height, params ? *params : spx_find_defaults()};
+    REQUIRE(is_host_image(frame) && (!self.params.sample || is_host_image(self.params.sample)));
+    TRY(check_image_size(frame->width, frame->height));
+    TRY(spx_options_check(spx_find_options(), &self.params));
+    const spx_track_params defaults = spx_track_defaults();
+    TRY(track_profile_rings(region_width, region_height, &defaults, &(ring_grid){0}));
+    spx_status status = find_candidates(&self);
+    if (status == SPX_OK)
+        status = confirm_candidates(&self);
+    if (status == SPX_OK)
+        status = choose_beads(&self, positions, count);
+    spx_track_destroy(&self.track);
+    spx_device_close(&self.device);
+    free(self.candidates);
+    return status;
+}

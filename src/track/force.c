@@ -1,0 +1,194 @@
+/* F = kT L / var(x) (Strick and others 1996), for a bead whose motion the exposure has blurred
+ * (Wong and Halvorsen 2006). The blur depends on how fast the bead relaxes. That is known both from
+ * its drag and from how one frame's position correlates with the next, and the two are combined. */
+#include "subpix/force.h"
+
+#include "base/brownian.h"
+#include "base/common.h"
+#include "base/option_table.h"
+
+enum { FIRST_X, LAST_X, SUM_X, SUM_XX, SUM_T, SUM_TT, SUM_TX, SUM_Z, SUM_STEP, SUM_STEP_SQUARED };
+enum { LEAST_FRAMES = 20, RATES = 2000 };
+
+static const double DRAG_SPREAD = 0.15;    /* of its logarithm, between theory and real beads */
+static const double GREATEST_MISFIT = 36;  /* chi squared */
+static const double LEAST_BLUR = 0.25;     /* below it, the variance hardly depends on the force */
+static const double GREATEST_SPREAD = 0.25; /* of a force that is not flagged */
+
+#define OPTIONS_OF spx_force_params
+
+const spx_option *spx_force_options(void) {
+    static const char *const axes[] = {"x", "y", NULL};
+    static const spx_option options[] = {
+        {OPTIONAL_REAL(tether_length, "L", 1e-15, 1e15),
+         .help = "the tether's extension, in the traces' unit"},
+        {OPTIONAL_REAL(z_surface, "Z", -1e15, 1e15),
+         .help = "or the z of a bead on the surface, to take it from z"},
+        {OPTIONAL_REAL(bead_radius, "R", 1e-15, 1e15), .help = "in the traces' unit"},
+        {REAL(temperature, "K", 250, 400), .help = "in kelvins"},
+        {REAL(exposure, "S", 0, 1000), .help = "of a frame, in seconds"},
+        {OPTIONAL_REAL(viscosity, "MPA_S", 1e-3, 1e6), .help = "in mPa s; none is water's"},
+        {CHOICE(axis, axes), .help = "the one along the magnetic field"},
+        {0},
+    };
+    return options;
+}
+
+spx_force_params spx_force_defaults(void) {
+    return (spx_force_params){.tether_length = NAN,
+                              .z_surface = NAN,
+                              .bead_radius = NAN,
+                              .temperature = 298.15,
+                              .viscosity = NAN};
+}
+
+void spx_force_add(spx_force_sums *sums, int64_t frame, double sideways, double z) {
+    double *sum = sums->sums;
+    if (sums->frames++ == 0) {
+        sums->first_frame = frame;
+        sum[FIRST_X] = sideways;
+    } else if (frame == sums->last_frame + 1) {
+        sums->steps++;
+        sum[SUM_STEP] += sideways - sum[LAST_X];
+        sum[SUM_STEP_SQUARED] += pow(sideways - sum[LAST_X], 2);
+    }
+    const double x = sideways - sum[FIRST_X], t = (double)(frame - sums->first_frame);
+    sums->last_frame = frame;
+    sum[LAST_X] = sideways;
+    sum[SUM_X] += x;
+    sum[SUM_XX] += x * x;
+    sum[SUM_T] += t;
+    sum[SUM_TT] += t * t;
+    sum[SUM_TX] += t * x;
+    sum[SUM_Z] += z;
+}
+
+/* In SI units, less a steady drift. */
+typedef struct motion {
+    double frames, steps;
+    double variance, correlation; /* the second is between neighbouring frames */
+    double exposure, interval;
+    double energy, drag;
+} motion;
+
+static void measure_motion(const spx_force_sums *sums, double metres, motion *self) {
+    const double *sum = sums->sums, count = (double)sums->frames, steps = (double)sums->steps;
+    const double covariance = sum[SUM_TX] - sum[SUM_T] * sum[SUM_X] / count;
+    const double drift = covariance / (sum[SUM_TT] - sum[SUM_T] * sum[SUM_T] / count);
+    const double variance =
+        (sum[SUM_XX] - sum[SUM_X] * sum[SUM_X] / count - drift * covariance) / (count - 2);
+    const double step_variance =
+        (sum[SUM_STEP_SQUARED] - 2 * drift * sum[SUM_STEP]) / steps + drift * drift;
+    self->frames = count;
+    self->steps = steps;
+    self->variance = variance * metres * metres;
+    self->correlation = 1 - step_variance / (2 * variance);
+}
+
+/* `span` is the exposure over the relaxation time. */
+static double blur_of(double span) {
+    return span < 1e-4 ? 1 - span / 3 : 2 * (span + expm1(-span)) / (span * span);
+}
+
+static double correlation_at(const motion *self, double rate) {
+    const double span = rate * self->exposure, overlap = span > 0 ? -expm1(-span) / span : 1;
+    return exp(span - rate * self->interval) * overlap * overlap / blur_of(span);
+}
+
+/* Chi squared for a bead that relaxes at `rate`. Bartlett's formula gives the noise of the
+ * correlation, to which 2% of 1 - correlation is added for what the model leaves out. */
+static double misfit_at(const motion *self, double rate) {
+    const double stiffness = self->energy * blur_of(rate * self->exposure) / self->variance;
+    const double misfit = pow(log(stiffness / rate / self->drag) / DRAG_SPREAD, 2);
+    if (isnan(self->interval) || self->steps < LEAST_FRAMES)
+        return misfit;
+    const double expected = correlation_at(self, rate);
+    const double noise = (1 - expected * expected) / self->steps + pow(0.02 * (1 - expected), 2);
+    return misfit + pow(self->correlation - expected, 2) / noise;
+}
+
+typedef struct relaxation {
+    double rate, misfit;   /* at the best fit */
+    double blur, blur_spread; /* the spread is that of the logarithm */
+} relaxation;
+
+static relaxation fit_relaxation(const motion *self) {
+    const double unblurred = self->energy / self->variance / self->drag;
+    double rates[RATES], misfits[RATES];
+    relaxation best = {unblurred, INFINITY};
+    for (int i = 0; i < RATES; i++) {
+        rates[i] = unblurred * exp(3 - 12.0 * i / RATES);
+        misfits[i] = misfit_at(self, rates[i]);
+        if (misfits[i] < best.misfit)
+            best = (relaxation){rates[i], misfits[i]};
+    }
+    double weights = 0, sum = 0, squares = 0;
+    for (int i = 0; i < RATES; i++) {
+        const double weight = exp((best.misfit - misfits[i]) / 2);
+        const double logarithm = log(blur_of(rates[i] * self->exposure));
+        weights += weight;
+        sum += weight * logarithm;
+        squares += weight * logarithm * logarithm;
+    }
+    best.blur = exp(sum / weights);
+    best.blur_spread = sqrt(fmax(squares / weights - pow(sum / weights, 2), 0));
+    return best;
+}
+
+/* The relative standard deviation of the variance, from frames that are not independent. */
+static double variance_spread(const motion *self, double rate) {
+    const double next = self->steps < LEAST_FRAMES ? 0 : fmin(fmax(self->correlation, 0), 0.999999);
+    const double decay = isnan(self->interval) ? next : fmin(exp(-rate * self->interval), next);
+    return sqrt(2 * (1 + 2 * next * next / (1 - decay * decay)) / self->frames);
+}
+
+static spx_status check_params(const spx_force_params *params, double interval) {
+    TRY(spx_options_check(spx_force_options(), params));
+    if (isnan(params->tether_length) == isnan(params->z_surface))
+        return FAIL(SPX_ERROR_ARGUMENT, "give either tether_length or z_surface");
+    if (isnan(params->bead_radius))
+        return FAIL(SPX_ERROR_ARGUMENT, "give bead_radius, in the unit of the traces");
+    if (params->exposure > interval * 1.001)
+        return FAIL(SPX_ERROR_ARGUMENT,
+                    "an exposure of %g s is longer than the %g s between frames; give it in seconds",
+                    params->exposure, interval);
+    return SPX_OK;
+}
+
+spx_status spx_force_estimate(const spx_force_sums *sums, const spx_force_params *params,
+                              double metres, double interval, spx_force_result *result) {
+    REQUIRE(sums && params && result && metres > 0 && !(interval <= 0));
+    TRY(check_params(params, interval));
+    *result = (spx_force_result){NAN, NAN, NAN, NAN, NAN, sums->frames, SPX_FLAG_NO_SIGNAL};
+    if (sums->frames < LEAST_FRAMES)
+        return SPX_OK;
+    const double extension =
+        isnan(params->z_surface)
+            ? params->tether_length
+            : fabs(sums->sums[SUM_Z] / (double)sums->frames - params->z_surface);
+    const double viscosity =
+        isnan(params->viscosity) ? water_viscosity(params->temperature) : 1e-3 * params->viscosity;
+    motion trace = {
+        .exposure = params->exposure,
+        .interval = interval,
+        .energy = BOLTZMANN * params->temperature,
+        .drag = sideways_drag(viscosity, params->bead_radius * metres, extension * metres),
+    };
+    measure_motion(sums, metres, &trace);
+    result->extension = extension;
+    result->variance = fmax(trace.variance, 0) / (metres * metres);
+    if (!(trace.variance > 1e-26 && extension > 0))
+        return SPX_OK;
+
+    const relaxation fit = fit_relaxation(&trace);
+    const double spread = hypot(variance_spread(&trace, fit.rate), fit.blur_spread);
+    result->blur = fit.blur;
+    result->flag = (fit.blur < LEAST_BLUR ? SPX_FLAG_OUT_OF_RANGE : 0U) |
+                   (spread > GREATEST_SPREAD ? SPX_FLAG_NOT_CONVERGED : 0U) |
+                   (fit.misfit > GREATEST_MISFIT && params->exposure > 0 ? SPX_FLAG_OUTLIER : 0U);
+    if (fit.blur >= LEAST_BLUR) {
+        result->force = 1e12 * trace.energy * extension * metres * fit.blur / trace.variance;
+        result->uncertainty = result->force * spread;
+    }
+    return SPX_OK;
+}

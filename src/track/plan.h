@@ -1,0 +1,58 @@
+/* The inside of a plan that locates beads. plan.c makes it, and batches.c keeps it busy. */
+#ifndef SUBPIX_TRACK_PLAN_H
+#define SUBPIX_TRACK_PLAN_H
+
+#include "track/engine.h"
+
+enum { DEFAULT_BATCH_BYTES = 8 << 20 };
+
+typedef struct track_batch {
+    char *pixels;        /* pinned, like the next */
+    region_job *orders;  /* for the device */
+    spx_track_job *jobs; /* for the results */
+    int count;
+} track_batch;
+
+/* One device's part. */
+typedef struct track_station {
+    const spx_track *plan;
+    spx_device *device;
+    track_engine *engine;
+    queue *queue;
+    track_batch *batches; /* as many as the queue is deep */
+} track_station;
+
+struct spx_track {
+    spx_track_params params; /* with the batch size chosen, and without the pointers */
+    track_recipe recipe;     /* without its tables */
+    spx_track_result *results;
+
+    pthread_mutex_t lock; /* guards the counts, and the batch that is being filled */
+    pthread_cond_t fetched_one;
+    uint64_t launched, fetched; /* batches */
+    int filled;                 /* regions of the next */
+
+    int station_count;
+    track_station stations[];
+};
+
+static inline size_t region_bytes(const track_recipe *recipe) {
+    return (size_t)recipe->width * (size_t)recipe->height * recipe->type;
+}
+
+/* Where a region of `side` px starts, to be centred on `position` or as near as the frame allows. */
+static inline int region_start(double position, int side, int frame_side) {
+    return (int)fmin(fmax(floor(position - 0.5 * (side - 1) + 0.5), 0), frame_side - side);
+}
+
+static inline spx_status check_position(const double *positions, int bead, int width, int height) {
+    const double x = positions[2 * bead], y = positions[2 * bead + 1];
+    if (!(x >= -0.5 && x <= width - 0.5 && y >= -0.5 && y <= height - 0.5))
+        return FAIL(SPX_ERROR_ARGUMENT,
+                    "bead %d, at x %g, y %g, is outside the frame of %d x %d px; give positions in "
+                    "pixels",
+                    bead, x, y, width, height);
+    return SPX_OK;
+}
+
+#endif

@@ -1,0 +1,229 @@
+/* The radial profile around a centre: whether it is a bead's, and at what height. */
+#ifndef SUBPIX_TRACK_PROFILE_H
+#define SUBPIX_TRACK_PROFILE_H
+
+#include "track/region.h"
+
+/* Lines with a value for each ring. Noise shows in each of the four departures from roundness as
+ * much as in the mean, and a bead only in the mean. */
+enum { RING_MEAN, RING_WEIGHT, FIRST_DEPARTURE, DEPARTURES = 4 };
+
+/* A ring with less than this share of it inside the region is not kept for a table. */
+#define LEAST_COVERAGE 0.1F
+
+/* The share of a profile's variance, less its noise, that the table must explain. */
+#define LEAST_EXPLAINED 0.75F
+
+/* How far z may lie beyond the table, in its last step. Noise takes a bead at the end that far. */
+#define END_MARGIN 0.1F
+
+/* Weighted sums over the rings. */
+typedef struct profile_sums {
+    float weight, mean, variance, noise;
+    float slope_energy, slope_noise; /* of differences over a pixel, which ignore a background */
+} profile_sums;
+
+typedef struct height_match {
+    float z, correlation; /* z is NaN if nothing matches */
+} height_match;
+
+/* `table` and `kept` are used if the setup has planes and room for a profile. */
+SPX_INLINE void sample_profile(const team *self, levels level, point centre,
+                               SPX_GLOBAL const float *spokes, SPX_GLOBAL const float *table,
+                               SPX_GLOBAL float *kept) {
+    const track_setup setup = self->setup;
+    FOR_LANES(i, setup.rings.padded_count) {
+        const real radius = radii_from(setup.rings, i);
+        real weights = splat(TINY), whole = splat(0), sideways = splat(0), upwards = splat(0);
+        real diagonal = splat(0), oval = splat(0), ovalness = splat(0);
+        for (int spoke = 0; spoke < spoke_count(spokes); spoke++) {
+            const float cosine = spokes[1 + 2 * spoke], sine = spokes[2 + 2 * spoke];
+            const quadrants at = sample_quadrants(self, centre, radius * cosine, radius * sine);
+            const real lower = at.right_down + at.left_down, upper = at.right_up + at.left_up;
+            const real lower_tilt = at.right_down - at.left_down;
+            const real upper_tilt = at.right_up - at.left_up;
+            const real flatness = at.weight * (cosine * cosine - sine * sine);
+            weights += at.weight;
+            whole += at.weight * (lower + upper);
+            upwards += at.weight * (lower - upper);
+            sideways += at.weight * (lower_tilt + upper_tilt);
+            diagonal += at.weight * (lower_tilt - upper_tilt);
+            oval += flatness * (lower + upper);
+            ovalness += flatness;
+        }
+        const real scale = 0.25F / weights, coverage = weights / (float)spoke_count(spokes);
+        const real mean = whole * scale - level.mean;
+        store(line_of(self, RING_MEAN) + i, mean);
+        store(line_of(self, RING_WEIGHT) + i, zero_from(radius * coverage, i, setup.rings.count));
+        store(line_of(self, FIRST_DEPARTURE) + i, sideways * scale);
+        store(line_of(self, FIRST_DEPARTURE + 1) + i, upwards * scale);
+        store(line_of(self, FIRST_DEPARTURE + 2) + i, diagonal * scale);
+        store(line_of(self, FIRST_DEPARTURE + 3) + i,
+              1.41421356F * (oval - ovalness * whole / weights) * scale);
+        if (setup.result_words > RESULT_WORDS)
+            store(kept + i, choose(coverage > LEAST_COVERAGE, mean, splat(NAN)));
+    }
+    /* Each member scales what it stored itself. */
+    FOR_EACH(i, setup.planes ? setup.rings.count : 0)
+        line_of(self, RING_WEIGHT)[i] *= table[i * table_row_length(setup) + setup.padded_planes];
+    team_sync();
+}
+
+SPX_INLINE profile_sums sum_profile(const team *self) {
+    const ring_grid rings = self->setup.rings;
+    const int stride = clamp_int((int)(1 / rings.spacing + 0.5F), 1, BLOCK);
+    real sums[6] = {splat(TINY), splat(0), splat(0), splat(0), splat(0), splat(0)};
+    FOR_LANES(i, rings.padded_count) {
+        const real weight = load(line_of(self, RING_WEIGHT) + i);
+        const real pair_weight = vmin(weight, load(line_of(self, RING_WEIGHT) + i - stride));
+        const real mean = load(line_of(self, RING_MEAN) + i);
+        const real rise = mean - load(line_of(self, RING_MEAN) + i - stride);
+        sums[0] += weight;
+        sums[1] += weight * mean;
+        sums[2] += weight * mean * mean;
+        sums[3] += pair_weight * rise * rise;
+        SPX_UNROLL
+        for (int line = FIRST_DEPARTURE; line < FIRST_DEPARTURE + DEPARTURES; line++) {
+            const real departure = load(line_of(self, line) + i);
+            const real change = departure - load(line_of(self, line) + i - stride);
+            sums[4] += weight * departure * departure;
+            sums[5] += pair_weight * change * change;
+        }
+    }
+    float totals[6];
+    add_up(self, sums, 6, totals);
+    const float mean = totals[1] / totals[0];
+    const profile_sums result = {totals[0],
+                                 mean,
+                                 totals[2] - mean * totals[1],
+                                 totals[4] / DEPARTURES,
+                                 totals[3],
+                                 totals[5] / DEPARTURES};
+    return result;
+}
+
+/* Noise gives a ratio near 1, and strays further the fewer pixels the rings span. */
+SPX_INLINE bool shows_bead(const team *self, profile_sums sums) {
+    const float span = self->setup.rings.spacing * (float)self->setup.rings.count;
+    return sums.slope_energy > (4 + 1000 / (span * span)) * sums.slope_noise;
+}
+
+/* The plane whose profile correlates best. One that was not seen is NaN, and never wins. */
+SPX_INLINE int nearest_plane(const team *self, profile_sums sums, SPX_GLOBAL const float *table) {
+    const track_setup setup = self->setup;
+    SPX_LOCAL const float *weights = line_of(self, RING_WEIGHT), *means = line_of(self, RING_MEAN);
+    real best = splat(-INFINITY), best_plane = splat(0);
+    FOR_LANES(plane, setup.padded_planes) {
+        real sum = splat(0), squares = splat(0), products = splat(0);
+        for (int i = 0; i < setup.rings.count; i++) {
+            const real value = load(table + i * table_row_length(setup) + plane);
+            const real weighted = weights[i] * value;
+            sum += weighted;
+            squares += weighted * value;
+            products += weighted * (means[i] - sums.mean);
+        }
+        const real score = products / vsqrt(squares - sum * sum / sums.weight);
+        best_plane = choose(score > best, indices(plane), best_plane);
+        best = choose(score > best, score, best);
+    }
+    FOR_LANES(member, TEAM_SIZE) {
+        store(self->exchange + member, best);
+        store(self->exchange + TEAM_SIZE + member, best_plane);
+    }
+    team_sync();
+    int winner = 0;
+    for (int member = 1; member < TEAM_SIZE; member++)
+        winner = self->exchange[member] > self->exchange[winner] ? member : winner;
+    const int plane = (int)self->exchange[TEAM_SIZE + winner];
+    team_sync();
+    return plane;
+}
+
+/* Lagrange's weights for the value at z, and for the slope, of the curve through `count` planes. */
+SPX_INLINE void interpolation_weights(SPX_GLOBAL const float *heights, int count, real z,
+                                      real *for_value, real *for_slope) {
+    SPX_UNROLL
+    for (int k = 0; k < SUPPORT; k++) {
+        for_value[k] = splat(k < count ? 1 : 0);
+        for_slope[k] = splat(0);
+        for (int other = 0; other < count; other++) {
+            if (other != k && k < count) {
+                const float scale = 1 / (heights[k] - heights[other]);
+                for_slope[k] = (for_slope[k] * (z - heights[other]) + for_value[k]) * scale;
+                for_value[k] *= (z - heights[other]) * scale;
+            }
+        }
+    }
+}
+
+/* For each z: the correlation with the table, and how fast the misfit falls as z rises. */
+SPX_INLINE void try_heights(const team *self, profile_sums sums, SPX_GLOBAL const float *table,
+                            SPX_GLOBAL const float *heights, real z, real *correlation,
+                            real *pull) {
+    const track_setup setup = self->setup;
+    const int count = setup.planes < SUPPORT ? setup.planes : SUPPORT;
+    real for_value[SUPPORT], for_slope[SUPPORT];
+    interpolation_weights(heights, count, z, for_value, for_slope);
+    real values = splat(0), slopes = splat(0), value_squares = splat(0), crossed = splat(0);
+    real value_products = splat(0), slope_products = splat(0);
+    for (int i = 0; i < setup.rings.count; i++) {
+        SPX_GLOBAL const float *row = table + i * table_row_length(setup);
+        real value = splat(0), slope = splat(0);
+        SPX_UNROLL
+        for (int k = 0; k < SUPPORT; k++) {
+            const float entry = k < count ? row[k] : 0;
+            value += for_value[k] * entry;
+            slope += for_slope[k] * entry;
+        }
+        const float weight = line_of(self, RING_WEIGHT)[i];
+        const float seen = weight * (line_of(self, RING_MEAN)[i] - sums.mean);
+        values += weight * value;
+        slopes += weight * slope;
+        value_squares += weight * value * value;
+        crossed += weight * value * slope;
+        value_products += seen * value;
+        slope_products += seen * slope;
+    }
+    const real variance = value_squares - values * values / sums.weight;
+    const real covariance = crossed - values * slopes / sums.weight;
+    *correlation = value_products / vsqrt(variance * sums.variance);
+    *pull = slope_products - value_products * covariance / variance;
+}
+
+/* The least-squares fit of the interpolated table, with any gain and level. Unlike a parabola
+ * through the scores of whole planes, it has no bias to correct. */
+SPX_INLINE height_match look_up_height(const team *self, profile_sums sums,
+                                       SPX_GLOBAL const float *table,
+                                       SPX_GLOBAL const float *heights) {
+    const int last = self->setup.planes - 1, plane = nearest_plane(self, sums, table);
+    const int first = clamp_int(plane - SUPPORT / 2, 0, last < SUPPORT ? 0 : last + 1 - SUPPORT);
+    const float low = plane > 0 ? heights[plane - 1] : -END_MARGIN * heights[1];
+    const float high = plane < last
+                           ? heights[plane + 1]
+                           : heights[last] + END_MARGIN * (heights[last] - heights[last - 1]);
+    const float spacing = (high - low) / (BLOCK - 1);
+    SPX_LOCAL float *correlations = self->exchange, *pulls = self->exchange + BLOCK;
+    FOR_LANES(i, BLOCK) {
+        real correlation, pull;
+        try_heights(self, sums, table + first, heights + first, low + spacing * indices(i),
+                    &correlation, &pull);
+        store(correlations + i, correlation);
+        store(pulls + i, pull);
+    }
+    team_sync();
+    height_match best = {NAN, 0};
+    for (int i = 0; i < BLOCK - 1; i++) {
+        const float correlation = greater(correlations[i], correlations[i + 1]);
+        if (pulls[i] > 0 && pulls[i + 1] <= 0 && correlation > best.correlation) {
+            best.z = low + spacing * ((float)i + pulls[i] / (pulls[i] - pulls[i + 1]));
+            best.correlation = lesser(correlation, 1);
+        }
+    }
+    const float explained = best.correlation * best.correlation * sums.variance;
+    if (explained < LEAST_EXPLAINED * (sums.variance - sums.noise))
+        best.z = NAN;
+    best.correlation = best.correlation > 0 ? best.correlation : NAN;
+    return best;
+}
+
+#endif

@@ -1,0 +1,49 @@
+/* From a user's settings to the numbers and tables that every device is given. */
+#ifndef SUBPIX_TRACK_RECIPE_H
+#define SUBPIX_TRACK_RECIPE_H
+
+#include "base/common.h"
+#include "device/host_prelude.h"
+#include "subpix/zlut.h"
+#include "track/setup.h"
+
+enum { SPOKES, PROFILES, HEIGHTS, CORRECTIONS, TRACK_TABLES };
+
+typedef struct track_recipe {
+    int width, height; /* as stored */
+    spx_pixel type;
+    track_setup setup;
+    float *tables[TRACK_TABLES]; /* none is empty */
+    size_t table_floats[TRACK_TABLES];
+    int table_beads; /* 0 without a table */
+    double first_height;
+    int correction_rows;
+} track_recipe;
+
+/* Checks the settings against the size, and lays out the rings of a profile. */
+spx_status track_profile_rings(int width, int height, const spx_track_params *params,
+                               ring_grid *rings);
+
+/* The caller frees the recipe's tables even after a failure. */
+spx_status track_recipe_make(int width, int height, spx_pixel type, const spx_track_params *params,
+                             track_recipe *recipe);
+void track_recipe_free_tables(track_recipe *recipe);
+
+/* In downsampled pixels. */
+static inline double outer_radius(int width, int height, int downsample, double roi_coverage) {
+    const int half_side = (MIN(width, height) >> downsample) / 2;
+    return roi_coverage * half_side;
+}
+
+static inline float *zlut_profile(const spx_zlut *table, int bead, int plane) {
+    return table->profiles + (ptrdiff_t)(bead * table->planes + plane) * table->steps;
+}
+
+static inline bool was_seen(const float *profile, int steps) {
+    for (int i = 0; i < steps; i++)
+        if (isfinite(profile[i]))
+            return true;
+    return false;
+}
+
+#endif

@@ -1,0 +1,137 @@
+/* Looking at a region. This and the headers that build on it are written once for a team: a work
+ * group in locate.cl, the lanes of a vector in locate_simd.c. Each defines
+ *
+ *   real                  a value for each member; a float is the same for all of them
+ *   FOR_LANES(i, n)       a loop in which members take successive indices from i on; the host's
+ *                         runs on to a whole vector
+ *   FOR_EACH(i, n)        a loop of scalar work that is shared out
+ *   indices(i), load(p), store(p, v), and the operations of base/simd.h
+ *   team_sync()           after which a store can be read by the others
+ *   add_up(self, v, n, t) t[k] is v[k] summed over the members, for k below n
+ *   pixels_at(self, x, y) a row's pixels from x on
+ *   interpolate(self, x, y)  bilinear, at 0 <= x < width - 1 and 0 <= y < height - 1
+ *
+ * and a `team` that has `setup`, `lines` and `exchange`. Pixels come less the region's first, which
+ * keeps a high level from costing precision. */
+#ifndef SUBPIX_TRACK_REGION_H
+#define SUBPIX_TRACK_REGION_H
+
+#include "dsp/scalar.h"
+
+typedef struct point {
+    float x, y;
+} point;
+
+typedef struct levels {
+    float mean, deviation;
+} levels;
+
+/* Samples at the four mirror images of an offset, and how far they count. */
+typedef struct quadrants {
+    real right_down, left_down, right_up, left_up;
+    real weight;
+} quadrants;
+
+/* Keeps a quotient finite where its divisor is an empty sum. */
+#define TINY 1e-30F
+
+SPX_INLINE point point_at(float x, float y) {
+    const point result = {x, y};
+    return result;
+}
+
+SPX_INLINE SPX_LOCAL float *line_of(const team *self, int number) {
+    return self->lines + BLOCK + number * (self->setup.line_length + 2 * BLOCK);
+}
+
+/* Also turns NaN into a place that can be sampled. */
+SPX_INLINE point kept_inside(const team *self, point place) {
+    return point_at(clamp_float(place.x, 1, (float)self->setup.width - 2),
+                    clamp_float(place.y, 1, (float)self->setup.height - 2));
+}
+
+/* How far the nearer edge is along each axis. */
+SPX_INLINE point room_around(const team *self, point centre) {
+    const float margin = 1e-3F; /* leaves a pixel beyond the last sample */
+    return point_at(lesser(centre.x, (float)self->setup.width - 1 - centre.x) - margin,
+                    lesser(centre.y, (float)self->setup.height - 1 - centre.y) - margin);
+}
+
+/* The four count only while all are inside, so an edge never makes a bead lopsided. Their weight
+ * fades over the last half pixel, so the result does not jump as the centre moves. */
+SPX_INLINE quadrants sample_quadrants(const team *self, point centre, real dx, real dy) {
+    const point room = room_around(self, centre);
+    dx = vmin(dx, splat(room.x));
+    dy = vmin(dy, splat(room.y));
+    quadrants result;
+    result.weight = 4 * vmin(room.x - dx, splat(0.5F)) * vmin(room.y - dy, splat(0.5F));
+    result.right_down = interpolate(self, centre.x + dx, centre.y + dy);
+    result.left_down = interpolate(self, centre.x - dx, centre.y + dy);
+    result.right_up = interpolate(self, centre.x + dx, centre.y - dy);
+    result.left_up = interpolate(self, centre.x - dx, centre.y - dy);
+    return result;
+}
+
+SPX_INLINE real radii_from(ring_grid rings, int i) {
+    return rings.first + rings.spacing * indices(i);
+}
+
+SPX_INLINE real zero_from(real value, int i, int count) {
+    return choose(indices(i) < (float)count, value, splat(0));
+}
+
+/* A table of spokes has their number, and then the cosine and sine of each in one quadrant. */
+SPX_INLINE int spoke_count(SPX_GLOBAL const float *spokes) {
+    return (int)spokes[0];
+}
+
+SPX_INLINE SPX_GLOBAL const float *spokes_after(SPX_GLOBAL const float *spokes) {
+    return spokes + 1 + 2 * spoke_count(spokes);
+}
+
+SPX_INLINE levels measure_levels(const team *self) {
+    const track_setup setup = self->setup;
+    real sums[2] = {splat(0), splat(0)};
+    FOR_LANES(x, setup.width) {
+        for (int y = 0; y < setup.height; y++) {
+            const real value = zero_from(pixels_at(self, x, y), x, setup.width);
+            sums[0] += value;
+            sums[1] += value * value;
+        }
+    }
+    float totals[2];
+    add_up(self, sums, 2, totals);
+    const float count = (float)(setup.width * setup.height), mean = totals[0] / count;
+    const levels result = {mean, sqrt(greater(totals[1] / count - mean * mean, 0))};
+    return result;
+}
+
+/* A pixel's mass is how far it stands out. It is tapered to nothing at 1 / `narrowness` from
+ * `around`, where the result stays if there is no mass. */
+SPX_INLINE point centre_of_mass(const team *self, levels level, point around, float narrowness) {
+    const track_setup setup = self->setup;
+    real sums[3] = {splat(0), splat(0), splat(0)};
+    FOR_LANES(x, setup.width) {
+        const real dx = indices(x) - around.x;
+        const real taper_x = 1 - dx * dx * narrowness * narrowness;
+        real column = splat(0), moment = splat(0);
+        for (int y = 0; y < setup.height; y++) {
+            const float dy = (float)y - around.y;
+            const real taper = vmax(taper_x - dy * dy * narrowness * narrowness, splat(0));
+            const real excess =
+                vabs(pixels_at(self, x, y) - level.mean) - setup.mass_cut * level.deviation;
+            const real mass = vmax(excess, splat(0)) * taper;
+            column += mass;
+            moment += mass * dy;
+        }
+        sums[0] += zero_from(column, x, setup.width);
+        sums[1] += zero_from(column * dx, x, setup.width);
+        sums[2] += zero_from(moment, x, setup.width);
+    }
+    float totals[3];
+    add_up(self, sums, 3, totals);
+    return kept_inside(self, point_at(around.x + totals[1] / (totals[0] + TINY),
+                                      around.y + totals[2] / (totals[0] + TINY)));
+}
+
+#endif
