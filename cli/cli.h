@@ -10,10 +10,29 @@
 
 #define LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
+/* Returns from the calling function if `call` fails. */
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        const spx_status tried = (call);                                                           \
+        if (tried != SPX_OK)                                                                       \
+            return tried;                                                                          \
+    } while (0)
+
+/* Sets the message, and evaluates to the status of bad usage. */
+#define REFUSE(...) (spx_set_error(__VA_ARGS__), SPX_ERROR_ARGUMENT)
+
+static inline spx_status out_of_memory(void) {
+    spx_set_error("the host is out of memory");
+    return SPX_ERROR_MEMORY;
+}
+
 enum { EXIT_DONE, EXIT_FAILED, EXIT_BAD_INPUT, EXIT_SKIPPED };
 
 /* Each takes the words after its name, and returns the exit status. */
 int piv_command(int count, char **words);
+int zlut_command(int count, char **words);
+int track_command(int count, char **words);
+int force_command(int count, char **words);
 int convert_command(int count, char **words);
 int synth_command(int count, char **words);
 int devices_command(int count, char **words);

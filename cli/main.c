@@ -9,6 +9,9 @@ static const struct {
     int (*run)(int count, char **words);
 } commands[] = {
     {"piv", "flow fields from pairs of particle images", piv_command},
+    {"zlut", "a table for the height of beads, from a focus stack", zlut_command},
+    {"track", "positions of beads in three dimensions", track_command},
+    {"force", "forces on tethered beads, from their traces", force_command},
     {"convert", "frames as they are read, as one float32 stack", convert_command},
     {"synth", "sample input, with its true answer", synth_command},
     {"devices", "what this machine can measure on", devices_command},

@@ -1,23 +1,29 @@
-/* What every measuring command does around its method. */
+/* What every measuring command does before its own work: the command line and its checks. */
 #ifndef SUBPIX_CLI_MEASURE_H
 #define SUBPIX_CLI_MEASURE_H
 
 #include "cli.h"
 
-/* One record, with the plan's axes, kept beyond its plan. */
-typedef struct kept_record {
-    spx_plan_info plan;
-    spx_units units;
-    spx_record record;
-} kept_record;
+enum { GO_ON = -1, MOST_TABLES = 6 };
 
 typedef struct measuring_command {
-    const char *usage;
-    const spx_method *method;
-    void *params; /* holding the defaults */
-    spx_status (*plot)(const kept_record *first, const char *path);
+    const char *usage, *output_help, *plot_help;
+    const char *job_name;
+    spx_settings settings[MOST_TABLES + 1]; /* its own, holding their defaults */
+    spx_status (*check)(const void *params); /* may be NULL */
+    const void *params;
 } measuring_command;
 
-int run_measuring_command(const measuring_command *command, int count, char **words);
+typedef struct invocation {
+    char output[SPX_OPTION_TEXT_SIZE], plot[SPX_OPTION_TEXT_SIZE];
+    int quiet, print_config;
+    spx_run_params run; /* starts as the defaults, and ends ready to run */
+} invocation;
+
+/* Returns GO_ON, or the exit status if there is no more to do. */
+int read_invocation(const measuring_command *command, int count, char **words, invocation *self);
+
+/* The exit status after a plot was tried. */
+int with_plot(int exit_status, spx_status plotted);
 
 #endif

@@ -1,18 +1,62 @@
 /* subpix piv */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "console.h"
 #include "measure.h"
 #include "plot_field.h"
 
+typedef struct first_field {
+    bool wanted;
+    kept_record kept;
+    char *values;
+} first_field;
+
+static void keep_first_record(void *user, const spx_plan_info *plan, const spx_units *units,
+                              const spx_record *record) {
+    first_field *self = user;
+    if (!self->wanted || self->values)
+        return;
+    const size_t bytes = sizeof(float) * (size_t)plan->axes[0].length * (size_t)plan->axes[1].length;
+    self->kept = (kept_record){*plan, *units, {record->tag}};
+    self->values = calloc(SPX_MAX_COLUMNS, bytes);
+    for (size_t i = 0; self->values && spx_piv_method()->columns[i].name; i++)
+        self->kept.record.columns[i] = memcpy(self->values + i * bytes, record->columns[i], bytes);
+}
+
+static int measure(const spx_piv_params *params, invocation *call) {
+    /* The plot of a run that is being resumed shows its first result already. */
+    first_field first = {*call->plot && !(call->run.resume && access(call->plot, F_OK) == 0 &&
+                                          access(call->output, F_OK) == 0)};
+    spx_run_params run = call->run;
+    run.on_record = keep_first_record;
+    run.user = &first;
+    spx_run_report report;
+    int status = report_run(spx_run(spx_piv_method(), params, &run, &report), &run, &report);
+    if (first.values)
+        status = with_plot(status, plot_field(&first.kept, call->plot));
+    else if (first.wanted && report.resumed)
+        spx_log(SPX_LOG_WARNING, "nothing was left to measure, so there is no plot");
+    free(first.values);
+    return status;
+}
+
 int piv_command(int count, char **words) {
     spx_piv_params params = spx_piv_defaults();
+    invocation call;
     const measuring_command command = {
         .usage =
             "Usage: subpix piv INPUT... -o OUT [OPTION]...\n\n"
             "Measures a flow field for each pair of frames. An INPUT is an image, a stack, a\n"
             "folder, a video, or - for PGM frames on standard input. x runs right and y down,\n"
             "from the centre of the first pixel. A flag of 0 means measured and trusted.",
-        .method = spx_piv_method(),
+        .plot_help = "draw the first result",
+        .job_name = "pair",
+        .settings = {{spx_piv_method()->options, &params}, {spx_pair_options(), &call.run}},
+        .check = spx_piv_method()->check,
         .params = &params,
-        .plot = plot_field,
     };
-    return run_measuring_command(&command, count, words);
+    const int status = read_invocation(&command, count, words, &call);
+    return status == GO_ON ? measure(&params, &call) : status;
 }

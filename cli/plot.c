@@ -4,7 +4,7 @@
 
 enum { FONT_SIZE = 15, TICK = 5, TICK_SPACING = 130, LABEL_DISTANCE = 78 };
 
-const colour INK = {0.1, 0.1, 0.1};
+const colour INK = {0.1, 0.1, 0.1}, ALARM = {0.95, 0.15, 0.15};
 
 void use_colour(cairo_t *page, colour paint) {
     cairo_set_source_rgb(page, paint.red, paint.green, paint.blue);
@@ -93,16 +93,20 @@ static void draw_tick(cairo_t *page, box frame, side where, double share, double
         draw_text(page, x + 2 * outwards, y, where == LEFT, text);
 }
 
-void draw_axis(cairo_t *page, box frame, side where, double start, double end, const char *label) {
+void draw_ticks(cairo_t *page, box frame, side where, double start, double end, tick_style style) {
     use_colour(page, INK);
     cairo_set_line_width(page, 1);
     cairo_rectangle(page, frame.left, frame.top, frame.width, frame.height);
     cairo_stroke(page);
     const double length = where == BOTTOM ? frame.width : frame.height;
-    const double step = round_number(fabs(end - start) * fmin(1, TICK_SPACING / length) * 1.5);
+    const double share = fmin(where == BOTTOM ? 0.45 : 0.4, 1.5 * TICK_SPACING / length);
+    const double step = fmax(round_number(fabs(end - start) * share), style != ROUND_NUMBERS);
     for (long i = lround(ceil(fmin(start, end) / step)); (double)i * step <= fmax(start, end); i++)
-        draw_tick(page, frame, where, ((double)i * step - start) / (end - start), (double)i * step);
+        draw_tick(page, frame, where, ((double)i * step - start) / (end - start),
+                  style == POWERS_OF_TEN ? pow(10, (double)i * step) : (double)i * step);
+}
 
+void draw_label(cairo_t *page, box frame, side where, const char *label) {
     if (where == BOTTOM) {
         draw_text(page, frame.left + frame.width / 2, frame.top + frame.height + 3 * FONT_SIZE, 0.5,
                   label);
@@ -116,6 +120,11 @@ void draw_axis(cairo_t *page, box frame, side where, double start, double end, c
     cairo_rotate(page, -M_PI_2);
     draw_text(page, 0, 0, 0.5, label);
     cairo_restore(page);
+}
+
+void draw_axis(cairo_t *page, box frame, side where, double start, double end, const char *label) {
+    draw_ticks(page, frame, where, start, end, ROUND_NUMBERS);
+    draw_label(page, frame, where, label);
 }
 
 void draw_colour_bar(cairo_t *page, box frame, double top_value, const char *label) {

@@ -14,7 +14,7 @@ typedef struct colour {
     double red, green, blue;
 } colour;
 
-extern const colour INK;
+extern const colour INK, ALARM;
 
 /* A white page. Cairo keeps any error for save_page(), which also frees the page. */
 cairo_t *new_page(int width, int height);
@@ -36,7 +36,13 @@ double round_number(double value);
 
 typedef enum side { BOTTOM, LEFT, RIGHT } side;
 
-/* Ticks and a label along one side of `frame`. `start` is the value at its left or top. */
+typedef enum tick_style { ROUND_NUMBERS, WHOLE_NUMBERS, POWERS_OF_TEN } tick_style;
+
+/* Along one side of `frame`. `start` is the value at its left or top, or for powers its logarithm. */
+void draw_ticks(cairo_t *page, box frame, side where, double start, double end, tick_style style);
+void draw_label(cairo_t *page, box frame, side where, const char *label);
+
+/* Both, with round numbers. */
 void draw_axis(cairo_t *page, box frame, side where, double start, double end, const char *label);
 
 void draw_colour_bar(cairo_t *page, box frame, double top_value, const char *label);

@@ -75,12 +75,12 @@ SPX_API spx_status spx_run(const spx_method *method, const void *method_params,
 SPX_API spx_status spx_convert(const spx_run_params *params, spx_run_report *report);
 
 /* Where the frames of a focus stack were taken: frame k at start + (k / frames_per_plane) * step,
- * or at list[k]. */
+ * or at list[k / frames_per_plane]. */
 typedef struct spx_heights {
     double start, step;
     int frames_per_plane;
     const double *list; /* or NULL */
-    int64_t count;      /* of the list, which must be that of the frames */
+    int64_t count;      /* of the list, which must be that of the planes */
     char unit[32];
 } spx_heights;
 
@@ -92,7 +92,7 @@ SPX_API spx_status spx_run_zlut(const spx_beads_params *beads, const spx_heights
 
 /* Gets each bead's force from the one input, a file of traces. A job is a bead, and a record's
  * details are an spx_force_result. `scale`, `dt` and the units supply what the file does not say;
- * `z_unit` does that for z, and may be NULL. Lengths in `force` are in the traces' unit. */
+ * `z_unit` does that for z, and may be NULL. Lengths in `force` are in the traces' unit, and z_surface in z's. */
 SPX_API spx_status spx_run_force(const spx_force_params *force, const char *z_unit,
                                  const spx_run_params *params, spx_run_report *report);
 

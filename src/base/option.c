@@ -2,13 +2,13 @@
 
 #include <ctype.h>
 #include <limits.h>
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "base/c_locale.h"
 #include "base/common.h"
 
 enum { LONGEST_NAME = 64, LONGEST_LIST = 64 };
@@ -54,17 +54,6 @@ spx_status spx_option_find(const spx_settings *settings, const char *name,
         }
     }
     return FAIL(SPX_ERROR_ARGUMENT, "'%s' is not an option; the nearest is '%s'", name, nearest);
-}
-
-/* The host program's locale may write a decimal comma. */
-static locale_t enter_c_locale(void) {
-    return uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
-}
-
-static void leave_c_locale(locale_t previous) {
-    const locale_t ours = uselocale(previous);
-    if (ours != previous)
-        freelocale(ours);
 }
 
 /* The shortest text that reads back as `value`. */

@@ -49,6 +49,15 @@ void draft_discard(const draft *self) {
     unlink(self->hidden);
 }
 
+spx_status draft_close_and_publish(const draft *self, FILE *stream) {
+    const bool failed = ferror(stream);
+    if (fclose(stream) == 0 && !failed)
+        return draft_publish(self);
+    const int error = errno;
+    draft_discard(self);
+    return cannot_write(self->path, error);
+}
+
 int write_fully(int file, const void *bytes, size_t count) {
     for (size_t done = 0; done < count;) {
         const ssize_t written = write(file, (const char *)bytes + done, count - done);

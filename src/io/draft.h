@@ -3,6 +3,7 @@
 #define SUBPIX_IO_DRAFT_H
 
 #include <limits.h>
+#include <stdio.h>
 
 #include "base/common.h"
 
@@ -15,6 +16,9 @@ typedef struct draft {
 spx_status draft_begin(draft *self, const char *path);
 spx_status draft_publish(const draft *self);
 void draft_discard(const draft *self);
+
+/* For a draft that was written through `stream`. It is discarded if any write failed. */
+spx_status draft_close_and_publish(const draft *self, FILE *stream);
 
 /* Fails with errno's text and, for a full disk, what to do. */
 spx_status cannot_write(const char *path, int error);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "io/draft.h"
+#include "io/netcdf_file.h"
 #include "io/netcdf_header.h"
 
 enum { RECORD_COUNT_PLACE = 4, WORD = sizeof(uint32_t) };
@@ -137,5 +138,5 @@ static spx_status close_sink(void *sink) {
     return status;
 }
 
-const sink_format netcdf_format = {NULL,   netcdf_read_notes, create,
+const sink_format netcdf_format = {{NULL}, netcdf_read_notes, create,
                                    reopen, write_record,      close_sink};

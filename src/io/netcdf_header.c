@@ -1,138 +1,58 @@
 #include "io/netcdf_header.h"
 
 #include <errno.h>
-#include <netcdf.h>
-#include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "io/draft.h"
+#include "io/netcdf_file.h"
 #include "io/samples.h"
 
-typedef struct new_file {
-    const sink_spec *spec;
-    int id;
-} new_file;
-
-/* libnetcdf serves one thread at a time, whatever the file. */
-static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static spx_status unlocked(spx_status status) {
-    pthread_mutex_unlock(&library_lock);
-    return status;
-}
-#define LOCKED(call) (pthread_mutex_lock(&library_lock), unlocked(call))
-
-static spx_status wrote(const new_file *self, int result) {
-    if (result > 0)
-        return cannot_write(self->spec->path, result);
-    return result == NC_NOERR ? SPX_OK
-                              : FAIL(SPX_ERROR_OUTPUT, "cannot write %s: %s", self->spec->path,
-                                     nc_strerror(result));
-}
-
-static spx_status was_read(int result) {
-    return result == NC_NOERR ? SPX_OK : FAIL(SPX_ERROR_INPUT, "%s", nc_strerror(result));
-}
-
-/* libnetcdf would take some relative names for network addresses. */
-static spx_status open_file(const char *path, int *id) {
-    char absolute[PATH_MAX];
-    return was_read(realpath(path, absolute) ? nc_open(absolute, NC_NOWRITE, id) : errno);
-}
-
-static spx_status read_attribute(int id, int index, notes *stored) {
-    char name[NC_MAX_NAME + 1];
-    nc_type type;
-    size_t length;
-    TRY(was_read(nc_inq_attname(id, NC_GLOBAL, index, name)));
-    TRY(was_read(nc_inq_att(id, NC_GLOBAL, name, &type, &length)));
-    if (type != NC_CHAR)
-        return SPX_OK;
-    char *text = calloc(1, length + 1);
-    spx_status status =
-        text ? was_read(nc_get_att_text(id, NC_GLOBAL, name, text)) : OUT_OF_MEMORY();
-    if (status == SPX_OK)
-        status = notes_add(stored, name, text, NOTE_IGNORED);
-    free(text);
-    return status;
-}
-
-static spx_status read_attributes(const char *path, notes *stored) {
-    int id = -1, count = 0;
-    TRY(open_file(path, &id));
-    spx_status status = was_read(nc_inq_natts(id, &count));
-    for (int i = 0; i < count && status == SPX_OK; i++)
-        status = read_attribute(id, i, stored);
-    nc_close(id);
-    return status;
-}
-
-spx_status netcdf_read_notes(const char *path, notes *stored) {
-    return LOCKED(read_attributes(path, stored));
-}
-
-static spx_status put_text(const new_file *self, int variable, const char *name, const char *text) {
-    return wrote(self, nc_put_att_text(self->id, variable, name, strlen(text), text));
-}
-
-static spx_status define_column(const new_file *self, const spx_column *column, nc_type type,
-                                int rank, const int *dimensions, int *variable) {
+static spx_status define_column(const netcdf_file *file, const sink_spec *spec,
+                                const spx_column *column, nc_type type, int rank,
+                                const int *dimensions, int *variable) {
     static const int masks[] = {SPX_FLAG_REPLACED, SPX_FLAG_MASKED,       SPX_FLAG_NO_SIGNAL,
                                 SPX_FLAG_AT_EDGE,  SPX_FLAG_OUT_OF_RANGE, SPX_FLAG_NOT_CONVERGED,
-                                SPX_FLAG_OUTLIER};
-    const bool is_flags = column->quantity == SPX_FLAGS;
-    TRY(wrote(self, nc_def_var(self->id, column->name, is_flags ? NC_INT : type, rank, dimensions,
-                               variable)));
-    TRY(put_text(self, *variable, "long_name", column->meaning));
-    TRY(put_text(self, *variable, "units", self->spec->units.names[column->quantity]));
-    if (!is_flags)
+                                SPX_FLAG_OUTLIER, SPX_FLAG_NO_REFERENCE};
+    const char *unit = column->unit ? column->unit : spec->units.names[column->quantity];
+    TRY(netcdf_define(file, (const char *[]){column->name, column->meaning, unit},
+                      is_whole(column->quantity) ? NC_INT : type, rank, dimensions, variable));
+    if (column->quantity != SPX_FLAGS)
         return SPX_OK;
-    TRY(wrote(self,
-              nc_put_att_int(self->id, *variable, "flag_masks", NC_INT, LENGTH(masks), masks)));
-    return put_text(self, *variable, "flag_meanings",
-                    "replaced masked no_signal at_edge out_of_range not_converged outlier");
+    TRY(netcdf_wrote(file,
+              nc_put_att_int(file->id, *variable, "flag_masks", NC_INT, LENGTH(masks), masks)));
+    return netcdf_put_text(file, *variable, "flag_meanings",
+                    "replaced masked no_signal at_edge out_of_range not_converged outlier no_reference");
 }
 
-static spx_status define_file(const new_file *self) {
-    const sink_spec *spec = self->spec;
+static spx_status define_file(const netcdf_file *file, void *context) {
+    const sink_spec *spec = context;
     const int rank = 1 + spec->plan.axis_count;
     int dimensions[1 + SPX_MAX_AXES], axes[SPX_MAX_AXES] = {0}, variable;
-    TRY(wrote(self, nc_def_dim(self->id, spec->method->job_name, NC_UNLIMITED, dimensions)));
+    TRY(netcdf_wrote(file, nc_def_dim(file->id, spec->method->job_name, NC_UNLIMITED, dimensions)));
     for (int axis = spec->plan.axis_count - 1; axis >= 0; axis--) {
         const spx_axis *own = &spec->plan.axes[axis];
         int *dimension = &dimensions[rank - 1 - axis];
-        TRY(wrote(self, nc_def_dim(self->id, own->column.name, (size_t)own->length, dimension)));
-        TRY(define_column(self, &own->column, NC_DOUBLE, 1, dimension, &axes[axis]));
+        TRY(netcdf_wrote(file, nc_def_dim(file->id, own->column.name, (size_t)own->length, dimension)));
+        TRY(define_column(file, spec, &own->column, NC_DOUBLE, 1, dimension, &axes[axis]));
     }
-    for (int i = 0; spec->method->columns[i].name; i++)
-        TRY(define_column(self, &spec->method->columns[i], NC_FLOAT, rank, dimensions, &variable));
-    const spx_column job = {spec->method->job_name, "counted from 0", SPX_NUMBER};
-    TRY(define_column(self, &job, NC_INT, 1, dimensions, &variable));
-    for (int i = 0; i < spec->notes->count; i++)
-        TRY(put_text(self, NC_GLOBAL, spec->notes->entries[i].name, spec->notes->entries[i].text));
-    TRY(wrote(self, nc_enddef(self->id)));
+    for (const spx_column *column = spec->method->columns; column->name; column++)
+        TRY(define_column(file, spec, column, NC_FLOAT, rank, dimensions, &variable));
+    const spx_column job = {spec->method->job_name, "counted from 0", SPX_INDEX};
+    TRY(define_column(file, spec, &job, NC_INT, 1, dimensions, &variable));
+    TRY(netcdf_put_notes(file, spec->notes));
+    TRY(netcdf_wrote(file, nc_enddef(file->id)));
 
     for (int axis = 0; axis < spec->plan.axis_count; axis++) {
         for (size_t i = 0; i < (size_t)spec->plan.axes[axis].length; i++) {
             const double value = axis_value(spec, axis, (int)i);
-            TRY(wrote(self, nc_put_var1_double(self->id, axes[axis], &i, &value)));
+            TRY(netcdf_wrote(file, nc_put_var1_double(file->id, axes[axis], &i, &value)));
         }
     }
     return SPX_OK;
 }
 
-static spx_status write_header(const sink_spec *spec, const char *path) {
-    new_file self = {spec, -1};
-    TRY(wrote(&self, nc_create(path, NC_NOCLOBBER | NC_64BIT_OFFSET, &self.id)));
-    const spx_status status = define_file(&self);
-    const int closed = nc_close(self.id);
-    return status == SPX_OK ? wrote(&self, closed) : status;
-}
-
 spx_status netcdf_write_header(const sink_spec *spec, const char *path) {
-    return LOCKED(write_header(spec, path));
+    return netcdf_create(path, spec->path, define_file, (void *)spec);
 }
 
 /* libnetcdf does not say where a variable lies, so the header is walked as the format's
@@ -199,11 +119,11 @@ static bool walk_header(const sink_spec *spec, FILE *stream, off_t *start) {
             continue;
         const spx_column wanted = index < columns
                                       ? spec->method->columns[index]
-                                      : (spx_column){spec->method->job_name, "", SPX_FLAGS};
+                                      : (spx_column){spec->method->job_name, "", SPX_INDEX};
         if (index == 0)
             *start = (off_t)found.start;
         if (strcmp(found.name, wanted.name) != 0 ||
-            found.type != (wanted.quantity == SPX_FLAGS ? NC_INT : NC_FLOAT) ||
+            found.type != (is_whole(wanted.quantity) ? NC_INT : NC_FLOAT) ||
             found.start != (uint64_t)*start + (uint64_t)index++ * column_bytes)
             return false;
     }
@@ -213,7 +133,7 @@ static bool walk_header(const sink_spec *spec, FILE *stream, off_t *start) {
 spx_status netcdf_find_records(const sink_spec *spec, const char *path, off_t *start) {
     FILE *stream = fopen(path, "rbe");
     if (!stream)
-        return was_read(errno);
+        return netcdf_was_read(errno);
     const bool ours = walk_header(spec, stream, start);
     fclose(stream);
     return ours ? SPX_OK : FAIL(SPX_ERROR_INPUT, "its variables are not as they were written");

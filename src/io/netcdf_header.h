@@ -9,8 +9,6 @@
 /* Makes a new file without records. The notes are its global attributes. */
 spx_status netcdf_write_header(const sink_spec *spec, const char *path);
 
-spx_status netcdf_read_notes(const char *path, notes *stored);
-
 /* Where the records start. Fails unless each is the method's columns and then the job's number. */
 spx_status netcdf_find_records(const sink_spec *spec, const char *path, off_t *start);
 

@@ -44,12 +44,7 @@ spx_status notes_save(const notes *self, const char *path) {
         yaml_write_text(stream, self->entries[i].text);
         fputc('\n', stream);
     }
-    const bool failed = ferror(stream);
-    if (fclose(stream) == 0 && !failed)
-        return draft_publish(&file);
-    const int error = errno;
-    draft_discard(&file);
-    return cannot_write(path, error);
+    return draft_close_and_publish(&file, stream);
 }
 
 static spx_status load_note(void *context, const char *name, const char *value) {

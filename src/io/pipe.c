@@ -21,7 +21,7 @@ struct frame_pipe {
     size_t next, filled;
 
     pgm_header header; /* of the frame at hand */
-    bool holds_first;  /* `stored` has the first frame, which is still to be given out */
+    bool holds_frame;  /* `stored` has a frame that is still to be given out */
     uint8_t *stored;
     size_t stored_size;
 };
@@ -110,7 +110,7 @@ spx_status pipe_open(const char *path, bool is_video, const stop_check *stop, fr
     spx_status status = read_pgm_header(next_byte, self, &self->header);
     if (status == SPX_OK)
         status = store_frame(self);
-    self->holds_first = status == SPX_OK;
+    self->holds_frame = status == SPX_OK;
     return status == SPX_OK ? status
                             : end_with(self, status == SPX_EMPTY ? SPX_ERROR_INPUT : status);
 }
@@ -133,13 +133,13 @@ uint64_t pipe_first_hash(const frame_pipe *self) {
     return hash_bytes(HASH_START, self->stored, stored_bytes(self));
 }
 
-spx_status pipe_read(frame_pipe *self, frame_shape wanted, void *pixels) {
+static spx_status next_frame(frame_pipe *self, frame_shape wanted, void *pixels, bool keep) {
     const pgm_header *header = &self->header;
     if (self->ended)
         return SPX_EMPTY;
-    if (!self->holds_first) {
+    if (!self->holds_frame) {
         spx_status status = read_pgm_header(next_byte, self, &self->header);
-        const bool direct = status == SPX_OK && pixels && same_size(header->shape, wanted) &&
+        const bool direct = status == SPX_OK && pixels && !keep && same_size(header->shape, wanted) &&
                             is_native(&header->samples, wanted.type);
         if (status == SPX_OK)
             status = direct ? read_exactly(self, pixels, stored_bytes(self)) : store_frame(self);
@@ -148,7 +148,7 @@ spx_status pipe_read(frame_pipe *self, frame_shape wanted, void *pixels) {
         if (direct)
             return SPX_OK;
     }
-    self->holds_first = false;
+    self->holds_frame = keep;
     if (!pixels)
         return SPX_OK;
     TRY(check_shape(header->shape, wanted));
@@ -156,4 +156,12 @@ spx_status pipe_read(frame_pipe *self, frame_shape wanted, void *pixels) {
         convert_row(&header->samples, self->stored + y * header->stride, wanted.width, wanted.type,
                     (char *)pixels + y * (size_t)wanted.width * wanted.type);
     return SPX_OK;
+}
+
+spx_status pipe_read(frame_pipe *self, frame_shape wanted, void *pixels) {
+    return next_frame(self, wanted, pixels, false);
+}
+
+spx_status pipe_peek(frame_pipe *self, frame_shape wanted, void *pixels) {
+    return next_frame(self, wanted, pixels, true);
 }

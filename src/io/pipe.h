@@ -29,4 +29,7 @@ uint64_t pipe_first_hash(const frame_pipe *self);
  * off, there is one SPX_ERROR_INPUT and then SPX_EMPTY. */
 spx_status pipe_read(frame_pipe *self, frame_shape wanted, void *pixels);
 
+/* The same, but the frame stays to be read again. */
+spx_status pipe_peek(frame_pipe *self, frame_shape wanted, void *pixels);
+
 #endif

@@ -6,14 +6,24 @@
 
 #include "io/format.h"
 
-spx_status sink_format_of(const char *path, const sink_format **format) {
+spx_status sink_format_of(const char *path, const spx_method *method, const sink_format **format) {
+    const bool of_beads = method == spx_track_method();
     *format = strcmp(path, "-") == 0 || has_extension(path, "csv") ? &csv_format
               : has_extension(path, "nc")                          ? &netcdf_format
+              : of_beads && has_extension(path, "txt")             ? &qtrk_text_format
+              : of_beads && has_extension(path, "bin")             ? &qtrk_binary_format
                                                                    : NULL;
     if (!*format)
         return FAIL(SPX_ERROR_ARGUMENT,
-                    "%s has no known format; end it in .csv or .nc, or give - for standard output",
-                    path);
+                    "%s has no known format; end it in .csv%s or .nc, or give - for standard output",
+                    path, of_beads ? ", .txt, .bin" : "");
+    return SPX_OK;
+}
+
+spx_status check_format_version(const notes *stored) {
+    const char *version = notes_find(stored, "format_version");
+    if (version && strcmp(version, FORMAT_VERSION) != 0)
+        return FAIL(SPX_ERROR_INPUT, "its format version, %.20s, needs a later subpix", version);
     return SPX_OK;
 }
 

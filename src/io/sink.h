@@ -8,12 +8,16 @@
 /* Raised when a file that an earlier release wrote would be read differently. */
 #define FORMAT_VERSION "1"
 
+/* Enough for a float to be read back as it was. */
+enum { POSITION_DIGITS = 9 };
+
 typedef struct sink_spec {
     const char *path;
     const spx_method *method;
     spx_plan_info plan;
     spx_units units;
     const notes *notes;
+    void *owner; /* for a format that is its caller's own */
 } sink_spec;
 
 /* The whole records that a file holds. */
@@ -23,8 +27,8 @@ typedef struct sink_contents {
 
 /* A sink keeps its spec. The caller closes it even after create() or reopen() has failed. */
 typedef struct sink_format {
-    /* The ending that makes the name of a second file, or NULL if it writes none. */
-    const char *companion_ending;
+    /* What is added to the name, for each other file that it writes; the rest are NULL. */
+    const char *companion_endings[2];
     /* SPX_EMPTY means that a run had only begun the file, and it may be started again. */
     spx_status (*read_notes)(const char *path, notes *stored);
     spx_status (*create)(const sink_spec *spec, void **sink);
@@ -33,9 +37,12 @@ typedef struct sink_format {
     spx_status (*close)(void *sink);
 } sink_format;
 
-extern const sink_format csv_format, netcdf_format;
+extern const sink_format csv_format, netcdf_format, qtrk_text_format, qtrk_binary_format;
 
-spx_status sink_format_of(const char *path, const sink_format **format);
+spx_status sink_format_of(const char *path, const spx_method *method, const sink_format **format);
+
+/* Refuses a file from a later release. One that does not say passes. */
+spx_status check_format_version(const notes *stored);
 
 int column_count(const spx_method *method);
 size_t record_points(const spx_plan_info *plan);
@@ -46,6 +53,17 @@ spx_status claim_output(int file, const char *path);
 static inline double axis_value(const sink_spec *spec, int axis, int index) {
     const spx_axis *own = &spec->plan.axes[axis];
     return (own->start + own->step * index) * spec->units.factors[own->column.quantity];
+}
+
+static inline bool is_whole(spx_quantity quantity) {
+    return quantity == SPX_FLAGS || quantity == SPX_INDEX;
+}
+
+/* In the file's units, from a column that is not whole. */
+static inline double column_value(const sink_spec *spec, const spx_record *record, int column,
+                                  size_t point) {
+    return ((const float *)record->columns[column])[point] *
+           spec->units.factors[spec->method->columns[column].quantity];
 }
 
 #endif

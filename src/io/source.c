@@ -64,7 +64,9 @@ static spx_status read_in_order(spx_source *self, part *file, void *pixels) {
             return status;
         }
     }
-    return file->pipe ? pipe_read(file->pipe, self->files.shape, pixels) : SPX_EMPTY;
+    if (!file->pipe)
+        return SPX_EMPTY;
+    return (self->peeking ? pipe_peek : pipe_read)(file->pipe, self->files.shape, pixels);
 }
 
 spx_status source_claim(spx_source *self, void *pixels, frame_claim *claim) {
@@ -123,4 +125,38 @@ spx_status spx_source_read(spx_source *source, spx_image *frame) {
     TRY(source_decode(source, &source->reader, &claim, source->pixels));
     *frame = (spx_image){source->pixels, shape.width, shape.height, 0, shape.type};
     return SPX_OK;
+}
+
+/* A pipe cannot be read past a fault and then wound back. */
+spx_status source_peek(spx_source *self, int64_t end, spx_image *frame) {
+    const spx_source before = *self;
+    spx_status status;
+    self->peeking = true;
+    do {
+        status = spx_source_read(self, frame);
+    } while (status == SPX_ERROR_INPUT && self->next < end &&
+             self->files.parts[self->part].kind == PART_IMAGES);
+    self->peeking = false;
+    self->part = before.part;
+    self->in_part = before.in_part;
+    self->next = before.next;
+    return status;
+}
+
+static spx_status read_only_frame(spx_source *source, const char *path, spx_image *image) {
+    if (spx_source_length(source) != 1)
+        return FAIL(SPX_ERROR_INPUT, "%s is not a single image; give one that is", path);
+    TRY(spx_source_read(source, image));
+    source->pixels = NULL;
+    return SPX_OK;
+}
+
+spx_status spx_image_load(const char *path, spx_image *image) {
+    REQUIRE(path && image);
+    *image = (spx_image){0};
+    spx_source *source;
+    TRY(spx_source_open(&path, 1, &source));
+    const spx_status status = read_only_frame(source, path, image);
+    spx_source_close(&source);
+    return status;
 }

@@ -1,4 +1,4 @@
-/* Stacks of float32 frames, as TIFF or MRC. */
+/* Stacks of frames, as TIFF or MRC. */
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
@@ -21,7 +21,7 @@ typedef struct statistics {
 struct spx_stack {
     draft draft;
     int file;
-    bool is_mrc;
+    bool is_mrc, keeps_type;
     int64_t expected, frames;
     frame_shape shape;
     float *pixels;
@@ -52,8 +52,13 @@ spx_status spx_stack_create(const char *path, int64_t frames, spx_stack **stack)
     return SPX_OK;
 }
 
+void spx_stack_keep_type(spx_stack *stack) {
+    if (stack && !stack->pixels)
+        stack->keeps_type = !stack->is_mrc;
+}
+
 static spx_status start(spx_stack *self, const spx_image *frame) {
-    self->shape = (frame_shape){frame->width, frame->height, SPX_F32};
+    self->shape = (frame_shape){frame->width, frame->height, self->keeps_type ? frame->type : SPX_F32};
     self->pixels = malloc(frame_bytes(self->shape));
     if (!self->pixels)
         return OUT_OF_MEMORY();
@@ -71,8 +76,8 @@ static spx_status append_tiff(spx_stack *self) {
     TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, self->shape.width);
     TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, self->shape.height);
     TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, self->shape.height);
-    TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, 32);
-    TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_IEEEFP);
+    TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, 8 * self->shape.type);
+    TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT, self->shape.type == SPX_F32 ? SAMPLEFORMAT_IEEEFP : SAMPLEFORMAT_UINT);
     TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
     if (TIFFWriteEncodedStrip(tiff, 0, self->pixels, (tmsize_t)frame_bytes(self->shape)) < 0 ||
         !TIFFWriteDirectory(tiff))
@@ -104,7 +109,7 @@ static spx_status append(spx_stack *self, const spx_image *frame) {
                                    8 * (int)frame->type, HOST_IS_BIG_ENDIAN, 1};
     for (size_t y = 0; y < (size_t)frame->height; y++)
         convert_row(&samples, (const char *)frame->data + y * image_stride(frame), frame->width,
-                    SPX_F32, self->pixels + y * (size_t)frame->width);
+                    self->shape.type, (char *)self->pixels + y * (size_t)frame->width * self->shape.type);
     errno = 0;
     TRY(self->is_mrc ? append_mrc(self) : append_tiff(self));
     self->frames++;
@@ -116,7 +121,7 @@ spx_status spx_stack_append(spx_stack *stack, const spx_image *frame) {
     REQUIRE(stack->failure == SPX_OK && image_stride(frame) >= image_row_bytes(frame));
     TRY(check_image_size(frame->width, frame->height));
     REQUIRE(!stack->frames ||
-            (frame->width == stack->shape.width && frame->height == stack->shape.height));
+            (frame->width == stack->shape.width && frame->height == stack->shape.height && frame->type <= stack->shape.type));
     stack->failure = append(stack, frame);
     return stack->failure;
 }

@@ -40,3 +40,18 @@ spx_status check_output(const char *path, const catalogue *inputs, bool may_exis
         return FAIL(SPX_ERROR_ARGUMENT, "cannot write %s: %m; choose another name", path);
     return SPX_OK;
 }
+
+spx_status check_outputs(const spx_run_params *params, const sink_format *format,
+                         const catalogue *inputs, bool may_exist) {
+    TRY(check_output(params->output, inputs, may_exist));
+    if (params->companion)
+        TRY(check_output(params->companion, inputs, may_exist));
+    for (int i = 0; i < LENGTH(format->companion_endings); i++) {
+        char path[PATH_MAX];
+        if (!format->companion_endings[i] || strcmp(params->output, "-") == 0)
+            continue;
+        snprintf(path, sizeof path, "%s%s", params->output, format->companion_endings[i]);
+        TRY(check_output(path, inputs, true));
+    }
+    return SPX_OK;
+}

@@ -4,15 +4,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const char METHOD[] = "method";
+
 /* Both have a line for each input. */
 static const char INPUTS[] = "inputs", FINGERPRINTS[] = "input_fingerprints";
 
-static spx_status note_options(const spx_option *option, const void *values, notes *target) {
+/* The note `method` is the command, so an option of that name has it in front: track_method. */
+spx_status note_options(const spx_option *option, const void *values, notes *target) {
     for (; option->name; option++) {
-        char text[SPX_OPTION_TEXT_SIZE];
+        char name[128], text[SPX_OPTION_TEXT_SIZE];
+        const bool is_method = strcmp(option->name, METHOD) == 0;
+        snprintf(name, sizeof name, "%s%s%s", is_method ? notes_find(target, METHOD) : "",
+                 is_method ? "_" : "", option->name);
         spx_option_format(option, values, text);
-        if (!(option->traits & SPX_OPTION_UNSAVED) && !notes_find(target, option->name))
-            TRY(notes_add(target, option->name, text,
+        if (!(option->traits & SPX_OPTION_UNSAVED) && !notes_find(target, name))
+            TRY(notes_add(target, name, text,
                           option->traits & SPX_OPTION_INCIDENTAL ? NOTE_IGNORED : NOTE_BINDING));
     }
     return SPX_OK;
@@ -54,25 +60,46 @@ static spx_status note_inputs(const spx_run_params *params, const catalogue *fil
     return status;
 }
 
-spx_status describe_run(const sink_spec *spec, const void *method_params,
-                        const spx_run_params *params, const catalogue *files, notes *target) {
-    const spx_device_info *info = spx_device_describe(spec->plan.device);
-    char device[sizeof *info], size[64];
-    snprintf(device, sizeof device, "%s (%s; %s)", info->selector, info->name, info->driver);
-    snprintf(size, sizeof size, "%d x %d", files->shape.width, files->shape.height);
+static spx_status note_program(const char *method, notes *target) {
     TRY(notes_add(target, "format_version", FORMAT_VERSION, NOTE_BINDING));
-    TRY(notes_add(target, "method", spec->method->name, NOTE_BINDING));
-    TRY(notes_add(target, "subpix_version", spx_version(), NOTE_WARNED));
-    TRY(notes_add(target, "device", device, NOTE_WARNED));
+    TRY(notes_add(target, METHOD, method, NOTE_BINDING));
+    return notes_add(target, "subpix_version", spx_version(), NOTE_WARNED);
+}
+
+static spx_status note_common_options(const spx_run_params *params, notes *target) {
+    for (const spx_settings *table = params->noted; table && table->options; table++)
+        TRY(note_options(table->options, table->values, target));
+    return note_options(spx_run_options(), params, target);
+}
+
+spx_status describe_run(const sink_spec *spec, const void *method_params,
+                        const spx_run_params *params, const char *devices, const catalogue *files,
+                        notes *target) {
+    const bool pairs_frames = spec->method->frames_per_job == 2;
+    char size[64];
+    snprintf(size, sizeof size, "%d x %d", files->shape.width, files->shape.height);
+    TRY(note_program(spec->method->name, target));
+    TRY(notes_add(target, "device", devices, NOTE_WARNED));
     TRY(notes_add(target, "axis_convention", spec->method->convention, NOTE_IGNORED));
     TRY(notes_add(target, "position_units", spec->units.names[SPX_LENGTH], NOTE_IGNORED));
-    TRY(notes_add(target, "motion_units", spec->units.names[SPX_DISPLACEMENT], NOTE_IGNORED));
+    if (pairs_frames)
+        TRY(notes_add(target, "motion_units", spec->units.names[SPX_DISPLACEMENT], NOTE_IGNORED));
+    if (spec->plan.height_unit)
+        TRY(notes_add(target, "height_units", spec->plan.height_unit, NOTE_BINDING));
     TRY(note_inputs(params, files, target));
     TRY(notes_add(target, "frame_size", size, NOTE_BINDING));
     TRY(note_options(spec->method->options, method_params, target));
-    if (spec->method->frames_per_job == 2)
+    for (const char *const *next = spec->plan.notes; next && *next; next += 2)
+        TRY(notes_add(target, next[0], next[1], NOTE_BINDING));
+    if (pairs_frames)
         TRY(note_options(spx_pair_options(), params, target));
-    return note_options(spx_run_options(), params, target);
+    return note_common_options(params, target);
+}
+
+spx_status describe_derivation(const char *method, const spx_run_params *params, notes *target) {
+    TRY(note_program(method, target));
+    TRY(notes_add(target, INPUTS, params->inputs[0], NOTE_BINDING));
+    return note_common_options(params, target);
 }
 
 static int line_length(const char *line) {
@@ -126,4 +153,9 @@ spx_status check_resumable(const notes *current, const notes *stored) {
         }
     }
     return SPX_OK;
+}
+
+spx_status cannot_resume(spx_status status, const char *path) {
+    return FAIL(status, "cannot resume %s: %s; to start again, use --force without --resume", path,
+                spx_last_error());
 }

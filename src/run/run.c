@@ -1,13 +1,19 @@
 /* One run of a method over a recording: what is opened, in what order, and what it amounts to.
  * The output is touched only when its first record is ready, so bad input loses nothing. */
+#include "run/run.h"
+
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "run/checkpoint.h"
 #include "run/options.h"
 #include "run/outputs.h"
 #include "run/pipeline.h"
 #include "run/provenance.h"
+
+enum { MOST_DEVICES = 16 };
+static const double CHECKPOINT_SECONDS = 1;
 
 typedef struct run {
     spx_run_params params;
@@ -15,39 +21,83 @@ typedef struct run {
     spx_run_report *report;
     spx_source *source;
     schedule schedule;
-    spx_device *device;
+    spx_device *devices[MOST_DEVICES];
+    int device_count;
+    char device_names[4096];
     void *plan;
     notes notes;
     sink_spec spec;
     const sink_format *format;
     void *sink;
     int64_t lost_before; /* by the run that this one resumes */
-    double start;
+    int64_t first_new_job; /* the output holds those before it */
+    bool keeps_checkpoints;
+    double start, checkpoint_time;
 } run;
 
-static spx_status check_outputs(const run *self) {
-    const spx_run_params *params = &self->params;
-    const catalogue *inputs = &self->source->files;
-    const bool may_exist = params->force || params->resume;
-    TRY(check_output(params->output, inputs, may_exist));
-    if (params->companion)
-        TRY(check_output(params->companion, inputs, may_exist));
-    if (!self->format->companion_ending || strcmp(params->output, "-") == 0)
-        return SPX_OK;
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s%s", params->output, self->format->companion_ending);
-    return check_output(path, inputs, true);
+/* Several selectors stand between commas. */
+static spx_status open_devices(run *self) {
+    char list[sizeof self->params.device], *rest = list;
+    snprintf(list, sizeof list, "%s", self->params.device);
+    while (rest) {
+        if (self->device_count == MOST_DEVICES)
+            return FAIL(SPX_ERROR_ARGUMENT, "at most %d devices can share a run", MOST_DEVICES);
+        const char *selector = strsep(&rest, self->spec.method->create_shared ? "," : "");
+        spx_device **device = &self->devices[self->device_count++];
+        TRY(spx_device_open(*selector ? selector : NULL, device));
+        TRY(spx_device_set_threads(*device, self->params.threads));
+    }
+    return SPX_OK;
+}
+
+static void name_devices(run *self) {
+    size_t used = 0;
+    for (int i = 0; i < self->device_count && used < sizeof self->device_names; i++) {
+        const spx_device_info *info =
+            spx_device_describe(i ? self->devices[i] : self->spec.plan.device);
+        used += (size_t)snprintf(self->device_names + used, sizeof self->device_names - used,
+                                 "%s%s (%s; %s)", i ? ", " : "", info->selector, info->name,
+                                 info->driver);
+    }
+}
+
+static spx_status show_first_frame(run *self) {
+    spx_image frame;
+    TRY(source_seek(self->source, self->schedule.first));
+    const spx_status status = source_peek(self->source, self->schedule.end, &frame);
+    if (status == SPX_EMPTY || status == SPX_ERROR_INPUT)
+        return FAIL(SPX_ERROR_INPUT, "there is no frame to start from: %s", spx_last_error());
+    TRY(status);
+    return self->params.on_first_frame(self->params.user, &frame);
 }
 
 static spx_status make_plan(run *self) {
+    const spx_method *method = self->spec.method;
     const frame_shape shape = self->source->files.shape;
-    TRY(spx_device_open(*self->params.device ? self->params.device : NULL, &self->device));
-    TRY(spx_device_set_threads(self->device, self->params.threads));
-    TRY(self->spec.method->create(self->device, shape.width, shape.height, shape.type,
-                                  self->method_params, &self->plan, &self->spec.plan));
-    const spx_device_info *info = spx_device_describe(self->spec.plan.device);
-    spx_log(SPX_LOG_INFO, "measuring on %s (%s; %s)", info->selector, info->name, info->driver);
+    TRY(open_devices(self));
+    if (self->params.on_first_frame)
+        TRY(show_first_frame(self));
+    TRY(self->device_count > 1
+            ? method->create_shared(self->devices, self->device_count, shape.width, shape.height,
+                                    shape.type, self->method_params, &self->plan, &self->spec.plan)
+            : method->create(self->devices[0], shape.width, shape.height, shape.type,
+                             self->method_params, &self->plan, &self->spec.plan));
+    name_devices(self);
+    spx_log(SPX_LOG_INFO, "measuring on %s", self->device_names);
     return SPX_OK;
+}
+
+/* Winds the schedule back to where the plan's memory is known. Jobs that the output holds are then
+ * measured again, and count as lost until they are. */
+static void go_back_to_checkpoint(run *self, int64_t first_job, int64_t last_job) {
+    schedule *plan = &self->schedule;
+    if (!self->spec.plan.state_size || jobs_before(plan, plan->end) == 0)
+        return;
+    const int64_t known = checkpoint_restore(&self->spec, last_job, self->plan);
+    const int64_t repeated = last_job - MAX(known, first_job - 1);
+    plan->first -= repeated * plan->stride;
+    self->lost_before -= repeated;
+    self->first_new_job = last_job + 1;
 }
 
 /* Opens the output, and moves the schedule past what it holds. */
@@ -61,7 +111,8 @@ static spx_status continue_output(run *self, notes *stored) {
     if (contents.records == 0)
         return SPX_OK;
     schedule *plan = &self->schedule;
-    const int64_t passed = contents.last_job + 1 - plan->first / plan->stride;
+    const int64_t first_job = plan->first / plan->stride;
+    const int64_t passed = contents.last_job + 1 - first_job;
     plan->first += MAX(passed, 0) * plan->stride;
     self->report->resumed = contents.records;
     self->lost_before = passed - contents.records;
@@ -70,6 +121,8 @@ static spx_status continue_output(run *self, notes *stored) {
     if (self->lost_before > 0)
         spx_log(SPX_LOG_WARNING, "%s lacks %lld earlier %ss, whose frames were skipped",
                 self->spec.path, (long long)self->lost_before, self->spec.method->job_name);
+    if (passed > 0)
+        go_back_to_checkpoint(self, first_job, contents.last_job);
     return SPX_OK;
 }
 
@@ -77,25 +130,30 @@ static spx_status resume(run *self) {
     notes stored = {0};
     const spx_status status = continue_output(self, &stored);
     notes_free(&stored);
-    if (status != SPX_OK)
-        return FAIL(status, "cannot resume %s: %s; to start again, use --force without --resume",
-                    self->spec.path, spx_last_error());
-    return SPX_OK;
+    return status == SPX_OK ? status : cannot_resume(status, self->spec.path);
 }
 
 static spx_status deliver(void *context, const spx_record *record) {
     run *self = context;
+    if ((int64_t)record->tag < self->first_new_job) {
+        self->lost_before++;
+        return SPX_OK;
+    }
     if (!self->sink)
         TRY(self->format->create(&self->spec, &self->sink));
     TRY(self->format->write(self->sink, record));
     self->report->written++;
+    if (self->keeps_checkpoints && seconds_now() > self->checkpoint_time) {
+        TRY(checkpoint_save(&self->spec, record));
+        self->checkpoint_time = seconds_now() + CHECKPOINT_SECONDS;
+    }
     if (self->params.on_record)
         self->params.on_record(self->params.user, &self->spec.plan, &self->spec.units, record);
     return SPX_OK;
 }
 
 static void update_report(run *self, int64_t lost_jobs, int64_t skipped_frames) {
-    self->report->lost = self->lost_before + lost_jobs;
+    self->report->lost = MAX(self->lost_before + lost_jobs, 0);
     self->report->skipped_frames = skipped_frames;
     self->report->seconds = seconds_now() - self->start;
 }
@@ -128,6 +186,7 @@ static spx_status conclude(const run *self, const pipeline_outcome *outcome) {
 
 static spx_status measure(run *self) {
     self->start = seconds_now();
+    self->checkpoint_time = self->start + CHECKPOINT_SECONDS;
     TRY(source_seek(self->source, self->schedule.first));
     if (self->source->next < self->schedule.first)
         self->schedule.end = self->schedule.first;
@@ -146,6 +205,8 @@ static spx_status measure(run *self) {
     const spx_status status = run_pipeline(&spec, &outcome);
     update_report(self, outcome.lost_jobs, outcome.skipped_frames);
     self->report->limiter = outcome.limiter;
+    if (status == SPX_OK && self->keeps_checkpoints)
+        checkpoint_remove(&self->spec);
     return status == SPX_OK ? conclude(self, &outcome) : status;
 }
 
@@ -153,38 +214,50 @@ static spx_status open_and_measure(run *self) {
     spx_run_params *params = &self->params;
     const spx_method *method = self->spec.method;
     TRY(method->check(self->method_params));
-    TRY(sink_format_of(params->output, &self->format));
+    if (!self->format)
+        TRY(sink_format_of(params->output, method, &self->format));
     TRY(source_open(params->inputs, params->input_count,
                     (stop_check){params->should_stop, params->user}, &self->source));
-    TRY(check_outputs(self));
+    TRY(check_outputs(params, self->format, &self->source->files, params->force || params->resume));
     TRY(make_schedule(self->source, method->frames_per_job, params, &self->schedule));
     params->pairs = self->schedule.pairs;
     if (self->schedule.end != NO_END)
         self->report->total = jobs_before(&self->schedule, self->schedule.end);
     TRY(make_plan(self));
     self->spec.units = units_of(params, self->schedule.gap);
-    TRY(describe_run(&self->spec, self->method_params, params, &self->source->files, &self->notes));
+    if (self->spec.plan.height_unit)
+        snprintf(self->spec.units.names[SPX_HEIGHT], sizeof *self->spec.units.names, "%s",
+                 self->spec.plan.height_unit);
+    self->keeps_checkpoints =
+        self->spec.plan.state_size && !self->spec.owner && strcmp(params->output, "-") != 0;
+    TRY(describe_run(&self->spec, self->method_params, params, self->device_names, &self->source->files, &self->notes));
     if (params->resume && access(params->output, F_OK) == 0)
         TRY(resume(self));
     return measure(self);
 }
 
-spx_status spx_run(const spx_method *method, const void *method_params,
+spx_status run_into(const sink_format *format, void *owner, const spx_method *method, const void *method_params,
                    const spx_run_params *params, spx_run_report *report) {
     REQUIRE(method && method_params && report);
     *report = (spx_run_report){.total = -1};
     TRY(check_run_params(params));
-    run self = {.params = *params, .method_params = method_params, .report = report};
-    self.spec = (sink_spec){.path = params->output, .method = method, .notes = &self.notes};
+    run self = {.params = *params, .method_params = method_params, .report = report, .format = format};
+    self.spec = (sink_spec){.path = params->output, .method = method, .notes = &self.notes, .owner = owner};
     spx_status status = open_and_measure(&self);
 
     char message[2 * PATH_MAX];
     snprintf(message, sizeof message, "%s", spx_last_error());
     if (self.plan)
         method->destroy(self.plan);
-    spx_device_close(&self.device);
+    for (int i = 0; i < self.device_count; i++)
+        spx_device_close(&self.devices[i]);
     spx_source_close(&self.source);
     notes_free(&self.notes);
     const spx_status closed = self.sink ? self.format->close(self.sink) : SPX_OK;
     return status == SPX_OK ? closed : FAIL(status, "%s", message);
+}
+
+spx_status spx_run(const spx_method *method, const void *method_params,
+                   const spx_run_params *params, spx_run_report *report) {
+    return run_into(NULL, NULL, method, method_params, params, report);
 }

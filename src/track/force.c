@@ -14,6 +14,7 @@ static const double DRAG_SPREAD = 0.15;    /* of its logarithm, between theory a
 static const double GREATEST_MISFIT = 36;  /* chi squared */
 static const double LEAST_BLUR = 0.25;     /* below it, the variance hardly depends on the force */
 static const double GREATEST_SPREAD = 0.25; /* of a force that is not flagged */
+static const double GREATEST_FORCE = 1000; /* pN; a bead that seems to bear more is stuck */
 
 #define OPTIONS_OF spx_force_params
 
@@ -23,7 +24,7 @@ const spx_option *spx_force_options(void) {
         {OPTIONAL_REAL(tether_length, "L", 1e-15, 1e15),
          .help = "the tether's extension, in the traces' unit"},
         {OPTIONAL_REAL(z_surface, "Z", -1e15, 1e15),
-         .help = "or the z of a bead on the surface, to take it from z"},
+         .help = "or the z of a bead on the surface, in z's unit"},
         {OPTIONAL_REAL(bead_radius, "R", 1e-15, 1e15), .help = "in the traces' unit"},
         {REAL(temperature, "K", 250, 400), .help = "in kelvins"},
         {REAL(exposure, "S", 0, 1000), .help = "of a frame, in seconds"},
@@ -182,12 +183,14 @@ spx_status spx_force_estimate(const spx_force_sums *sums, const spx_force_params
 
     const relaxation fit = fit_relaxation(&trace);
     const double spread = hypot(variance_spread(&trace, fit.rate), fit.blur_spread);
+    const double force = 1e12 * trace.energy * extension * metres * fit.blur / trace.variance;
+    const bool in_range = fit.blur >= LEAST_BLUR && force <= GREATEST_FORCE;
     result->blur = fit.blur;
-    result->flag = (fit.blur < LEAST_BLUR ? SPX_FLAG_OUT_OF_RANGE : 0U) |
+    result->flag = (in_range ? 0U : SPX_FLAG_OUT_OF_RANGE) |
                    (spread > GREATEST_SPREAD ? SPX_FLAG_NOT_CONVERGED : 0U) |
                    (fit.misfit > GREATEST_MISFIT && params->exposure > 0 ? SPX_FLAG_OUTLIER : 0U);
-    if (fit.blur >= LEAST_BLUR) {
-        result->force = 1e12 * trace.energy * extension * metres * fit.blur / trace.variance;
+    if (in_range) {
+        result->force = force;
         result->uncertainty = result->force * spread;
     }
     return SPX_OK;

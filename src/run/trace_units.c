@@ -1,0 +1,94 @@
+#include "run/trace_units.h"
+
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+typedef struct unit {
+    const char *name;
+    double size;
+} unit;
+
+/* The micro sign and the Greek mu are different letters. */
+static const unit LENGTHS[] = {
+    {"nm", 1e-9},      {"um", 1e-6},     {"\xC2\xB5m", 1e-6}, {"\xCE\xBCm", 1e-6}, {"micron", 1e-6},
+    {"microns", 1e-6}, {"mm", 1e-3},     {"m", 1},            {0},
+};
+static const unit TIMES[] = {
+    {"s", 1}, {"sec", 1}, {"ms", 1e-3}, {"us", 1e-6}, {"\xC2\xB5s", 1e-6}, {"\xCE\xBCs", 1e-6}, {0},
+};
+
+static double size_of(const unit *known, const char *name) {
+    for (; known->name && name; known++)
+        if (strcasecmp(known->name, name) == 0)
+            return known->size;
+    return NAN;
+}
+
+/* The file's unit if it is a known one, which the option must not contradict; else the option's. */
+static spx_status settle(const unit *known, const char *option, const char *stored,
+                         const char *given, const char **name) {
+    const bool is_given = given && *given;
+    if (is_given && isnan(size_of(known, given)))
+        return FAIL(SPX_ERROR_ARGUMENT, "%s cannot be '%s'; give %s", option, given,
+                    known == TIMES ? "s, ms or us" : "nm, um, mm or m");
+    *name = !isnan(size_of(known, stored)) ? stored : is_given ? given : NULL;
+    if (is_given && size_of(known, given) != size_of(known, *name))
+        return FAIL(SPX_ERROR_ARGUMENT, "%s is %s, but the traces are in %s; leave it out", option,
+                    given, stored);
+    return SPX_OK;
+}
+
+static spx_status read_setting(const notes *stored, const char *name, spx_run_params *values) {
+    const spx_option *option;
+    void *own;
+    const char *text = notes_find(stored, name);
+    TRY(spx_option_find((spx_settings[]){{spx_run_options(), values}, {0}}, name, &option, &own));
+    return text ? spx_option_parse(option, text, own) : SPX_OK;
+}
+
+static spx_status find_length(const notes *stored, const spx_run_params *params,
+                              trace_units *units) {
+    const char *in_file = notes_find(stored, "position_units");
+    const bool in_pixels = in_file && strcmp(in_file, "pixel") == 0;
+    if (in_pixels && isnan(params->scale))
+        return FAIL(SPX_ERROR_INPUT, "the traces are in pixels, and a force needs physical units; "
+                                     "give --scale and --length-unit");
+    if (in_file && !in_pixels && !isnan(params->scale))
+        return FAIL(SPX_ERROR_ARGUMENT, "the traces are scaled already; leave out --scale");
+    TRY(settle(LENGTHS, "length_unit", in_file, params->length_unit, &units->name));
+    if (!units->name)
+        return FAIL(SPX_ERROR_INPUT,
+                    "the traces have no physical unit of length; name it with --length-unit nm, um, "
+                    "mm or m%s",
+                    in_file ? "" : ", and give --scale if they are in pixels");
+    units->metres = size_of(LENGTHS, units->name);
+    units->scale = isnan(params->scale) ? 1 : params->scale;
+    return SPX_OK;
+}
+
+static spx_status find_interval(const notes *stored, const spx_run_params *params,
+                                trace_units *units) {
+    spx_run_params then = spx_run_defaults();
+    const char *name;
+    TRY(read_setting(stored, "dt", &then));
+    TRY(settle(TIMES, "time_unit", notes_find(stored, "time_unit"), params->time_unit, &name));
+    if (!isnan(then.dt + params->dt) && then.dt != params->dt)
+        return FAIL(SPX_ERROR_ARGUMENT, "dt is %g, but the traces have %g; leave it out",
+                    params->dt, then.dt);
+    units->interval = (isnan(then.dt) ? params->dt : then.dt) * (name ? size_of(TIMES, name) : 1);
+    if (!name && !isnan(units->interval))
+        spx_log(SPX_LOG_INFO, "taking dt, %g, as seconds; --time-unit changes that", units->interval);
+    return SPX_OK;
+}
+
+spx_status find_trace_units(const notes *stored, const spx_run_params *params, bool needs_z,
+                            const char *z_unit, trace_units *units) {
+    const char *z_name;
+    TRY(find_length(stored, params, units));
+    TRY(settle(LENGTHS, "z_unit", notes_find(stored, "height_units"), z_unit, &z_name));
+    if (needs_z && !z_name)
+        return FAIL(SPX_ERROR_INPUT, "z has no physical unit; name it with --z-unit nm, um, mm or m");
+    units->z_scale = needs_z ? size_of(LENGTHS, z_name) / units->metres : NAN;
+    return find_interval(stored, params, units);
+}
