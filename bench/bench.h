@@ -19,6 +19,7 @@ typedef struct timing {
 } timing;
 
 void piv_workload(const bench_options *options);
+void track_workload(const bench_options *options);
 void recording_workload(const bench_options *options);
 void memory_workload(const bench_options *options);
 

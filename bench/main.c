@@ -76,7 +76,6 @@ void begin_report(const char *workload, const spx_device *device, const bench_op
         print_json_text(texts[i][0], texts[i][1]);
     }
     report_number("threads", options->threads);
-    report_number("size", options->size);
 }
 
 void report_number(const char *name, double value) {
@@ -107,7 +106,7 @@ static const spx_option table[] = {
     {FIELD(threads), .type = SPX_OPTION_INT, .placeholder = "N", .max = 1024,
      .help = "for the CPU's work; 0 is one a core"},
     {FIELD(size), .type = SPX_OPTION_INT, .placeholder = "PX", .min = 256, .max = 16384,
-     .help = "the side of a frame"},
+     .help = "the side of a frame, for PIV"},
     {FIELD(rounds), .type = SPX_OPTION_INT, .placeholder = "N", .min = 1, .max = MOST_ROUNDS,
      .help = "timings to take the median of"},
     {TEXT(openpiv), .placeholder = "PYTHON", .help = "piv: time OpenPIV too, in this interpreter"},
@@ -115,10 +114,20 @@ static const spx_option table[] = {
     {0},
 };
 
+static const struct {
+    const char *name;
+    void (*run)(const bench_options *options);
+} workloads[] = {
+    {"piv", piv_workload},
+    {"track", track_workload},
+    {"recording", recording_workload},
+    {"memory", memory_workload},
+};
+
 int main(int count, char **words) {
     bench_options options = {.size = 2048, .rounds = 9, .folder = "/tmp"};
     command_line line = {
-        .usage = "Usage: subpix-bench piv|recording|memory [OPTION]...\n\n"
+        .usage = "Usage: subpix-bench piv|track|recording|memory [OPTION]...\n\n"
                  "Times a workload, checks its answers, and prints one line of JSON.",
         .settings = (spx_settings[]){{table, &options}, {0}},
     };
@@ -127,15 +136,12 @@ int main(int count, char **words) {
     if (line.showed_help)
         return 0;
     const char *name = line.operand_count == 1 ? line.operands[0] : "";
-    if (strcmp(name, "piv") == 0) {
-        piv_workload(&options);
-    } else if (strcmp(name, "recording") == 0) {
-        recording_workload(&options);
-    } else if (strcmp(name, "memory") == 0) {
-        memory_workload(&options);
-    } else {
-        spx_set_error("name one workload: piv, recording or memory; see --help");
-        must(SPX_ERROR_ARGUMENT);
+    for (size_t i = 0; i < sizeof workloads / sizeof *workloads; i++) {
+        if (strcmp(name, workloads[i].name) == 0) {
+            workloads[i].run(&options);
+            return 0;
+        }
     }
-    return 0;
+    spx_set_error("name one workload; see --help");
+    must(SPX_ERROR_ARGUMENT);
 }

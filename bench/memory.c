@@ -42,6 +42,7 @@ void memory_workload(const bench_options *options) {
     const double many = peak_megabytes(options, &pairs, MANY_FRAMES);
     spx_device *device = open_device(options); /* only now, as a child cannot use its driver */
     begin_report("memory", device, options);
+    report_number("size", options->size);
     report_number("peak_mb_at_1000_frames", few);
     report_number("peak_mb_at_10000_frames", many);
     end_report();

@@ -1,6 +1,5 @@
 /* The piv workload: 8-bit pairs through passes of 64 and 32 px, with warp and validation. */
 #include <math.h>
-#include <string.h>
 
 #include "stream.h"
 
@@ -9,10 +8,10 @@ void piv_workload(const bench_options *options) {
     scene pairs = make_scene(options->size);
     pair_stream stream = open_stream(device, &pairs);
     const spx_device *used = spx_piv_device(stream.piv);
-    const bool uploads = strcmp(spx_device_describe(used)->backend, "cpu") != 0;
+    const bool uploads = needs_uploads(&stream.frames);
 
     const timing streamed = time_jobs(stream_pairs, &stream, options->rounds);
-    stream.resident = true;
+    stream.frames.resident = true;
     const timing resident = time_jobs(stream_pairs, &stream, options->rounds);
     const timing alone = time_jobs(run_single_pairs, &stream, options->rounds);
     const timing upload = uploads ? time_jobs(upload_pairs, &stream, options->rounds) : (timing){0};
@@ -21,6 +20,7 @@ void piv_workload(const bench_options *options) {
         *options->openpiv ? time_openpiv(&pairs, options->openpiv, &peer_error) : (timing){0};
 
     begin_report("piv", used, options);
+    report_number("size", options->size);
     report_timing("resident", resident);
     report_timing("resident_alone", alone);
     report_timing("streamed", streamed);

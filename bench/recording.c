@@ -115,6 +115,7 @@ void recording_workload(const bench_options *options) {
     remove_scratch(&tiny);
 
     begin_report("recording", spx_piv_device(stream.piv), options);
+    report_number("size", options->size);
     report_number("pairs", self.pairs);
     report_timing("reading", reading);
     report_timing("measuring", measuring);

@@ -1,18 +1,14 @@
-/* A PIV plan that is kept busy with a rotation of pairs, too many for any cache. */
+/* A PIV plan that is kept busy with a rotation of pairs. */
 #ifndef SUBPIX_BENCH_STREAM_H
 #define SUBPIX_BENCH_STREAM_H
 
-#include <stdbool.h>
-
+#include "rotation.h"
 #include "scene.h"
 
 typedef struct pair_stream {
     scene *scene;
     spx_piv *piv;
-    int frame_count, next_frame;
-    void **pinned;
-    spx_array **arrays; /* over the same memory, with a copy on the device */
-    bool resident;      /* which of the two the plan is given */
+    rotation frames;
 } pair_stream;
 
 pair_stream open_stream(spx_device *device, scene *pairs);

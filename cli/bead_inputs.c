@@ -9,7 +9,8 @@
 #define OPTIONS_OF bead_inputs
 
 const spx_option bead_options[] = {
-    {INPUT_FILE(beads, "FILE|auto"), .help = "columns x,y in pixels; without it, a frame is one region"},
+    {INPUT_FILE(beads, "FILE|auto"),
+     .help = "columns x,y in pixels; without it, a frame is one region"},
     {INPUT_FILE(sample, "IMAGE"), .help = "auto: one bead, to find others like it"},
     {INPUT_FILE(gain, "IMAGE"), .help = "multiplies each frame"},
     {INPUT_FILE(offset, "IMAGE"), .help = "is added to each frame, before the gain"},
@@ -147,8 +148,9 @@ static spx_status find_beads(bead_inputs *self, const spx_image *frame, int widt
         self->positions[i] = round(self->positions[i]);
     self->params.positions = self->positions;
     if (self->params.count == 0)
-        return REFUSE("no bead was found in the first frame; try a smaller --roi, --min-distance or "
-                      "--similarity, or list them with --beads FILE");
+        return REFUSE(
+            "no bead was found in the first frame; try a smaller --roi, --min-distance or "
+            "--similarity, or list them with --beads FILE");
     return SPX_OK;
 }
 

@@ -35,7 +35,8 @@ static void settle(chart_axis *axis, double margin) {
     if (axis->low > axis->high)
         axis->low = axis->high = 0;
     const double span = axis->high - axis->low;
-    const double room = span > 1e-9 * fabs(axis->high) ? margin * span : 0.5 + 0.05 * fabs(axis->high);
+    const double room =
+        span > 1e-9 * fabs(axis->high) ? margin * span : 0.5 + 0.05 * fabs(axis->high);
     axis->low = axis->is_logarithmic ? floor(axis->low - 1e-9) : axis->low - room;
     axis->high = axis->is_logarithmic ? ceil(axis->high + 1e-9) : axis->high + room;
 }

@@ -50,7 +50,8 @@ static spx_status plot_forces(const forces *self, const char *path) {
         use_colour(page, own->flagged ? ALARM : series_colour(0));
         if (!own->flagged)
             draw_series(page, &graph, (double[]){own->bead, own->bead},
-                        (double[]){own->force - own->uncertainty, own->force + own->uncertainty}, 2);
+                        (double[]){own->force - own->uncertainty, own->force + own->uncertainty},
+                        2);
         draw_dot(page, &graph, own->bead, own->flagged ? 0 : own->force);
     }
     char title[128];
@@ -71,8 +72,8 @@ static int estimate_forces(const spx_force_params *params, forces *self, invocat
     const spx_status status = spx_run_force(params, self->z_unit, &call->run, &report);
     int exit_status = report_run(status, &call->run, &report);
     if (status == SPX_OK && self->flagged)
-        spx_log(SPX_LOG_INFO, "%d of %d forces are flagged; a stuck bead's always is", self->flagged,
-                self->count);
+        spx_log(SPX_LOG_INFO, "%d of %d forces are flagged; a stuck bead's always is",
+                self->flagged, self->count);
     if (status == SPX_OK && *call->plot)
         exit_status = with_plot(exit_status, plot_forces(self, call->plot));
     free(self->beads);
@@ -84,10 +85,11 @@ int force_command(int count, char **words) {
     forces self = {0};
     invocation call;
     const measuring_command command = {
-        .usage = "Usage: subpix force TRACES -o OUT (--tether-length L | --z-surface Z)\n"
-                 "                    --bead-radius R [--exposure S] [OPTION]...\n\n"
-                 "Gets each tether's force from its bead's sideways variance. TRACES is a .csv or .nc\n"
-                 "file from subpix track. --scale, --dt and the units supply what it does not say.",
+        .usage =
+            "Usage: subpix force TRACES -o OUT (--tether-length L | --z-surface Z)\n"
+            "                    --bead-radius R [--exposure S] [OPTION]...\n\n"
+            "Gets each tether's force from its bead's sideways variance. TRACES is a .csv or .nc\n"
+            "file from subpix track. --scale, --dt and the units supply what it does not say.",
         .plot_help = "draw the forces",
         .job_name = "bead",
         .settings = {{spx_force_options(), &params}, {options, &self}},

@@ -32,8 +32,8 @@ static int check_outputs(const invocation *self, const command_line *line) {
         for (const spx_option *option = table->options; option->name; option++) {
             const char *path = (const char *)table->values + option->offset;
             if (option->traits & SPX_OPTION_INPUT && is_output(self, path))
-                return usage_error("an output is also the %s file %s; write elsewhere", option->name,
-                                   path);
+                return usage_error("an output is also the %s file %s; write elsewhere",
+                                   option->name, path);
         }
     }
     return GO_ON;

@@ -9,7 +9,7 @@ enum { GO_ON = -1, MOST_TABLES = 6 };
 typedef struct measuring_command {
     const char *usage, *output_help, *plot_help;
     const char *job_name;
-    spx_settings settings[MOST_TABLES + 1]; /* its own, holding their defaults */
+    spx_settings settings[MOST_TABLES + 1];  /* its own, holding their defaults */
     spx_status (*check)(const void *params); /* may be NULL */
     const void *params;
 } measuring_command;

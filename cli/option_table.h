@@ -10,7 +10,8 @@
                    .capacity = sizeof((OPTIONS_OF *)0)->member
 
 /* A result's notes have a fingerprint of what is in it, so its name may change. */
-#define INPUT_FILE(member, word) TEXT(member, word), .traits = SPX_OPTION_INPUT | SPX_OPTION_INCIDENTAL
+#define INPUT_FILE(member, word)                                                                   \
+    TEXT(member, word), .traits = SPX_OPTION_INPUT | SPX_OPTION_INCIDENTAL
 
 #define OPTIONAL_REAL(member, word)                                                                \
     FIELD(member), .type = SPX_OPTION_REAL, .placeholder = (word), .min = -1e15, .max = 1e15,      \

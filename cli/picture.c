@@ -31,7 +31,8 @@ static int by_value(const void *a, const void *b) {
 
 cairo_surface_t *new_picture(const spx_image *image, int span) {
     const int block = (int)ceil(fmax(image->width, image->height) / span);
-    const int width = (image->width + block - 1) / block, height = (image->height + block - 1) / block;
+    const int width = (image->width + block - 1) / block,
+              height = (image->height + block - 1) / block;
     const int count = width * height;
     double *means = calloc((size_t)count, 2 * sizeof *means), *sorted = means + count;
     cairo_surface_t *picture =
@@ -40,14 +41,16 @@ cairo_surface_t *new_picture(const spx_image *image, int span) {
     if (means && greys) {
         int finite = 0;
         for (int i = 0; i < count; i++) {
-            sorted[finite] = means[i] = block_mean(image, i % width * block, i / width * block, block);
+            sorted[finite] = means[i] =
+                block_mean(image, i % width * block, i / width * block, block);
             finite += isfinite(means[i]) != 0;
         }
         qsort(sorted, (size_t)finite, sizeof *sorted, by_value);
         const int clipped = (int)(CLIPPED * finite);
         const double black = sorted[clipped], white = sorted[finite ? finite - 1 - clipped : 0];
         for (int i = 0; i < count; i++)
-            greys[i] = 0x010101 * (uint32_t)fmin(fmax(255 * (means[i] - black) / (white - black), 0), 255);
+            greys[i] =
+                0x010101 * (uint32_t)fmin(fmax(255 * (means[i] - black) / (white - black), 0), 255);
         cairo_surface_mark_dirty(picture);
     }
     free(means);

@@ -18,7 +18,8 @@ static void keep_first_record(void *user, const spx_plan_info *plan, const spx_u
     first_field *self = user;
     if (!self->wanted || self->values)
         return;
-    const size_t bytes = sizeof(float) * (size_t)plan->axes[0].length * (size_t)plan->axes[1].length;
+    const size_t bytes =
+        sizeof(float) * (size_t)plan->axes[0].length * (size_t)plan->axes[1].length;
     self->kept = (kept_record){*plan, *units, {record->tag}};
     self->values = calloc(SPX_MAX_COLUMNS, bytes);
     for (size_t i = 0; self->values && spx_piv_method()->columns[i].name; i++)

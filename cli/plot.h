@@ -38,7 +38,8 @@ typedef enum side { BOTTOM, LEFT, RIGHT } side;
 
 typedef enum tick_style { ROUND_NUMBERS, WHOLE_NUMBERS, POWERS_OF_TEN } tick_style;
 
-/* Along one side of `frame`. `start` is the value at its left or top, or for powers its logarithm. */
+/* Along one side of `frame`. `start` is the value at its left or top, or for powers its logarithm.
+ */
 void draw_ticks(cairo_t *page, box frame, side where, double start, double end, tick_style style);
 void draw_label(cairo_t *page, box frame, side where, const char *label);
 

@@ -81,10 +81,10 @@ static void draw_regions(cairo_t *page, const trace_plot *self, box frame) {
         cairo_rectangle(page, left, top, zoom * width, zoom * height);
         cairo_stroke(page);
         char number[16];
-        snprintf(number, sizeof number, "%d", bead);
-        cairo_move_to(page, left + 2, top + 14);
-        cairo_show_text(page, number);
-        cairo_new_path(page);
+        const int digits = snprintf(number, sizeof number, "%d", bead);
+        cairo_rectangle(page, left, top, 3 + 9.5 * digits, 15);
+        cairo_fill(page);
+        draw_text(page, left + 1, top + 7, 0, number);
     }
 }
 
@@ -139,7 +139,7 @@ static void draw_curves(cairo_t *page, const trace_plot *self, int axis, chart g
     char x_label[128], y_label[128];
     snprintf(x_label, sizeof x_label, "%s (%s)", is_allan ? "averaged over" : "time", time_unit);
     snprintf(y_label, sizeof y_label, "%s%c (%s)", is_allan ? "Allan dev. of " : "", "xyz"[axis],
-             self->units.names[quantity_of(axis)]);
+             self -> units.names[quantity_of(axis)]);
     draw_chart_axes(page, &graph, x_label, y_label);
     for (int bead = 0; bead < traced_beads(self); bead++) {
         use_colour(page, series_colour(bead));
@@ -152,14 +152,15 @@ static void draw_title(cairo_t *page, const trace_plot *self) {
     for (int bead = 0; bead < self->beads; bead++)
         flagged += self->ever_flagged[bead];
     char title[160];
-    snprintf(title, sizeof title, "Frames %lld to %lld. Beads: %d; flagged in some frame, and red: %d",
+    snprintf(title, sizeof title,
+             "Frames %lld to %lld. Beads: %d; flagged in some frame, and red: %d",
              (long long)self->first_frame, (long long)(self->first_frame + self->frames - 1),
              self->beads, flagged);
     draw_text(page, MARGIN_LEFT, MARGIN_TOP / 2.0, 0, title);
 }
 
 spx_status trace_plot_save(const trace_plot *self, const spx_run_params *run, const char *path) {
-    const int axes = self->params->track.zlut ? AXES : AXES - 1;
+    const int axes = self->frames == 1 ? 0 : self->params->track.zlut ? AXES : AXES - 1;
     const box room = {MARGIN_LEFT, MARGIN_TOP, PICTURE_WIDTH,
                       self->params->positions ? PICTURE_HEIGHT : ROW_HEIGHT};
     const box frame = fitted_box(room, self->width, self->height);
@@ -171,7 +172,8 @@ spx_status trace_plot_save(const trace_plot *self, const spx_run_params *run, co
     draw_regions(page, self, frame);
     draw_axis(page, frame, BOTTOM, -0.5, self->width - 0.5, "x (pixel)");
     draw_axis(page, frame, LEFT, -0.5, self->height - 0.5, "y (pixel)");
-    draw_legend(page, self, rows_top - GAP / 3.0);
+    if (axes)
+        draw_legend(page, self, rows_top - GAP / 3.0);
     const char *time_unit = isnan(run->dt) ? "frame" : *run->time_unit ? run->time_unit : "time";
     for (int axis = 0; axis < axes; axis++) {
         const box left = {MARGIN_LEFT, rows_top + axis * ROW_HEIGHT, TRACE_WIDTH, ROW_HEIGHT - GAP};

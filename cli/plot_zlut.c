@@ -13,7 +13,9 @@ static const double GREATEST = 3;
 /* Half-way to the plane before, or the end of the table. */
 static double plane_start(const spx_zlut *table, int plane) {
     const int last = table->planes - 1;
-    return (table->heights[plane > 0 ? plane - 1 : 0] + table->heights[plane < last ? plane : last]) / 2;
+    return (table->heights[plane > 0 ? plane - 1 : 0] +
+            table->heights[plane < last ? plane : last]) /
+           2;
 }
 
 static void draw_table(cairo_t *page, const spx_zlut *table, int bead, box frame) {
@@ -43,7 +45,10 @@ static void draw_table(cairo_t *page, const spx_zlut *table, int bead, box frame
 }
 
 spx_status plot_zlut(const spx_zlut *table, const char *path) {
-    enum { CELL_WIDTH = MARGIN_LEFT + PANEL_WIDTH, CELL_HEIGHT = MARGIN_TOP + PANEL_HEIGHT + MARGIN_BOTTOM };
+    enum {
+        CELL_WIDTH = MARGIN_LEFT + PANEL_WIDTH,
+        CELL_HEIGHT = MARGIN_TOP + PANEL_HEIGHT + MARGIN_BOTTOM
+    };
     const int panels = table->beads < MOST_PANELS ? table->beads : MOST_PANELS;
     cairo_t *page = new_page((panels < PER_ROW ? 2 : PER_ROW) * CELL_WIDTH + HEADING,
                              HEADING + (panels + PER_ROW - 1) / PER_ROW * CELL_HEIGHT);
@@ -54,8 +59,9 @@ spx_status plot_zlut(const spx_zlut *table, const char *path) {
                          HEADING + MARGIN_TOP + row * CELL_HEIGHT, PANEL_WIDTH, PANEL_HEIGHT});
     }
     char title[160];
-    snprintf(title, sizeof title, "Profiles of %d of %d beads. Blue is dark, yellow bright, and grey not seen",
-             panels, table->beads);
+    snprintf(title, sizeof title,
+             "Profiles of %d of %d beads. Blue is dark, yellow bright, and grey not seen", panels,
+             table->beads);
     draw_text(page, MARGIN_LEFT, HEADING * 0.75, 0, title);
     return save_page(page, path);
 }

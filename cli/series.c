@@ -56,7 +56,8 @@ int series_allan_deviations(const series *self, double *frames, double *deviatio
     int level = 0;
     for (; level < OCTAVES && self->octaves[level].differences >= LEAST_DIFFERENCES; level++) {
         frames[level] = ldexp(1, level);
-        deviations[level] = sqrt(self->octaves[level].squares / self->octaves[level].differences / 2);
+        deviations[level] =
+            sqrt(self->octaves[level].squares / self->octaves[level].differences / 2);
     }
     return level;
 }

@@ -33,7 +33,8 @@ static spx_status paint_plane(const void *context, int plane, const spx_image *f
 
 static spx_status paint_frame(const void *context, int number, const spx_image *frame) {
     const tethers *self = context;
-    return spx_synth_beads(self->params, places_of(self, number), self->params->beads, number, frame);
+    return spx_synth_beads(self->params, places_of(self, number), self->params->beads, number,
+                           frame);
 }
 
 static void print_heights(const void *context, FILE *stream) {
@@ -46,7 +47,8 @@ static void print_beads(const void *context, FILE *stream) {
     const tethers *self = context;
     fputs("x,y\n", stream);
     for (const double *place = self->places; place < places_of(self, 1); place += 3)
-        fprintf(stream, "%.0f,%.0f\n", place[0] / self->params->scale, place[1] / self->params->scale);
+        fprintf(stream, "%.0f,%.0f\n", place[0] / self->params->scale,
+                place[1] / self->params->scale);
 }
 
 static void print_truth(const void *context, FILE *stream) {

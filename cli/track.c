@@ -44,8 +44,8 @@ static spx_status load_qtrk_table(tracking *self) {
     memcpy(table->unit, heights->unit, sizeof table->unit);
     spx_zlut_sort(table);
     params->track.zlut_radial_coverage = table->zlut_radial_coverage;
-    spx_log(SPX_LOG_INFO, "taking the rings of %s to lie from %g to %.4g px, %g a pixel", self->zlut,
-            spx_zlut_radius(table, 0), spx_zlut_radius(table, table->steps),
+    spx_log(SPX_LOG_INFO, "taking the rings of %s to lie from %g to %.4g px, %g a pixel",
+            self->zlut, spx_zlut_radius(table, 0), spx_zlut_radius(table, table->steps),
             table->zlut_radial_coverage);
     return SPX_OK;
 }
@@ -97,10 +97,11 @@ int track_command(int count, char **words) {
     tracking self = {0};
     start_bead_inputs(&self.inputs);
     const measuring_command command = {
-        .usage = "Usage: subpix track INPUT... -o OUT [--beads FILE|auto] [--zlut TABLE] [OPTION]...\n\n"
-                 "Locates beads in each frame. x runs right and y down, from the centre of the\n"
-                 "frame's first pixel; z is in the table's unit. A flag of 0 means measured and\n"
-                 "trusted.",
+        .usage =
+            "Usage: subpix track INPUT... -o OUT [--beads FILE|auto] [--zlut TABLE] [OPTION]...\n\n"
+            "Locates beads in each frame. x runs right and y down, from the centre of the\n"
+            "frame's first pixel; z is in the table's unit. A flag of 0 means measured and\n"
+            "trusted.",
         .output_help = "a .csv or .nc file, QTrk's .txt or .bin, or - for CSV",
         .plot_help = "draw the beads, their traces and Allan deviation",
         .job_name = "frame",

@@ -1,5 +1,5 @@
-/* libFuzzer's entry to the readers that we wrote: BMP, PGM, MRC and ImageJ's header. The input is
- * probed and decoded as a file, and PGM also as a pipe. */
+/* libFuzzer's entry to the readers that we wrote: BMP, PGM, MRC, ImageJ's header and tables. The
+ * input is probed and decoded as a file, and PGM also as a pipe. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +8,7 @@
 
 #include "io/imagej.h"
 #include "io/pipe.h"
+#include "subpix/io.h"
 
 enum { MOST_FRAMES = 4, MOST_BYTES = 1 << 22 };
 
@@ -39,6 +40,13 @@ static void read_as_pipe(const char *path) {
     pipe_close(frames);
 }
 
+static void read_as_table(const char *path) {
+    double *values;
+    int64_t rows;
+    spx_columns_load(path, (const char *[]){"x", "y", NULL}, &values, &rows);
+    free(values);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
     char path[32], *description = strndup((const char *)bytes, count);
     imagej_count(description, "\nimages=");
@@ -50,6 +58,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
     read_as_file(path);
     read_as_pipe(path);
+    read_as_table(path);
     close(file);
     return 0;
 }

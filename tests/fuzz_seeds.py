@@ -19,4 +19,7 @@ Path("two.pgm").write_bytes(pgm(small) + pgm(small.astype(np.uint16)))
 Path("colour.ppm").write_bytes(b"P6 # comment\n2 1 255\n123456")
 for mode in (0, 1, 2, 6, 12):
     Path(f"{mode}.mrc").write_bytes(mrc_header(2, 3, 2, mode, extension=4) + bytes(52))
-tifffile.imwrite("imagej.tif", [small] * 2, imagej=True, truncate=True, metadata={"axes": "TYX"})
+tifffile.imwrite(
+    "imagej.tif", np.stack([small] * 2), imagej=True, truncate=True, metadata={"axes": "TYX"}
+)
+Path("beads.csv").write_text('\ufeffTitle\r\n"X";"Y"\r\n1,5;2,25\r\n;\r\n3;4\r\n')

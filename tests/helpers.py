@@ -79,10 +79,27 @@ def available_backends():
     return {entry["backend"] for entry in json.loads(subpix("devices", "--json").out)["devices"]}
 
 
-def read_csv(source):
+def under_oclgrind(*words):
+    """Run the command on a simulated GPU, which must find no race or stray access."""
+    runtime = next(Path("/usr/lib").glob("oclgrind/liboclgrind-rt.so"), None)
+    if not runtime:
+        pytest.skip("oclgrind is not installed")
+    env = {
+        "SUBPIX_OPENCL_RUNTIME": runtime,
+        "SUBPIX_CACHE_ENABLE": 0,
+        "OCLGRIND_DATA_RACES": 1,
+        "OCLGRIND_CHECK_API": 0,
+        "OCLGRIND_LOG": "oclgrind.log",
+    }
+    done = subpix(*words, "--device", "opencl", env=env)
+    assert "Oclgrind" in done.log and Path("oclgrind.log").read_text() == ""
+    return done
+
+
+def read_csv(source, header=HEADER):
     text = source if "\n" in str(source) else Path(source).read_text()
-    assert text.startswith(HEADER + "\n") and text.endswith("\n")
-    columns = [(name, float) for name in HEADER.split(",")]
+    assert text.startswith(header + "\n") and text.endswith("\n")
+    columns = [(name, float) for name in header.split(",")]
     return np.loadtxt(io.StringIO(text), columns, delimiter=",", skiprows=1, ndmin=1)
 
 

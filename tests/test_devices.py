@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import signal
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from helpers import (
     read_csv,
     start,
     subpix,
+    under_oclgrind,
     unsanitized,
     wait_until,
     write_stack,
@@ -224,21 +224,6 @@ def test_one_source_runs_on_every_vendor():
 @unsanitized
 @pytest.mark.parametrize(("passes", "kind"), [("64,32", np.uint8), ("32,16,16", np.uint16)])
 def test_kernels_have_no_race_under_oclgrind(passes, kind):
-    runtime = (
-        next(Path("/usr/lib").glob("**/liboclgrind-rt.so"), None)
-        if shutil.which("oclgrind")
-        else None
-    )
-    if not runtime:
-        pytest.skip("oclgrind is not installed")
-    env = {
-        "SUBPIX_OPENCL_RUNTIME": runtime,
-        "SUBPIX_CACHE_ENABLE": 0,
-        "OCLGRIND_DATA_RACES": 1,
-        "OCLGRIND_CHECK_API": 0,
-        "OCLGRIND_LOG": "oclgrind.log",
-    }
     words = write_stack("small.tif", moving_frames(2, (65, 67)).astype(kind)), "--passes", passes
-    done = subpix("piv", *words, "-o", "-", "--device", "opencl", env=env)
-    assert "Oclgrind" in done.log and Path("oclgrind.log").read_text() == ""
-    assert np.allclose(read_csv(done.out)["u"], measure(*words)["u"], atol=1e-4)
+    rows = read_csv(under_oclgrind("piv", *words, "-o", "-").out)
+    assert np.allclose(rows["u"], measure(*words)["u"], atol=1e-4)

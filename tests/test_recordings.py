@@ -194,6 +194,7 @@ def test_a_terminal_gets_a_bar_and_a_log_does_not():
     assert not re.search("[\r\033]", finish(process).log)
 
 
+@unsanitized
 def test_a_slow_sink_holds_the_readers_back():
     frame = pgm(moving_frames(1, (512, 512))[0])
     process = start("piv", "-", "-o", "-", "--passes", 16, bufsize=0)

@@ -1,4 +1,5 @@
-/* Beads in whole frames: finding them, and following them through a recording. See docs/beads.md. */
+/* Beads in whole frames: finding them, and following them through a recording. See docs/beads.md.
+ */
 #ifndef SUBPIX_BEADS_H
 #define SUBPIX_BEADS_H
 

@@ -25,7 +25,7 @@ typedef struct spx_force_sums {
 } spx_force_sums;
 
 typedef struct spx_force_result {
-    double force, uncertainty; /* pN; one standard deviation */
+    double force, uncertainty;  /* pN; one standard deviation */
     double extension, variance; /* in the unit of the lengths; the variance as measured */
     double blur;                /* the share of the true variance that the exposure leaves */
     int64_t frames;

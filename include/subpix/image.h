@@ -30,7 +30,7 @@ enum {
     SPX_FLAG_AT_EDGE = 8,       /* the object leaves its region */
     SPX_FLAG_OUT_OF_RANGE = 16, /* the best match lies at the end of the search */
     SPX_FLAG_NOT_CONVERGED = 32,
-    SPX_FLAG_OUTLIER = 64, /* the measurement failed validation */
+    SPX_FLAG_OUTLIER = 64,       /* the measurement failed validation */
     SPX_FLAG_NO_REFERENCE = 128, /* what it is measured against was lost */
 };
 

@@ -18,7 +18,8 @@ typedef enum spx_option_type {
 } spx_option_type;
 
 enum {
-    SPX_OPTION_OPTIONAL = 1,   /* a real that may be NaN or a list that may be empty, written "none" */
+    SPX_OPTION_OPTIONAL =
+        1, /* a real that may be NaN or a list that may be empty, written "none" */
     SPX_OPTION_INCIDENTAL = 2, /* does not define the results, so a resumed run may change it */
     SPX_OPTION_UNSAVED = 4,    /* belongs to one invocation, and not in a settings file */
     SPX_OPTION_INPUT = 8,      /* names a file that is read, and so must not be written */

@@ -92,7 +92,8 @@ SPX_API spx_status spx_run_zlut(const spx_beads_params *beads, const spx_heights
 
 /* Gets each bead's force from the one input, a file of traces. A job is a bead, and a record's
  * details are an spx_force_result. `scale`, `dt` and the units supply what the file does not say;
- * `z_unit` does that for z, and may be NULL. Lengths in `force` are in the traces' unit, and z_surface in z's. */
+ * `z_unit` does that for z, and may be NULL. Lengths in `force` are in the traces' unit, and
+ * z_surface in z's. */
 SPX_API spx_status spx_run_force(const spx_force_params *force, const char *z_unit,
                                  const spx_run_params *params, spx_run_report *report);
 

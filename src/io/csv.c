@@ -163,4 +163,5 @@ static spx_status close_sink(void *sink) {
     return status;
 }
 
-const sink_format csv_format = {{NOTES_ENDING}, read_notes_beside, create, reopen, write_record, close_sink};
+const sink_format csv_format = {{NOTES_ENDING}, read_notes_beside, create,
+                                reopen,         write_record,      close_sink};

@@ -81,7 +81,8 @@ spx_status netcdf_find(const netcdf_file *file, const char *name, const char *co
 }
 
 spx_status netcdf_put_notes(const netcdf_file *file, const notes *described) {
-    for (const note *next = described->entries; next < described->entries + described->count; next++)
+    for (const note *next = described->entries; next < described->entries + described->count;
+         next++)
         TRY(netcdf_put_text(file, NC_GLOBAL, next->name, next->text));
     return SPX_OK;
 }
@@ -96,9 +97,10 @@ static spx_status get_note(int id, int index, notes *stored) {
         return SPX_OK;
     /* xarray saves text that is not ASCII as a string, which the library allocates. */
     char *text = type == NC_CHAR ? calloc(1, length + 1) : NULL;
-    spx_status status = netcdf_was_read(type == NC_STRING ? nc_get_att_string(id, NC_GLOBAL, name, &text)
-                                        : text            ? nc_get_att_text(id, NC_GLOBAL, name, text)
-                                                          : NC_ENOMEM);
+    spx_status status =
+        netcdf_was_read(type == NC_STRING ? nc_get_att_string(id, NC_GLOBAL, name, &text)
+                        : text            ? nc_get_att_text(id, NC_GLOBAL, name, text)
+                                          : NC_ENOMEM);
     if (status == SPX_OK)
         status = notes_add(stored, name, text ? text : "", NOTE_IGNORED);
     free(text);

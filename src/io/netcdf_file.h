@@ -22,7 +22,8 @@ spx_status netcdf_create(const char *path, const char *name, netcdf_work *work, 
 spx_status netcdf_was_read(int result);
 spx_status netcdf_wrote(const netcdf_file *file, int result);
 
-spx_status netcdf_put_text(const netcdf_file *file, int variable, const char *name, const char *text);
+spx_status netcdf_put_text(const netcdf_file *file, int variable, const char *name,
+                           const char *text);
 
 /* Defines a variable with its long_name and units. */
 spx_status netcdf_define(const netcdf_file *file, const char *const name_meaning_unit[3],

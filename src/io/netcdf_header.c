@@ -12,16 +12,17 @@ static spx_status define_column(const netcdf_file *file, const sink_spec *spec,
                                 const int *dimensions, int *variable) {
     static const int masks[] = {SPX_FLAG_REPLACED, SPX_FLAG_MASKED,       SPX_FLAG_NO_SIGNAL,
                                 SPX_FLAG_AT_EDGE,  SPX_FLAG_OUT_OF_RANGE, SPX_FLAG_NOT_CONVERGED,
-                                SPX_FLAG_OUTLIER, SPX_FLAG_NO_REFERENCE};
+                                SPX_FLAG_OUTLIER,  SPX_FLAG_NO_REFERENCE};
     const char *unit = column->unit ? column->unit : spec->units.names[column->quantity];
     TRY(netcdf_define(file, (const char *[]){column->name, column->meaning, unit},
                       is_whole(column->quantity) ? NC_INT : type, rank, dimensions, variable));
     if (column->quantity != SPX_FLAGS)
         return SPX_OK;
-    TRY(netcdf_wrote(file,
-              nc_put_att_int(file->id, *variable, "flag_masks", NC_INT, LENGTH(masks), masks)));
-    return netcdf_put_text(file, *variable, "flag_meanings",
-                    "replaced masked no_signal at_edge out_of_range not_converged outlier no_reference");
+    TRY(netcdf_wrote(
+        file, nc_put_att_int(file->id, *variable, "flag_masks", NC_INT, LENGTH(masks), masks)));
+    return netcdf_put_text(
+        file, *variable, "flag_meanings",
+        "replaced masked no_signal at_edge out_of_range not_converged outlier no_reference");
 }
 
 static spx_status define_file(const netcdf_file *file, void *context) {
@@ -32,7 +33,8 @@ static spx_status define_file(const netcdf_file *file, void *context) {
     for (int axis = spec->plan.axis_count - 1; axis >= 0; axis--) {
         const spx_axis *own = &spec->plan.axes[axis];
         int *dimension = &dimensions[rank - 1 - axis];
-        TRY(netcdf_wrote(file, nc_def_dim(file->id, own->column.name, (size_t)own->length, dimension)));
+        TRY(netcdf_wrote(file,
+                         nc_def_dim(file->id, own->column.name, (size_t)own->length, dimension)));
         TRY(define_column(file, spec, &own->column, NC_DOUBLE, 1, dimension, &axes[axis]));
     }
     for (const spx_column *column = spec->method->columns; column->name; column++)

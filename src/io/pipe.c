@@ -139,7 +139,8 @@ static spx_status next_frame(frame_pipe *self, frame_shape wanted, void *pixels,
         return SPX_EMPTY;
     if (!self->holds_frame) {
         spx_status status = read_pgm_header(next_byte, self, &self->header);
-        const bool direct = status == SPX_OK && pixels && !keep && same_size(header->shape, wanted) &&
+        const bool direct = status == SPX_OK && pixels && !keep &&
+                            same_size(header->shape, wanted) &&
                             is_native(&header->samples, wanted.type);
         if (status == SPX_OK)
             status = direct ? read_exactly(self, pixels, stored_bytes(self)) : store_frame(self);

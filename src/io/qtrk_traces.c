@@ -186,7 +186,11 @@ static spx_status reopen_binary(const sink_spec *spec, sink_contents *contents, 
                 : FAIL(SPX_ERROR_INPUT, "its header is not as it was written");
 }
 
-const sink_format qtrk_text_format = {
-    {NOTES_ENDING, INFO_ENDING}, read_notes_beside, create_text, reopen_text, write_text, close_sink};
-const sink_format qtrk_binary_format = {
-    {NOTES_ENDING}, read_notes_beside, create_binary, reopen_binary, write_binary, close_sink};
+const sink_format qtrk_text_format = {{NOTES_ENDING, INFO_ENDING},
+                                      read_notes_beside,
+                                      create_text,
+                                      reopen_text,
+                                      write_text,
+                                      close_sink};
+const sink_format qtrk_binary_format = {{NOTES_ENDING}, read_notes_beside, create_binary,
+                                        reopen_binary,  write_binary,      close_sink};

@@ -14,9 +14,10 @@ spx_status sink_format_of(const char *path, const spx_method *method, const sink
               : of_beads && has_extension(path, "bin")             ? &qtrk_binary_format
                                                                    : NULL;
     if (!*format)
-        return FAIL(SPX_ERROR_ARGUMENT,
-                    "%s has no known format; end it in .csv%s or .nc, or give - for standard output",
-                    path, of_beads ? ", .txt, .bin" : "");
+        return FAIL(
+            SPX_ERROR_ARGUMENT,
+            "%s has no known format; end it in .csv%s or .nc, or give - for standard output", path,
+            of_beads ? ", .txt, .bin" : "");
     return SPX_OK;
 }
 

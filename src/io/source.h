@@ -33,7 +33,8 @@ spx_status source_decode(const spx_source *self, decoder *reader, const frame_cl
 /* Moves on to frame `number`, or to the end if there are fewer. */
 spx_status source_seek(spx_source *self, int64_t number);
 
-/* The first frame before `end` that can be read, or the last one's fault. The source does not move on. */
+/* The first frame before `end` that can be read, or the last one's fault. The source does not move
+ * on. */
 spx_status source_peek(spx_source *self, int64_t end, spx_image *frame);
 
 /* The name of a frame's file, with its place there if the file has several. */

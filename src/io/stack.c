@@ -58,7 +58,8 @@ void spx_stack_keep_type(spx_stack *stack) {
 }
 
 static spx_status start(spx_stack *self, const spx_image *frame) {
-    self->shape = (frame_shape){frame->width, frame->height, self->keeps_type ? frame->type : SPX_F32};
+    self->shape =
+        (frame_shape){frame->width, frame->height, self->keeps_type ? frame->type : SPX_F32};
     self->pixels = malloc(frame_bytes(self->shape));
     if (!self->pixels)
         return OUT_OF_MEMORY();
@@ -67,7 +68,7 @@ static spx_status start(spx_stack *self, const spx_image *frame) {
                    ? cannot_write(self->draft.path, errno)
                    : SPX_OK;
     const double bytes = (double)self->expected * (double)(frame_bytes(self->shape) + 512);
-    tiff_open(&self->tiff, self->file, self->expected < 0 || bytes > UINT32_MAX ? "w8" : "w");
+    tiff_open(&self->tiff, self->file, self->expected < 0 || bytes > UINT32_MAX ? "w8" : "w", 0);
     return self->tiff.tiff ? SPX_OK : cannot_write(self->draft.path, errno);
 }
 
@@ -77,7 +78,8 @@ static spx_status append_tiff(spx_stack *self) {
     TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, self->shape.height);
     TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, self->shape.height);
     TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, 8 * self->shape.type);
-    TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT, self->shape.type == SPX_F32 ? SAMPLEFORMAT_IEEEFP : SAMPLEFORMAT_UINT);
+    TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT,
+                 self->shape.type == SPX_F32 ? SAMPLEFORMAT_IEEEFP : SAMPLEFORMAT_UINT);
     TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
     if (TIFFWriteEncodedStrip(tiff, 0, self->pixels, (tmsize_t)frame_bytes(self->shape)) < 0 ||
         !TIFFWriteDirectory(tiff))
@@ -109,7 +111,8 @@ static spx_status append(spx_stack *self, const spx_image *frame) {
                                    8 * (int)frame->type, HOST_IS_BIG_ENDIAN, 1};
     for (size_t y = 0; y < (size_t)frame->height; y++)
         convert_row(&samples, (const char *)frame->data + y * image_stride(frame), frame->width,
-                    self->shape.type, (char *)self->pixels + y * (size_t)frame->width * self->shape.type);
+                    self->shape.type,
+                    (char *)self->pixels + y * (size_t)frame->width * self->shape.type);
     errno = 0;
     TRY(self->is_mrc ? append_mrc(self) : append_tiff(self));
     self->frames++;
@@ -121,7 +124,8 @@ spx_status spx_stack_append(spx_stack *stack, const spx_image *frame) {
     REQUIRE(stack->failure == SPX_OK && image_stride(frame) >= image_row_bytes(frame));
     TRY(check_image_size(frame->width, frame->height));
     REQUIRE(!stack->frames ||
-            (frame->width == stack->shape.width && frame->height == stack->shape.height && frame->type <= stack->shape.type));
+            (frame->width == stack->shape.width && frame->height == stack->shape.height &&
+             frame->type <= stack->shape.type));
     stack->failure = append(stack, frame);
     return stack->failure;
 }

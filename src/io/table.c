@@ -25,9 +25,9 @@ typedef struct table {
     char separator;
     bool has_header;
     int width, places[MOST_WANTED_COLUMNS];
-    char decimal_mark;      /* 0 until a number has one */
-    bool commas_are_marks;  /* some number could not have thousands between them */
-    int64_t line_number;    /* of `line` */
+    char decimal_mark;     /* 0 until a number has one */
+    bool commas_are_marks; /* some number could not have thousands between them */
+    int64_t line_number;   /* of `line` */
     char line[LONGEST_LINE], split_line[LONGEST_LINE];
     char *cells[MOST_CELLS];
     int cell_count; /* up to the last that is not empty */
@@ -179,12 +179,14 @@ static spx_status heed_decimal_mark(table *self, const char *cell, char *copy) {
 }
 
 static spx_status read_cell(table *self, int column, double *value) {
-    const char *cell = self->places[column] < self->cell_count ? self->cells[self->places[column]] : "";
+    const char *cell =
+        self->places[column] < self->cell_count ? self->cells[self->places[column]] : "";
     *value = NAN;
     if (self->gaps_allowed && (!*cell || strcasecmp(cell, "nan") == 0 || strcmp(cell, "NA") == 0))
         return SPX_OK;
     if (!*cell)
-        return FAIL(SPX_ERROR_INPUT, "%s is missing; give it, or remove the row", self->names[column]);
+        return FAIL(SPX_ERROR_INPUT, "%s is missing; give it, or remove the row",
+                    self->names[column]);
     const size_t length = strlen(cell);
     if (length < LONGEST_NUMBER && strspn(cell, "0123456789+-.,eE") == length) {
         char copy[LONGEST_NUMBER], *end;
@@ -249,9 +251,9 @@ spx_status read_table(const char *path, const char *const *names, bool gaps_allo
     for (; names[self->wanted]; self->wanted++) {
         const size_t used = strlen(self->listed);
         snprintf(self->listed + used, sizeof self->listed - used, "%s%s",
-                 !used                      ? ""
+                 !used                     ? ""
                  : names[self->wanted + 1] ? ", "
-                                            : " and ",
+                                           : " and ",
                  names[self->wanted]);
     }
     const spx_status status = read_file(self, path, visit, context);

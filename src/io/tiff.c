@@ -3,14 +3,6 @@
 #include "io/imagej.h"
 #include "io/tiff_open.h"
 
-/* libtiff remembers every directory that it has seen, so it is reopened to keep memory flat. */
-enum { PAGES_PER_OPENING = 256 };
-
-typedef struct tiff_state {
-    tiff_file file;
-    int pages_read;
-} tiff_state;
-
 /* A page is stored in blocks, which are tiles or strips. */
 typedef struct page {
     frame_shape shape;
@@ -33,29 +25,30 @@ static spx_status damaged(const tiff_file *file) {
 }
 
 static void free_state(void *state) {
-    TIFFClose(((tiff_state *)state)->file.tiff);
+    TIFFClose(((tiff_file *)state)->tiff);
     free(state);
 }
 
-/* Without a memory map, with strips as stored, and their offsets read on demand. */
-static spx_status open_tiff(decoder *input, tiff_file **file) {
-    tiff_state *state = input->state;
-    if (!state || ++state->pages_read > PAGES_PER_OPENING) {
+/* At the page whose directory is at `place`, or 0 for the first. Without a memory map, with strips
+ * as stored, and their offsets read on demand. */
+static spx_status open_tiff(decoder *input, uint64_t place, tiff_file **file) {
+    tiff_file *state = input->state;
+    if (!state || state->first_page != place) {
         decoder_drop_state(input);
         state = calloc(1, sizeof *state);
         if (!state)
             return OUT_OF_MEMORY();
-        tiff_open(&state->file, input->file, "rmcO");
-        if (!state->file.tiff) {
-            const spx_status status = damaged(&state->file);
+        tiff_open(state, input->file, "rmcO", place);
+        if (!state->tiff) {
+            const spx_status status = damaged(state);
             free(state);
             return status;
         }
         input->state = state;
         input->free_state = free_state;
     }
-    *file = &state->file;
-    state->file.problem[0] = '\0';
+    *file = state;
+    state->problem[0] = '\0';
     return SPX_OK;
 }
 
@@ -171,7 +164,7 @@ static spx_status probe_imagej(decoder *input, long long images, file_layout *la
     tiff_file *file;
     page first;
     decoder_drop_state(input);
-    TRY(open_tiff(input, &file));
+    TRY(open_tiff(input, 0, &file));
     TRY(read_page(input, file, &first));
     if (first.compressed || TIFFIsTiled(file->tiff) || first.samples.plane_gap) {
         spx_set_error("it is cut short after 1 of the %lld frames that its header claims", images);
@@ -215,7 +208,7 @@ static spx_status list_pages(const decoder *input, tiff_file *file, file_layout 
 
 static spx_status probe(decoder *input, file_layout *layout) {
     tiff_file *file;
-    TRY(open_tiff(input, &file));
+    TRY(open_tiff(input, 0, &file));
     const char *description = "";
     TIFFGetField(file->tiff, TIFFTAG_IMAGEDESCRIPTION, &description);
     const long long images = imagej_count(description, "\nimages=");
@@ -267,10 +260,7 @@ static spx_status decode(decoder *input, const file_layout *layout, int frame, f
                          void *pixels) {
     tiff_file *file;
     page current;
-    TRY(open_tiff(input, &file));
-    if (layout->places && TIFFCurrentDirOffset(file->tiff) != layout->places[frame] &&
-        !TIFFSetSubDirectory(file->tiff, layout->places[frame]))
-        return damaged(file);
+    TRY(open_tiff(input, layout->places ? layout->places[frame] : 0, &file));
     TRY(read_page(input, file, &current));
     TRY(check_shape(current.shape, wanted));
     file->problem[0] = '\0'; /* a bad tag that libtiff got past does not spoil the pixels */

@@ -66,8 +66,9 @@ static spx_status write_table(const netcdf_file *file, void *context) {
     TRY(netcdf_wrote(file, nc_put_var_float(file->id, variables[PROFILE], table->profiles)));
     TRY(netcdf_wrote(file, nc_put_var_double(file->id, variables[HEIGHT], table->heights)));
     for (size_t i = 0; i < 2 * (size_t)table->beads; i++)
-        TRY(netcdf_wrote(file, nc_put_var1_double(file->id, variables[X + i % 2], &(size_t){i / 2},
-                                                  &(double){table->positions ? table->positions[i] : NAN})));
+        TRY(netcdf_wrote(
+            file, nc_put_var1_double(file->id, variables[X + i % 2], &(size_t){i / 2},
+                                     &(double){table->positions ? table->positions[i] : NAN})));
     for (size_t i = 0; i < (size_t)table->steps; i++)
         TRY(netcdf_wrote(file, nc_put_var1_double(file->id, variables[RADIUS], &i,
                                                   &(double){spx_zlut_radius(table, (int)i)})));
@@ -214,7 +215,8 @@ static spx_status read_qtrk(FILE *stream, int width, int height, spx_track_param
     if (fread((*table)->profiles, sizeof(float), count, stream) != count)
         return FAIL(SPX_ERROR_INPUT, "it cannot be read (%m)");
     for (float *value = (*table)->profiles; value < (*table)->profiles + count; value++)
-        memcpy(value, &(uint32_t){(uint32_t)read_number((uint8_t *)value, 4, false)}, sizeof *value);
+        memcpy(value, &(uint32_t){(uint32_t)read_number((uint8_t *)value, 4, false)},
+               sizeof *value);
     return SPX_OK;
 }
 

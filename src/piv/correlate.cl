@@ -7,9 +7,9 @@
  * the square of z's spectrum, so no thread needs another's frequencies. */
 typedef float real;
 
+#include "device/pixel.cl"
 #include "dsp/window_fft.h"
 #include "piv/peak.h"
-#include "device/pixel.cl"
 
 #define GROUP_SIZE 64
 #define WINDOWS_PER_GROUP (GROUP_SIZE / WINDOW)

@@ -9,12 +9,13 @@ static const spx_option options[] = {
     {FIELD(passes), .type = SPX_OPTION_INT_LIST, .placeholder = "PX,...", .min = 1,
      .max = SPX_MAX_SIDE, .capacity = SPX_PIV_MAX_PASSES,
      .help = "the window of each pass: 16, 32 or 64 px"},
-    {REAL(overlap, "SHARE", 0, 0.95),
-     .help = "how much of a window the next one covers"},
-    {REAL(median_threshold, "RATIO", 0.1, 1000), .help = "normalised residual above which the median test doubts a vector"},
+    {REAL(overlap, "SHARE", 0, 0.95), .help = "how much of a window the next one covers"},
+    {REAL(median_threshold, "RATIO", 0.1, 1000),
+     .help = "normalised residual above which the median test doubts a vector"},
     {REAL(outlier_distance, "PX", 0, 1000),
      .help = "how far from its neighbours' median a doubted vector may lie"},
-    {WHOLE(queue_depth, "N", 1, QUEUE_MAX_DEPTH), .traits = SPX_OPTION_INCIDENTAL, .help = "pairs in flight"},
+    {WHOLE(queue_depth, "N", 1, QUEUE_MAX_DEPTH), .traits = SPX_OPTION_INCIDENTAL,
+     .help = "pairs in flight"},
     {0},
 };
 

@@ -116,7 +116,8 @@ spx_status queue_check_frame(queue_shape shape, int items, const spx_image *imag
     const int height = items * shape.height;
     if (image->width != shape.width || image->height != height || image->type != shape.type)
         return FAIL(SPX_ERROR_ARGUMENT, "the image is %d x %d %s, but the plan is for %d x %d %s",
-                    image->width, image->height, pixel_name(image->type), shape.width, height, pixel_name(shape.type));
+                    image->width, image->height, pixel_name(image->type), shape.width, height,
+                    pixel_name(shape.type));
     if (!image->data == !image->array)
         return FAIL(SPX_ERROR_ARGUMENT, "an image needs either data or an array");
     const size_t stride = image_stride(image);

@@ -1,5 +1,5 @@
-/* What a plan remembered after a recent job, kept beside an unfinished output. A resumed run goes on
- * from there, or without it from the start, and so repeats an unbroken run exactly. */
+/* What a plan remembered after a recent job, kept beside an unfinished output. A resumed run goes
+ * on from there, or without it from the start, and so repeats an unbroken run exactly. */
 #ifndef SUBPIX_RUN_CHECKPOINT_H
 #define SUBPIX_RUN_CHECKPOINT_H
 

@@ -127,7 +127,8 @@ static spx_status warn_of_blur(const force_run *self) {
         least = result.flag ? least : fmin(least, result.blur);
     }
     if (isnan(exposed.exposure))
-        spx_log(SPX_LOG_WARNING, "without --exposure, blur is not corrected and forces may be too high");
+        spx_log(SPX_LOG_WARNING,
+                "without --exposure, blur is not corrected and forces may be too high");
     else if (least < 1 - NOTABLE_BLUR)
         spx_log(SPX_LOG_WARNING,
                 "without --exposure, blur is not corrected; if it lasted the whole frame, forces "
@@ -179,7 +180,8 @@ static spx_status check_request(force_run *self) {
         return FAIL(SPX_ERROR_INPUT, "cannot read %s: %m; check the name", params->inputs[0]);
     part input = {(char *)params->inputs[0], .device = status.st_dev, .inode = status.st_ino};
     TRY(sink_format_of(params->output, NULL, &self->format));
-    return check_outputs(params, self->format, &(catalogue){&input, 1}, params->force || params->resume);
+    return check_outputs(params, self->format, &(catalogue){&input, 1},
+                         params->force || params->resume);
 }
 
 static spx_status run_force(force_run *self, const char *z_unit, spx_run_report *report) {

@@ -19,12 +19,11 @@ const spx_option *spx_run_options(void) {
         {TEXT(time_unit, "NAME"), .help = "the unit of --dt, for labels"},
         {TEXT(device, "DEVICE"), .traits = SPX_OPTION_INCIDENTAL,
          .help = "auto, cpu, cuda or opencl, with :INDEX or :NAME; or ask"},
-        {WHOLE(threads, "N", 0, 1024),
-         .traits = SPX_OPTION_INCIDENTAL, .help = "for the CPU's work; 0 is one a core"},
+        {WHOLE(threads, "N", 0, 1024), .traits = SPX_OPTION_INCIDENTAL,
+         .help = "for the CPU's work; 0 is one a core"},
         {SWITCH(resume), .traits = SPX_OPTION_UNSAVED,
          .help = "go on from the output's last whole record"},
-        {SWITCH(force), .traits = SPX_OPTION_UNSAVED,
-         .help = "replace an output that exists"},
+        {SWITCH(force), .traits = SPX_OPTION_UNSAVED, .help = "replace an output that exists"},
         {0},
     };
     return options;
@@ -35,8 +34,7 @@ const spx_option *spx_pair_options(void) {
     static const spx_option options[] = {
         {CHOICE(pairs, pairings),
          .help = "0-1, 2-3 or 0-1, 1-2; auto alternates if names are A/B-style"},
-        {WHOLE(gap, "N", 1, 1000),
-         .help = "frames from the first of a pair to the second"},
+        {WHOLE(gap, "N", 1, 1000), .help = "frames from the first of a pair to the second"},
         {0},
     };
     return options;

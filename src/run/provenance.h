@@ -7,7 +7,8 @@
 
 /* `params` has its pairing resolved. The spec's own notes are not read. */
 spx_status describe_run(const sink_spec *spec, const void *method_params,
-                        const spx_run_params *params, const char *devices, const catalogue *files, notes *target);
+                        const spx_run_params *params, const char *devices, const catalogue *files,
+                        notes *target);
 
 /* The same for a result that is worked out from another. Its own options are left to the caller. */
 spx_status describe_derivation(const char *method, const spx_run_params *params, notes *target);

@@ -29,7 +29,7 @@ typedef struct run {
     sink_spec spec;
     const sink_format *format;
     void *sink;
-    int64_t lost_before; /* by the run that this one resumes */
+    int64_t lost_before;   /* by the run that this one resumes */
     int64_t first_new_job; /* the output holds those before it */
     bool keeps_checkpoints;
     double start, checkpoint_time;
@@ -230,19 +230,23 @@ static spx_status open_and_measure(run *self) {
                  self->spec.plan.height_unit);
     self->keeps_checkpoints =
         self->spec.plan.state_size && !self->spec.owner && strcmp(params->output, "-") != 0;
-    TRY(describe_run(&self->spec, self->method_params, params, self->device_names, &self->source->files, &self->notes));
+    TRY(describe_run(&self->spec, self->method_params, params, self->device_names,
+                     &self->source->files, &self->notes));
     if (params->resume && access(params->output, F_OK) == 0)
         TRY(resume(self));
     return measure(self);
 }
 
-spx_status run_into(const sink_format *format, void *owner, const spx_method *method, const void *method_params,
-                   const spx_run_params *params, spx_run_report *report) {
+spx_status run_into(const sink_format *format, void *owner, const spx_method *method,
+                    const void *method_params, const spx_run_params *params,
+                    spx_run_report *report) {
     REQUIRE(method && method_params && report);
     *report = (spx_run_report){.total = -1};
     TRY(check_run_params(params));
-    run self = {.params = *params, .method_params = method_params, .report = report, .format = format};
-    self.spec = (sink_spec){.path = params->output, .method = method, .notes = &self.notes, .owner = owner};
+    run self = {
+        .params = *params, .method_params = method_params, .report = report, .format = format};
+    self.spec =
+        (sink_spec){.path = params->output, .method = method, .notes = &self.notes, .owner = owner};
     spx_status status = open_and_measure(&self);
 
     char message[2 * PATH_MAX];

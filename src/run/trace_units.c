@@ -11,8 +11,9 @@ typedef struct unit {
 
 /* The micro sign and the Greek mu are different letters. */
 static const unit LENGTHS[] = {
-    {"nm", 1e-9},      {"um", 1e-6},     {"\xC2\xB5m", 1e-6}, {"\xCE\xBCm", 1e-6}, {"micron", 1e-6},
-    {"microns", 1e-6}, {"mm", 1e-3},     {"m", 1},            {0},
+    {"nm", 1e-9},        {"um", 1e-6},     {"\xC2\xB5m", 1e-6},
+    {"\xCE\xBCm", 1e-6}, {"micron", 1e-6}, {"microns", 1e-6},
+    {"mm", 1e-3},        {"m", 1},         {0},
 };
 static const unit TIMES[] = {
     {"s", 1}, {"sec", 1}, {"ms", 1e-3}, {"us", 1e-6}, {"\xC2\xB5s", 1e-6}, {"\xCE\xBCs", 1e-6}, {0},
@@ -58,10 +59,11 @@ static spx_status find_length(const notes *stored, const spx_run_params *params,
         return FAIL(SPX_ERROR_ARGUMENT, "the traces are scaled already; leave out --scale");
     TRY(settle(LENGTHS, "length_unit", in_file, params->length_unit, &units->name));
     if (!units->name)
-        return FAIL(SPX_ERROR_INPUT,
-                    "the traces have no physical unit of length; name it with --length-unit nm, um, "
-                    "mm or m%s",
-                    in_file ? "" : ", and give --scale if they are in pixels");
+        return FAIL(
+            SPX_ERROR_INPUT,
+            "the traces have no physical unit of length; name it with --length-unit nm, um, "
+            "mm or m%s",
+            in_file ? "" : ", and give --scale if they are in pixels");
     units->metres = size_of(LENGTHS, units->name);
     units->scale = isnan(params->scale) ? 1 : params->scale;
     return SPX_OK;
@@ -78,7 +80,8 @@ static spx_status find_interval(const notes *stored, const spx_run_params *param
                     params->dt, then.dt);
     units->interval = (isnan(then.dt) ? params->dt : then.dt) * (name ? size_of(TIMES, name) : 1);
     if (!name && !isnan(units->interval))
-        spx_log(SPX_LOG_INFO, "taking dt, %g, as seconds; --time-unit changes that", units->interval);
+        spx_log(SPX_LOG_INFO, "taking dt, %g, as seconds; --time-unit changes that",
+                units->interval);
     return SPX_OK;
 }
 
@@ -88,7 +91,8 @@ spx_status find_trace_units(const notes *stored, const spx_run_params *params, b
     TRY(find_length(stored, params, units));
     TRY(settle(LENGTHS, "z_unit", notes_find(stored, "height_units"), z_unit, &z_name));
     if (needs_z && !z_name)
-        return FAIL(SPX_ERROR_INPUT, "z has no physical unit; name it with --z-unit nm, um, mm or m");
+        return FAIL(SPX_ERROR_INPUT,
+                    "z has no physical unit; name it with --z-unit nm, um, mm or m");
     units->z_scale = needs_z ? size_of(LENGTHS, z_name) / units->metres : NAN;
     return find_interval(stored, params, units);
 }

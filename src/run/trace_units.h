@@ -1,4 +1,5 @@
-/* What the numbers in a file of traces are in metres and seconds, from its notes and the options. */
+/* What the numbers in a file of traces are in metres and seconds, from its notes and the options.
+ */
 #ifndef SUBPIX_RUN_TRACE_UNITS_H
 #define SUBPIX_RUN_TRACE_UNITS_H
 

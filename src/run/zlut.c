@@ -1,4 +1,5 @@
-/* A focus stack, from files to a saved z table. It is a run of the tracker into a table's builder. */
+/* A focus stack, from files to a saved z table. It is a run of the tracker into a table's builder.
+ */
 #include <math.h>
 #include <string.h>
 

@@ -59,7 +59,8 @@ void spx_synth_beads_size(const spx_synth_beads_params *params, int *width, int 
     *height = CEIL_DIV(params->beads, BEADS_PER_ROW) * CELL + MARGIN;
 }
 
-/* A position in a harmonic well, in units of its standard deviation, after `span` relaxation times. */
+/* A position in a harmonic well, in units of its standard deviation, after `span` relaxation times.
+ */
 static double relax(double position, double span, uint64_t *state) {
     return position * exp(-span) + sqrt(-expm1(-2 * span)) * random_normal(state);
 }
@@ -92,7 +93,8 @@ static void move_bead(const spx_synth_beads_params *params, int bead, double *pl
                                      : 0;
         double position = random_normal(&state);
         for (int frame = 0; frame < params->frames; frame++) {
-            const double drift = params->drift * sin((2 + 2 * axis) * (double)frame / params->frames);
+            const double drift =
+                params->drift * sin((2 + 2 * axis) * (double)frame / params->frames);
             const double swing =
                 expose(&position, params->dt * stiffness / drag, params->exposure, &state);
             places[3 * ((ptrdiff_t)frame * params->beads + bead) + axis] =
@@ -133,7 +135,8 @@ static void draw_bead(const spx_synth_beads_params *params, const double *place,
             const float dx = (float)(i - x), dy = (float)(j - y);
             const float along = MIN(sqrtf(dx * dx + dy * dy), REACH) * SAMPLES_PER_PIXEL;
             const float *near = profile + (int)along;
-            canvas[j * frame->width + i] += near[0] + (along - (float)(int)along) * (near[1] - near[0]);
+            canvas[j * frame->width + i] +=
+                near[0] + (along - (float)(int)along) * (near[1] - near[0]);
         }
     }
 }

@@ -14,13 +14,10 @@ static const double BACKGROUND = 10, BRIGHTEST = 170;
 const spx_option *spx_synth_piv_options(void) {
     static const char *const flows[] = {"vortex", "uniform", "wave", NULL};
     static const spx_option options[] = {
-        {WHOLE(width, "PX", 1, SPX_MAX_SIDE),
-         .help = "of the images"},
-        {WHOLE(height, "PX", 1, SPX_MAX_SIDE),
-         .help = "of the images"},
+        {WHOLE(width, "PX", 1, SPX_MAX_SIDE), .help = "of the images"},
+        {WHOLE(height, "PX", 1, SPX_MAX_SIDE), .help = "of the images"},
         {CHOICE(flow, flows), .help = "the true motion"},
-        {WHOLE(seed, "N", 0, INT32_MAX),
-         .help = "of the random particles and noise"},
+        {WHOLE(seed, "N", 0, INT32_MAX), .help = "of the random particles and noise"},
         {REAL(amplitude, "PX", -256, 256), .help = "greatest displacement of the vortex or wave"},
         {REAL(dx, "PX", -256, 256), .help = "the uniform flow, to the right"},
         {REAL(dy, "PX", -256, 256), .help = "the uniform flow, downwards"},
@@ -124,7 +121,8 @@ static spx_status draw_frame(const spx_synth_piv_params *params, double side, sp
     uint64_t state = ((uint64_t)params->seed << 32) + (side < 0 ? 1 : 2);
     for (size_t i = 0; i < count; i++) {
         const double light = (double)canvas[i] + BACKGROUND + params->noise * random_normal(&state);
-        store_pixel(pixels, (ptrdiff_t)i, type, type == SPX_U16 ? light * COUNTS_PER_LEVEL_16_BIT : light);
+        store_pixel(pixels, (ptrdiff_t)i, type,
+                    type == SPX_U16 ? light * COUNTS_PER_LEVEL_16_BIT : light);
     }
     free(canvas);
     return SPX_OK;

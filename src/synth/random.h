@@ -21,7 +21,8 @@ static inline double random_uniform(uint64_t *state) {
 /* A sum of four uniform numbers, of mean 0 and variance 1: quick, and normal enough for pixels. */
 static inline double random_bell(uint64_t *state) {
     const uint64_t bits = random_bits(state);
-    const int sum = (uint16_t)bits + (uint16_t)(bits >> 16) + (uint16_t)(bits >> 32) + (int)(bits >> 48);
+    const int sum =
+        (uint16_t)bits + (uint16_t)(bits >> 16) + (uint16_t)(bits >> 32) + (int)(bits >> 48);
     return (sum - 2 * UINT16_MAX) * (1.7320508075688772 / 65536);
 }
 

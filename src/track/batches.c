@@ -97,10 +97,10 @@ static void add_job(spx_track *self, const spx_track_job *job, double x, double 
     batch->jobs[self->filled] = *job;
     batch->orders[self->filled++] = (region_job){
         .table = self->recipe.table_beads > 1 ? job->bead : 0,
-        .correction_start = setup->correction_pitch
-                                ? correction_row(self, job) * setup->correction_pitch +
-                                      correction_column(self, job)
-                                : 0,
+        .correction_start =
+            setup->correction_pitch
+                ? correction_row(self, job) * setup->correction_pitch + correction_column(self, job)
+                : 0,
         .x = (float)((x + 0.5) / setup->binning - 0.5),
         .y = (float)((y + 0.5) / setup->binning - 0.5),
     };

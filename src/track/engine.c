@@ -9,7 +9,7 @@
 extern const char track_locate_source[];
 
 enum {
-    GROUP_SIZE = 64,    /* TEAM_SIZE in locate.cl */
+    GROUP_SIZE = 64,     /* TEAM_SIZE in locate.cl */
     OTHER_FLOATS = 1024, /* of local memory, beside the region and the lines */
     REGIONS_PER_PIECE = 4,
 };
@@ -65,8 +65,9 @@ spx_status track_engine_create(spx_device *device, const track_recipe *recipe,
     track_engine *self = *engine = calloc(1, sizeof *self);
     if (!self)
         return OUT_OF_MEMORY();
-    *self = (track_engine){
-        .device = device, .setup = recipe->setup, .region = {recipe->width, recipe->height, recipe->type}};
+    *self = (track_engine){.device = device,
+                           .setup = recipe->setup,
+                           .region = {recipe->width, recipe->height, recipe->type}};
     for (int i = 0; i < TRACK_TABLES; i++)
         TRY(array_of_constants(device, recipe->tables[i], sizeof(float) * recipe->table_floats[i],
                                &self->tables[i]));

@@ -7,7 +7,7 @@
 #include "track/roundness.h"
 
 enum { PEAK_REACH = 4 };
-static const double WEAKEST_PEAK = 1e-3; /* of the strongest */
+static const double WEAKEST_PEAK = 1e-3;     /* of the strongest */
 static const double GREATEST_CORRECTION = 4; /* px, from a peak to the centre that is tracked */
 
 typedef struct candidate {
@@ -173,21 +173,24 @@ static bool is_crowded(const search *self, const candidate *bead) {
 }
 
 static spx_status choose_beads(const search *self, double **positions, int *count) {
-    double best = 0;
-    for (int i = 0; i < self->count; i++)
-        best = fmax(best, self->candidates[i].match);
+    double best = 0, best_contrast = 0;
+    for (const candidate *bead = self->candidates; bead < self->candidates + self->count; bead++) {
+        best = fmax(best, bead->match);
+        best_contrast = fmax(best_contrast, bead->confirmed ? bead->contrast : 0);
+    }
     *positions = calloc((size_t)self->count + 1, 2 * sizeof(double));
     if (!*positions)
         return OUT_OF_MEMORY();
     int at_edge = 0, crowded = 0;
     for (const candidate *bead = self->candidates; bead < self->candidates + self->count; bead++) {
-        if (!bead->confirmed || bead->match <= 0 || bead->match < self->params.similarity * best)
+        const double share = bead->confirmed ? bead->match / best : bead->contrast / best_contrast;
+        if (!(share >= self->params.similarity && isfinite(share)))
             continue;
         if (!fits_frame(self, bead)) {
             at_edge++;
         } else if (is_crowded(self, bead)) {
             crowded++;
-        } else {
+        } else if (bead->confirmed) {
             (*positions)[2 * *count] = bead->x;
             (*positions)[2 * (*count)++ + 1] = bead->y;
         }

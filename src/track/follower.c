@@ -15,7 +15,8 @@ spx_status follower_parse_references(follower *self, const char *text) {
         end += strspn(end, " ");
         if (!is_number || (*end && (*end != ',' || !end[1])))
             return FAIL(SPX_ERROR_ARGUMENT,
-                        "reference cannot be '%s'; give beads' numbers from 0, between commas", text);
+                        "reference cannot be '%s'; give beads' numbers from 0, between commas",
+                        text);
         self->references[self->reference_count++] = (int)bead;
         next = end + (*end == ',');
     }

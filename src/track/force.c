@@ -10,11 +10,11 @@
 enum { FIRST_X, LAST_X, SUM_X, SUM_XX, SUM_T, SUM_TT, SUM_TX, SUM_Z, SUM_STEP, SUM_STEP_SQUARED };
 enum { LEAST_FRAMES = 20, RATES = 2000 };
 
-static const double DRAG_SPREAD = 0.15;    /* of its logarithm, between theory and real beads */
-static const double GREATEST_MISFIT = 36;  /* chi squared */
-static const double LEAST_BLUR = 0.25;     /* below it, the variance hardly depends on the force */
+static const double DRAG_SPREAD = 0.15;     /* of its logarithm, between theory and real beads */
+static const double GREATEST_MISFIT = 36;   /* chi squared */
+static const double LEAST_BLUR = 0.25;      /* below it, the variance hardly depends on the force */
 static const double GREATEST_SPREAD = 0.25; /* of a force that is not flagged */
-static const double GREATEST_FORCE = 1000; /* pN; a bead that seems to bear more is stuck */
+static const double GREATEST_FORCE = 1000;  /* pN; a bead that seems to bear more is stuck */
 
 #define OPTIONS_OF spx_force_params
 
@@ -109,7 +109,7 @@ static double misfit_at(const motion *self, double rate) {
 }
 
 typedef struct relaxation {
-    double rate, misfit;   /* at the best fit */
+    double rate, misfit;      /* at the best fit */
     double blur, blur_spread; /* the spread is that of the logarithm */
 } relaxation;
 
@@ -150,9 +150,10 @@ static spx_status check_params(const spx_force_params *params, double interval) 
     if (isnan(params->bead_radius))
         return FAIL(SPX_ERROR_ARGUMENT, "give bead_radius, in the unit of the traces");
     if (params->exposure > interval * 1.001)
-        return FAIL(SPX_ERROR_ARGUMENT,
-                    "an exposure of %g s is longer than the %g s between frames; give it in seconds",
-                    params->exposure, interval);
+        return FAIL(
+            SPX_ERROR_ARGUMENT,
+            "an exposure of %g s is longer than the %g s between frames; give it in seconds",
+            params->exposure, interval);
     return SPX_OK;
 }
 

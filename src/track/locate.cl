@@ -106,7 +106,7 @@ SPX_KERNEL void SPX_GROUP_SIZE(TEAM_SIZE, 1, 1)
     self.first_pixel = corrected_pixel(&self, 0, 0);
 
     FOR_EACH(i, LINE_FLOATS)
-        lines[i] = 0;
+    lines[i] = 0;
     FOR_EACH(x, REGION_FLOATS ? setup.width : 0) {
         for (int y = 0; y < setup.height; y++)
             region[y * self.region_pitch + x] = read_pixel(&self, x, y);

@@ -48,7 +48,8 @@ SPX_INLINE region_result locate_bead(const team *self, int method, region_job jo
     }
 
     SPX_GLOBAL const float *table =
-        tables.profiles + (spx_u64)job.table * (spx_u64)(setup.rings.count * table_row_length(setup));
+        tables.profiles +
+        (spx_u64)job.table * (spx_u64)(setup.rings.count * table_row_length(setup));
     sample_profile(self, level, centre, tables.spokes, table, kept_profile);
     const profile_sums sums = sum_profile(self);
     height_match match = {NAN, NAN};

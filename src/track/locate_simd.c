@@ -66,7 +66,8 @@ static float corrected_pixel(const track_setup *setup, const host_region *source
     return value * pair[0] + pair[1];
 }
 
-static void read_corrected_row(const team *self, const host_region *source, int y, float first_pixel) {
+static void read_corrected_row(const team *self, const host_region *source, int y,
+                               float first_pixel) {
     const int binning = self->setup.binning;
     for (int x = 0; x < self->setup.width; x++) {
         float sum = 0;

@@ -76,13 +76,15 @@ static spx_status choose_region(const spx_beads_params *params, queue_shape fram
         spx_beads_region(params, &region->width, &region->height);
     const bool is_whole = region->width == frame.width && region->height == frame.height;
     if (!params->positions && (!is_whole || MAX(frame.width, frame.height) > SPX_TRACK_MAX_SIDE))
-        return FAIL(SPX_ERROR_ARGUMENT,
-                    "a frame of %d x %d px is not one region%s; say where the beads are with --beads",
-                    frame.width, frame.height, is_whole ? ", of at most 256 px" : " of that roi");
+        return FAIL(
+            SPX_ERROR_ARGUMENT,
+            "a frame of %d x %d px is not one region%s; say where the beads are with --beads",
+            frame.width, frame.height, is_whole ? ", of at most 256 px" : " of that roi");
     if (region->width > frame.width || region->height > frame.height)
-        return FAIL(SPX_ERROR_ARGUMENT,
-                    "a roi of %d x %d px is larger than the frame of %d x %d px; give a smaller one",
-                    region->width, region->height, frame.width, frame.height);
+        return FAIL(
+            SPX_ERROR_ARGUMENT,
+            "a roi of %d x %d px is larger than the frame of %d x %d px; give a smaller one",
+            region->width, region->height, frame.width, frame.height);
     return SPX_OK;
 }
 
@@ -206,7 +208,8 @@ static spx_status create_shared(spx_device *const *devices, int count, int width
     recording *self = calloc(1, sizeof *self);
     if (!self)
         return OUT_OF_MEMORY();
-    const spx_status status = start(self, devices, count, (queue_shape){width, height, type}, params);
+    const spx_status status =
+        start(self, devices, count, (queue_shape){width, height, type}, params);
     if (status != SPX_OK) {
         destroy(self);
         return status;

@@ -40,7 +40,8 @@ static inline size_t region_bytes(const track_recipe *recipe) {
     return (size_t)recipe->width * (size_t)recipe->height * recipe->type;
 }
 
-/* Where a region of `side` px starts, to be centred on `position` or as near as the frame allows. */
+/* Where a region of `side` px starts, to be centred on `position` or as near as the frame allows.
+ */
 static inline int region_start(double position, int side, int frame_side) {
     return (int)fmin(fmax(floor(position - 0.5 * (side - 1) + 0.5), 0), frame_side - side);
 }

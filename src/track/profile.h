@@ -65,7 +65,7 @@ SPX_INLINE void sample_profile(const team *self, levels level, point centre,
     }
     /* Each member scales what it stored itself. */
     FOR_EACH(i, setup.planes ? setup.rings.count : 0)
-        line_of(self, RING_WEIGHT)[i] *= table[i * table_row_length(setup) + setup.padded_planes];
+    line_of(self, RING_WEIGHT)[i] *= table[i * table_row_length(setup) + setup.padded_planes];
     team_sync();
 }
 

@@ -109,7 +109,8 @@ static spx_status check_table(const track_recipe *self, const spx_track_params *
                     "the z table was made with a roi of %d x %d px, not %d x %d; use that, or make "
                     "another table",
                     table->width, table->height, self->width, self->height);
-#define SETTING(name) {#name, table->name, params->name}
+#define SETTING(name)                                                                              \
+    { #name, table->name, params->name }
     const struct {
         const char *name;
         double then, now;
@@ -186,7 +187,8 @@ static spx_status make_corrections(track_recipe *self, const spx_track_params *p
             const double factor = params->gain_factor * (gain ? image_pixel(gain, x, y) : 1);
             const double added = offset ? params->offset_factor * image_pixel(offset, x, y) : 0;
             if (!isfinite(factor + added))
-                return FAIL(SPX_ERROR_ARGUMENT, "the %s is not finite at x %d, y %d; mend that pixel",
+                return FAIL(SPX_ERROR_ARGUMENT,
+                            "the %s is not finite at x %d, y %d; mend that pixel",
                             isfinite(factor) ? "offset" : "gain", x, y);
             pair[0] = (float)factor;
             pair[1] = (float)(added * factor);

@@ -60,7 +60,8 @@ void spx_zlut_sort(spx_zlut *table) {
         table->heights[low] = table->heights[high];
         table->heights[high] = height;
         for (int bead = 0; bead < table->beads; bead++) {
-            float *lower = zlut_profile(table, bead, low), *higher = zlut_profile(table, bead, high);
+            float *lower = zlut_profile(table, bead, low),
+                  *higher = zlut_profile(table, bead, high);
             for (int i = 0; i < table->steps; i++) {
                 const float value = lower[i];
                 lower[i] = higher[i];

@@ -162,9 +162,10 @@ static spx_status fill_table(spx_zlut_builder *self, spx_zlut **made) {
     for (int bead = 0; bead < self->beads; bead++) {
         const int seen = average_profiles(self, bead, table);
         if (seen < table->planes)
-            spx_log(SPX_LOG_WARNING,
-                    "bead %d was not located in %d of the %d planes; a z near those will be flagged",
-                    bead, table->planes - seen, table->planes);
+            spx_log(
+                SPX_LOG_WARNING,
+                "bead %d was not located in %d of the %d planes; a z near those will be flagged",
+                bead, table->planes - seen, table->planes);
         most_seen = MAX(most_seen, seen);
         TRY(zlut_smooth(table, bead));
         table->positions[2 * bead] = self->places[bead].x / self->places[bead].count;

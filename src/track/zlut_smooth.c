@@ -80,7 +80,8 @@ static void smooth_series(const series *self, float *smoothed) {
 
 spx_status zlut_smooth(spx_zlut *table, int bead) {
     const size_t planes = (size_t)table->planes;
-    series seen = {0, table->steps, calloc(planes, sizeof(double)), calloc(planes, sizeof(float *))};
+    series seen = {0, table->steps, calloc(planes, sizeof(double)),
+                   calloc(planes, sizeof(float *))};
     float *smoothed = calloc(planes * (size_t)table->steps, sizeof *smoothed);
     const bool ready = seen.heights && seen.profiles && smoothed;
     for (int plane = 0; ready && plane < table->planes; plane++) {
