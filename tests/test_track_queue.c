@@ -122,7 +122,7 @@ static void a_stack_is_read_where_it_lies(void **state) {
     assert_ok(submit(track, 0));
     assert_ok(spx_track_submit_stack(track, &on_device, jobs, BATCH));
     assert_int_equal(check_batch(track, 0), 1);
-    assert_fails(spx_track_submit_stack(track, &on_host, jobs, 2), SPX_ERROR_ARGUMENT, "px");
+    assert_fails(spx_track_submit_stack(track, &on_host, jobs, 2), SPX_ERROR_ARGUMENT, "64 x 128");
     assert_ok(spx_track_submit_stack(track, &on_host, jobs, 3));
     assert_int_equal(check_batch(track, 1), BATCH);
     assert_int_equal(check_batch(track, 1), 3);

@@ -115,8 +115,21 @@ static void copy_region(spx_track *self, const spx_image *image, int left, int t
     const size_t row_bytes = (size_t)recipe->width * recipe->type;
     char *target =
         batch_of(self, self->launched)->pixels + (size_t)self->filled * region_bytes(recipe);
-    for (int y = top; y < top + recipe->height; y++, target += row_bytes)
-        memcpy(target, (const char *)image_row(image, y) + (size_t)left * image->type, row_bytes);
+    const char *first = (const char *)image_row(image, top) + (size_t)left * image->type;
+    const size_t stride = image_stride(image), rows = (size_t)recipe->height;
+    if (stride == row_bytes) {
+        memcpy(target, first, rows * row_bytes);
+        return;
+    }
+    /* Rows are too short for the processor to foresee, and would each wait for memory in turn. */
+    for (size_t y = 0; y < rows; y++) {
+        for (size_t x = 0; x < row_bytes; x += ALIGNMENT) {
+            __builtin_prefetch(first + y * stride + x);
+            __builtin_prefetch(target + y * row_bytes + x, 1);
+        }
+    }
+    for (size_t y = 0; y < rows; y++)
+        memcpy(target + y * row_bytes, first + y * stride, row_bytes);
 }
 
 static spx_track_job job_in_frame(const spx_track *self, const cutting *work, int bead) {
