@@ -48,6 +48,8 @@ def test_a_beads_file_as_it_is_saved(form):
         (b"x,y\n44,2,47,6\n", "line 2: it has 4 cells"),
         (b"x;y\n44,2;47.6\n", "line 2: with '47.6'"),
         (b"x,y\nnan,47\n", "line 2: x is 'nan'"),
+        (b"x,y\n44,47\n#DIV/0!,47\n", "line 3: x is '#DIV/0!'"),
+        (b"44,47\n#N/A,#N/A\n", "line 2: x is '#N/A'"),
         (b"column,row\n44,47\n", "no header names x and y"),
         (b"x,y\n", "no rows"),
         ("x,y\n44,47\n".encode("utf-16"), "UTF-16"),

@@ -83,8 +83,15 @@ static void split(table *self, const char *line, char separator) {
     }
 }
 
+/* A spreadsheet's errors, such as #N/A, #DIV/0! and #NAME?, start as a comment does. To pass over
+ * one would drop a row in silence. */
 static bool is_comment(const table *self) {
-    return self->line[strspn(self->line, " \"")] == '#';
+    const char *start = self->line + strspn(self->line, " \"");
+    if (*start != '#')
+        return false;
+    const size_t word = strspn(start + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
+    const char after = start[1 + word];
+    return word == 0 || (after != '!' && after != '?' && !memchr(start + 1, '/', word));
 }
 
 /* NumPy writes its header as a comment. */
