@@ -130,7 +130,7 @@ static void allan_curve(const trace_plot *self, const series *trace, curve *line
 static void draw_curves(cairo_t *page, const trace_plot *self, int axis, chart graph,
                         const char *time_unit) {
     const bool is_allan = graph.x.is_logarithmic;
-    curve lines[SERIES_COLOURS];
+    curve lines[SERIES_COLOURS] = {0};
     for (int bead = 0; bead < traced_beads(self); bead++) {
         (is_allan ? allan_curve : trace_curve)(self, &self->traces[bead][axis], &lines[bead]);
         for (int i = 0; i < lines[bead].count; i++)

@@ -54,7 +54,8 @@ static int pitch_of(const track_setup *setup) {
 }
 
 static size_t scratch_floats(const track_setup *setup) {
-    return (size_t)(3 * pitch_of(setup) * setup->height + line_floats(setup) + 2 * BLOCK);
+    return 3 * (size_t)pitch_of(setup) * (size_t)setup->height + (size_t)line_floats(setup) +
+           2 * BLOCK;
 }
 
 static float corrected_pixel(const track_setup *setup, const host_region *source, int x, int y) {
@@ -113,12 +114,13 @@ static void read_region(const team *self, const host_region *source, float first
 static void locate(const track_setup *setup, const host_region *source, float *scratch,
                    float *output) {
     const int pitch = pitch_of(setup), plane = pitch * setup->height;
+    float *const lines = scratch + 3 * plane;
     const team self = {
         .setup = *setup,
         .region = scratch,
         .pairs = scratch + plane,
-        .lines = scratch + 3 * plane,
-        .exchange = scratch + 3 * plane + line_floats(setup),
+        .lines = lines,
+        .exchange = lines + line_floats(setup),
         .pitch = pitch,
     };
     const float first_pixel = corrected_pixel(setup, source, 0, 0);

@@ -99,10 +99,12 @@ static double typical_step(const spx_zlut_builder *self) {
 /* A stage's readings at one height differ a little, and no curve should pass through them all. */
 static void merge_close_planes(spx_zlut_builder *self) {
     const double close = typical_step(self) / 4;
-    plane *kept = self->planes;
-    for (plane *next = kept + 1; next < self->planes + self->plane_count; next++) {
+    int count = 1;
+    for (int k = 1; k < self->plane_count; k++) {
+        plane *kept = &self->planes[count - 1];
+        const plane *next = &self->planes[k];
         if (next->height - kept->height >= close) {
-            *++kept = *next;
+            self->planes[count++] = *next;
             continue;
         }
         kept->results += next->results;
@@ -113,7 +115,7 @@ static void merge_close_planes(spx_zlut_builder *self) {
         }
         free(next->rings);
     }
-    self->plane_count = (int)(kept + 1 - self->planes);
+    self->plane_count = count;
 }
 
 /* Takes off the mean of the values that are not NaN, and makes their RMS 1. */
@@ -185,10 +187,11 @@ spx_status spx_zlut_finish(spx_zlut_builder **builder, spx_zlut **table) {
     const spx_status status = table ? fill_table(self, table) : SPX_OK;
     if (status != SPX_OK)
         spx_zlut_destroy(table);
-    for (int k = 0; self && k < self->plane_count; k++)
+    if (!self)
+        return status;
+    for (int k = 0; k < self->plane_count; k++)
         free(self->planes[k].rings);
-    if (self)
-        free(self->planes);
+    free(self->planes);
     free(self);
     return status;
 }
