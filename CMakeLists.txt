@@ -39,14 +39,16 @@ target_include_directories(internal_headers INTERFACE include src)
 pkg_check_modules(fftw REQUIRED IMPORTED_TARGET fftw3f)
 file(GLOB engine_sources CONFIGURE_DEPENDS
     src/base/*.c src/device/*.c src/queue/*.c src/dsp/*.c src/piv/*.c src/track/*.c
-    src/synth/*.c)
+    src/shift/*.c src/align/*.c src/synth/*.c)
 file(GLOB vector_sources CONFIGURE_DEPENDS src/*/*_simd.c)
 list(REMOVE_ITEM engine_sources ${vector_sources})
 subpix_vector_objects(vector_objects ${vector_sources})
 add_library(engine OBJECT ${engine_sources})
 subpix_embed(engine
     src/device/prelude.cl src/piv/correlate.cl src/piv/validate.cl src/piv/warp.cl
-    src/track/locate.cl)
+    src/track/locate.cl src/dsp/repack.cl src/shift/stages.cl src/align/stages.cl)
+# VkFFT is a generator of 30,000 lines, which runs once for a plan.
+set_source_files_properties(src/dsp/vkfft.c PROPERTIES COMPILE_OPTIONS "-O0;-fno-sanitize=all")
 target_link_libraries(engine PUBLIC internal_headers PkgConfig::fftw fftw3f_threads Threads::Threads ${CMAKE_DL_LIBS} m
     INTERFACE ${vector_objects})
 

@@ -6,7 +6,7 @@ FUZZ_SECONDS ?= 300
 JOBS := $(shell nproc)
 PYTHON := $(BUILD)/venv/bin/python
 C_FILES := $(wildcard include/*/*.h src/*/*.[ch] src/*/*.cl $(addsuffix /*.[ch],cli bench examples tests))
-TIDY_FILES := $(filter-out tests/cuda_api.c,$(filter %.c,$(C_FILES)))
+TIDY_FILES := $(filter-out tests/cuda_api.c src/dsp/vkfft.c,$(filter %.c,$(C_FILES)))
 TEST_ENVIRONMENT := SUBPIX_CACHE_DIR=$(abspath $(BUILD))/kernels PYTHONDONTWRITEBYTECODE=1
 SANITIZED := $(TEST_ENVIRONMENT) SUBPIX_SANITIZED=1 LSAN_OPTIONS=suppressions=$(CURDIR)/tests/leaks.supp:print_suppressions=0
 CTEST := ctest --output-on-failure -j $(JOBS) --test-dir

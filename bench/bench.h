@@ -7,6 +7,7 @@
 typedef struct bench_options {
     char device[256];
     int threads, size, rounds;
+    int width, height; /* 0 for the workload's own */
     char openpiv[SPX_OPTION_TEXT_SIZE];
     char folder[SPX_OPTION_TEXT_SIZE];
 } bench_options;
@@ -20,12 +21,15 @@ typedef struct timing {
 
 void piv_workload(const bench_options *options);
 void track_workload(const bench_options *options);
+void shift_workload(const bench_options *options);
+void align_workload(const bench_options *options);
 void recording_workload(const bench_options *options);
 void memory_workload(const bench_options *options);
 
 /* A benchmark has no use for a partial result, so a failure ends the program. */
 void must(spx_status status);
 void *must_have(void *memory);
+double within_limit(double error, double limit);
 
 double seconds_now(void);
 spx_device *open_device(const bench_options *options);
@@ -36,6 +40,7 @@ timing summarise(double *seconds, int count);
 
 void begin_report(const char *workload, const spx_device *device, const bench_options *options);
 void report_number(const char *name, double value);
+void report_size(int width, int height);
 void report_timing(const char *name, timing result);
 void end_report(void);
 

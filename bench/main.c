@@ -25,6 +25,14 @@ void *must_have(void *memory) {
     return memory;
 }
 
+double within_limit(double error, double limit) {
+    if (!(error < limit)) {
+        spx_set_error("an answer is wrong: its error is %g, and may be %g", error, limit);
+        must(SPX_ERROR_DEVICE);
+    }
+    return error;
+}
+
 double seconds_now(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -82,6 +90,11 @@ void report_number(const char *name, double value) {
     printf(isfinite(value) ? ", \"%s\": %.5g" : ", \"%s\": null", name, value);
 }
 
+void report_size(int width, int height) {
+    report_number("width", width);
+    report_number("height", height);
+}
+
 void report_timing(const char *name, timing result) {
     printf(", \"%s\": {\"median_ms\": %.5g, \"spread_ms\": [%.5g, %.5g]}", name,
            1e3 * result.median, 1e3 * result.low, 1e3 * result.high);
@@ -107,6 +120,9 @@ static const spx_option table[] = {
      .help = "for the CPU's work; 0 is one a core"},
     {FIELD(size), .type = SPX_OPTION_INT, .placeholder = "PX", .min = 256, .max = 16384,
      .help = "the side of a frame, for PIV"},
+    {FIELD(width), .type = SPX_OPTION_INT, .placeholder = "PX", .max = 16384,
+     .help = "of a frame, for the others; 0 is the workload's own"},
+    {FIELD(height), .type = SPX_OPTION_INT, .placeholder = "PX", .max = 16384, .help = "likewise"},
     {FIELD(rounds), .type = SPX_OPTION_INT, .placeholder = "N", .min = 1, .max = MOST_ROUNDS,
      .help = "timings to take the median of"},
     {TEXT(openpiv), .placeholder = "PYTHON", .help = "piv: time OpenPIV too, in this interpreter"},
@@ -118,16 +134,14 @@ static const struct {
     const char *name;
     void (*run)(const bench_options *options);
 } workloads[] = {
-    {"piv", piv_workload},
-    {"track", track_workload},
-    {"recording", recording_workload},
-    {"memory", memory_workload},
+    {"piv", piv_workload},     {"track", track_workload},         {"shift", shift_workload},
+    {"align", align_workload}, {"recording", recording_workload}, {"memory", memory_workload},
 };
 
 int main(int count, char **words) {
     bench_options options = {.size = 2048, .rounds = 9, .folder = "/tmp"};
     command_line line = {
-        .usage = "Usage: subpix-bench piv|track|recording|memory [OPTION]...\n\n"
+        .usage = "Usage: subpix-bench piv|track|shift|align|recording|memory [OPTION]...\n\n"
                  "Times a workload, checks its answers, and prints one line of JSON.",
         .settings = (spx_settings[]){{table, &options}, {0}},
     };

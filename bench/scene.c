@@ -60,12 +60,8 @@ static double field_error(const scene *self, const float *u, const float *v) {
 }
 
 void check_field(scene *self, const float *u, const float *v) {
-    const double error = field_error(self, u, v);
-    if (!(error < LARGEST_ERROR)) {
-        spx_set_error("a field is wrong, by %g px RMS", error);
-        must(SPX_ERROR_DEVICE);
-    }
-    self->worst_error = fmax(self->worst_error, error);
+    self->worst_error =
+        fmax(self->worst_error, within_limit(field_error(self, u, v), LARGEST_ERROR));
 }
 
 /* The peer reads the pair from a file in memory, and writes its times and its field to another. */

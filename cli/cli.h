@@ -33,10 +33,15 @@ int piv_command(int count, char **words);
 int zlut_command(int count, char **words);
 int track_command(int count, char **words);
 int force_command(int count, char **words);
+int shift_command(int count, char **words);
+int align_command(int count, char **words);
 int convert_command(int count, char **words);
 int synth_command(int count, char **words);
 int devices_command(int count, char **words);
 int cache_command(int count, char **words);
+
+/* Makes the folder and its parents, as far as they are not there. */
+spx_status make_folders(char *path);
 
 /* Offers the list of devices on a terminal, and writes the chosen one's selector. */
 spx_status ask_for_device(char *selector, size_t capacity);

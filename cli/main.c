@@ -12,6 +12,8 @@ static const struct {
     {"zlut", "a table for the height of beads, from a focus stack", zlut_command},
     {"track", "positions of beads in three dimensions", track_command},
     {"force", "forces on tethered beads, from their traces", force_command},
+    {"shift", "frames moved by any fraction of a pixel", shift_command},
+    {"align", "the drift of a movie, and its sum without that", align_command},
     {"convert", "frames as they are read, as one float32 stack", convert_command},
     {"synth", "sample input, with its true answer", synth_command},
     {"devices", "what this machine can measure on", devices_command},

@@ -8,30 +8,42 @@
 #include "console.h"
 #include "options.h"
 
-#define FIELD(member)                                                                              \
-    .name = #member, .offset = offsetof(invocation, member), .traits = SPX_OPTION_UNSAVED
-#define PATH(member) FIELD(member), .type = SPX_OPTION_TEXT, .capacity = SPX_OPTION_TEXT_SIZE
+#define FIELD(member) .name = #member, .offset = offsetof(invocation, member)
+#define PATH(member)                                                                               \
+    FIELD(member), .type = SPX_OPTION_TEXT, .capacity = SPX_OPTION_TEXT_SIZE,                      \
+                   .traits = SPX_OPTION_UNSAVED | SPX_OPTION_OUTPUT
+#define SWITCH(member) FIELD(member), .type = SPX_OPTION_SWITCH, .traits = SPX_OPTION_UNSAVED
 
 static bool is_same_file(const char *path, const char *other) {
     struct stat a, b;
-    return path && stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
            a.st_ino == b.st_ino;
 }
 
-static bool is_output(const invocation *self, const char *path) {
-    return is_same_file(path, self->output) || is_same_file(path, self->plot);
+/* Whether an option other than `own` writes there. */
+static bool is_output(const command_line *line, const char *path, const spx_option *own) {
+    for (const spx_settings *table = line->settings; table->options; table++) {
+        for (const spx_option *option = table->options; option->name; option++) {
+            const char *written = (const char *)table->values + option->offset;
+            if (option->traits & SPX_OPTION_OUTPUT && option != own && *written &&
+                (strcmp(path, written) == 0 || is_same_file(path, written)))
+                return true;
+        }
+    }
+    return false;
 }
 
 static int check_outputs(const invocation *self, const command_line *line) {
     const char *ending = strrchr(self->plot, '.');
     if (*self->plot && (!ending || strcasecmp(ending, ".png") != 0))
         return usage_error("the plot %s must be a .png file", self->plot);
-    if (is_output(self, line->config))
+    if (line->config && is_output(line, line->config, NULL))
         return usage_error("an output is also the settings file %s; write elsewhere", line->config);
     for (const spx_settings *table = line->settings; table->options; table++) {
         for (const spx_option *option = table->options; option->name; option++) {
             const char *path = (const char *)table->values + option->offset;
-            if (option->traits & SPX_OPTION_INPUT && is_output(self, path))
+            if (option->traits & (SPX_OPTION_INPUT | SPX_OPTION_OUTPUT) &&
+                is_output(line, path, option))
                 return usage_error("an output is also the %s file %s; write elsewhere",
                                    option->name, path);
         }
@@ -58,16 +70,17 @@ static int prepare_run(const measuring_command *command, const command_line *lin
 }
 
 int read_invocation(const measuring_command *command, int count, char **words, invocation *self) {
-    const spx_option own_options[] = {
+    spx_option own_options[] = {
         {PATH(output), .placeholder = "OUT",
          .help = command->output_help ? command->output_help
                                       : "a .csv or .nc file, or - for CSV on standard output"},
+        {SWITCH(quiet), .help = "show only warnings and errors"},
+        {SWITCH(print_config), .help = "print the settings as YAML, and stop"},
         {PATH(plot), .placeholder = "FILE.png", .help = command->plot_help},
-        {FIELD(quiet), .type = SPX_OPTION_SWITCH, .help = "show only warnings and errors"},
-        {FIELD(print_config), .type = SPX_OPTION_SWITCH,
-         .help = "print the settings as YAML, and stop"},
         {0},
     };
+    if (!command->plot_help)
+        own_options[LENGTH(own_options) - 2].name = NULL;
     *self = (invocation){.run = spx_run_defaults()};
     const char *device = getenv("SUBPIX_DEVICE");
     snprintf(self->run.device, sizeof self->run.device, "%s", device && *device ? device : "auto");
@@ -84,7 +97,8 @@ int read_invocation(const measuring_command *command, int count, char **words, i
         return exit_status_of(status);
     if (self->print_config)
         return exit_status_of(spx_settings_print(settings, stdout));
-    const int outcome = check_outputs(self, &line);
+    const bool to_folders = command->outputs_are_folders && *command->outputs_are_folders;
+    const int outcome = to_folders ? GO_ON : check_outputs(self, &line);
     return outcome == GO_ON ? prepare_run(command, &line, self) : outcome;
 }
 

@@ -7,11 +7,12 @@
 enum { GO_ON = -1, MOST_TABLES = 6 };
 
 typedef struct measuring_command {
-    const char *usage, *output_help, *plot_help;
+    const char *usage, *output_help, *plot_help; /* the last is NULL if there is no plot */
     const char *job_name;
     spx_settings settings[MOST_TABLES + 1];  /* its own, holding their defaults */
     spx_status (*check)(const void *params); /* may be NULL */
     const void *params;
+    const int *outputs_are_folders; /* a switch among the settings, or NULL */
 } measuring_command;
 
 typedef struct invocation {

@@ -13,7 +13,7 @@
 
 typedef struct synthesis {
     char output[SPX_OPTION_TEXT_SIZE];
-    int force;
+    int force, quiet;
 } synthesis;
 
 #define OPTIONS_OF synthesis
@@ -21,6 +21,7 @@ typedef struct synthesis {
 static const spx_option options[] = {
     {TEXT(output, "FOLDER"), .help = "made if it is not there"},
     {FIELD(force), .type = SPX_OPTION_SWITCH, .help = "replace files that exist"},
+    {FIELD(quiet), .type = SPX_OPTION_SWITCH, .help = "show only warnings and errors"},
     {0},
 };
 
@@ -29,7 +30,7 @@ static spx_status cannot_write(const char *path) {
     return SPX_ERROR_OUTPUT;
 }
 
-static spx_status make_folders(char *path) {
+spx_status make_folders(char *path) {
     for (char *end = path + 1;; end++) {
         const char kept = *end;
         if (kept && kept != '/')
@@ -80,6 +81,7 @@ int make_sample(const sample_kind *kind, int count, char **words) {
     if (line.operand_count != 0 || !*self.output)
         return usage_error("say what to make and where, as in: subpix synth piv -o FOLDER");
 
+    console_start(self.quiet);
     sample_path paths[MOST_SAMPLE_FILES];
     for (int i = 0; i < MOST_SAMPLE_FILES && kind->names[i]; i++) {
         snprintf(paths[i], sizeof *paths, "%s/%s", self.output, kind->names[i]);
@@ -99,7 +101,7 @@ int synth_command(int count, char **words) {
     static const struct {
         const char *name;
         int (*make)(int count, char **words);
-    } kinds[] = {{"piv", synth_piv}, {"beads", synth_beads}};
+    } kinds[] = {{"piv", synth_piv}, {"beads", synth_beads}, {"movie", synth_movie}};
     for (int i = 0; count > 0 && i < LENGTH(kinds); i++)
         if (strcmp(words[0], kinds[i].name) == 0)
             return kinds[i].make(count - 1, words + 1);

@@ -1,5 +1,6 @@
-/* Our declarations of CUDA and NVRTC against the toolkit's. It passes if it compiles. */
+/* Our declarations of CUDA, NVRTC and cuFFT against the toolkit's. It passes if it compiles. */
 #include <cuda.h>
+#include <cufft.h>
 #include <nvrtc.h>
 
 #include "device/cuda_api.h"
@@ -19,6 +20,8 @@ _Static_assert(sizeof(our_memcpy2d) == sizeof(CUDA_MEMCPY2D), "CUDA_MEMCPY2D");
     _Static_assert(__builtin_types_compatible_p(__typeof__(name), result parameters), #name);
 #define SAME_CUDA_TYPE(name, optional, parameters) SAME_TYPE(CUresult, name, parameters)
 #define SAME_NVRTC_TYPE(name, optional, parameters) SAME_TYPE(nvrtcResult, name, parameters)
+#define SAME_CUFFT_TYPE(name, optional, parameters) SAME_TYPE(cufftResult, name, parameters)
+CUFFT_FUNCTIONS(SAME_CUFFT_TYPE)
 CUDA_FUNCTIONS(SAME_CUDA_TYPE)
 NVRTC_FUNCTIONS(SAME_NVRTC_TYPE)
 

@@ -39,7 +39,9 @@ def test_error_is_near_the_photon_limit(yardstick, device, case):
     words = write_stack("in.tif", regions), "--zlut", "z.nc"
     rows = track(*words, "--device", device)[:, 0]
     ratios = np.sqrt(np.mean((xyz(rows) - truth) ** 2, 0)) / bound
-    slopes = [np.polyfit(true, found, 1)[0] for true, found in zip(truth.T, xyz(rows).T)]
+    slopes = [
+        np.polyfit(true, found, 1)[0] for true, found in zip(truth.T, xyz(rows).T, strict=True)
+    ]
     print(f"\n{device} {case}: {ratios.round(2)} of the bound, slopes {np.round(slopes, 4)}")
     assert not rows["flag"].any()
     assert (ratios < 1.3).all() and np.allclose(slopes, 1, atol=0.005, rtol=0)

@@ -25,6 +25,9 @@ SPX_API int64_t spx_source_length(const spx_source *source);
  * this frame alone, and reading may go on. */
 SPX_API spx_status spx_source_read(spx_source *source, spx_image *frame);
 
+/* The size of a pixel in angstrom that the first file states, which only MRC does, or NaN. */
+SPX_API double spx_source_pixel_size(const spx_source *source);
+
 SPX_API void spx_source_close(spx_source **source);
 
 /* Starts a .tif, .tiff, .mrc or .mrcs file, which takes `path`'s place when it is closed with a
@@ -37,8 +40,14 @@ SPX_API spx_status spx_stack_append(spx_stack *stack, const spx_image *frame);
 /* Before the first frame: a TIFF file will store pixels in the type that they come in. */
 SPX_API void spx_stack_keep_type(spx_stack *stack);
 
+/* For the file's header. NaN leaves it unknown. */
+SPX_API void spx_stack_set_pixel_size(spx_stack *stack, double angstrom);
+
 /* Completes the file with the frames that were written whole, and clears the handle. */
 SPX_API spx_status spx_stack_close(spx_stack **stack);
+
+/* Clears the handle, and leaves whatever was at the path. */
+SPX_API void spx_stack_discard(spx_stack **stack);
 
 /* Reads a file that holds one image. Free its `data` with free(). */
 SPX_API spx_status spx_image_load(const char *path, spx_image *image);

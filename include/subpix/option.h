@@ -15,14 +15,15 @@ typedef enum spx_option_type {
     SPX_OPTION_CHOICE,   /* int, an index into `choices` */
     SPX_OPTION_TEXT,     /* char[capacity] */
     SPX_OPTION_RANGE,    /* int[2]; written FIRST:END, and an END of -1 is left out */
+    SPX_OPTION_REALS,    /* double[capacity], all given; written 1.5,-2 */
 } spx_option_type;
 
 enum {
-    SPX_OPTION_OPTIONAL =
-        1, /* a real that may be NaN or a list that may be empty, written "none" */
+    SPX_OPTION_OPTIONAL = 1, /* reals that may be NaN or a list that may be empty, written "none" */
     SPX_OPTION_INCIDENTAL = 2, /* does not define the results, so a resumed run may change it */
     SPX_OPTION_UNSAVED = 4,    /* belongs to one invocation, and not in a settings file */
     SPX_OPTION_INPUT = 8,      /* names a file that is read, and so must not be written */
+    SPX_OPTION_OUTPUT = 16,    /* names a file that is written */
 };
 
 /* A table ends with an entry whose name is NULL. */

@@ -3,9 +3,11 @@
 #ifndef SUBPIX_RUN_H
 #define SUBPIX_RUN_H
 
+#include "align.h"
 #include "beads.h"
 #include "force.h"
 #include "method.h"
+#include "shift.h"
 
 enum { SPX_PAIRS_AUTO, SPX_PAIRS_ALTERNATE, SPX_PAIRS_CONSECUTIVE };
 
@@ -95,6 +97,50 @@ SPX_API spx_status spx_run_zlut(const spx_beads_params *beads, const spx_heights
  * `z_unit` does that for z, and may be NULL. Lengths in `force` are in the traces' unit, and
  * z_surface in z's. */
 SPX_API spx_status spx_run_force(const spx_force_params *force, const char *z_unit,
+                                 const spx_run_params *params, spx_run_report *report);
+
+/* Start from spx_shift_job_defaults(); spx_shift_job_options() describes the fields. Shifts are in
+ * the unit of the run's `scale`. */
+typedef struct spx_shift_job {
+    double by[2];
+    char shifts[SPX_OPTION_TEXT_SIZE];
+    int undo;
+    uint64_t reserved[16];
+} spx_shift_job;
+
+SPX_API spx_shift_job spx_shift_job_defaults(void);
+SPX_API const spx_option *spx_shift_job_options(void);
+
+/* Shifts the frames into a stack, which is written whole or not at all. */
+SPX_API spx_status spx_run_shift(const spx_shift_params *shift, const spx_shift_job *job,
+                                 const spx_run_params *params, spx_run_report *report);
+
+enum { SPX_IMAGES_AUTO, SPX_IMAGES_TIFF, SPX_IMAGES_MRC };
+enum { SPX_DRIFT_CSV, SPX_DRIFT_NC, SPX_DRIFT_STAR };
+
+/* What there is to draw of a movie. */
+typedef struct spx_aligned_movie {
+    int64_t count;
+    const float *drift; /* [count][dx, dy], px; NaN for a flagged frame */
+    spx_image before, after;
+    void *reserved[8];
+} spx_aligned_movie;
+
+/* What is written beside the sum. Start from zeros; spx_align_job_options() describes the fields up
+ * to `chunk`. With `each`, the output and all paths here are folders that exist. */
+typedef struct spx_align_job {
+    char drift[SPX_OPTION_TEXT_SIZE], aligned[SPX_OPTION_TEXT_SIZE], local[SPX_OPTION_TEXT_SIZE];
+    int each, image_format, drift_format, chunk;
+    const char *plot; /* or NULL */
+    spx_status (*draw)(const spx_aligned_movie *movie, const char *path);
+    uint64_t reserved[16];
+} spx_align_job;
+
+SPX_API const spx_option *spx_align_job_options(void);
+
+/* Aligns the inputs as one movie, whose frames are the jobs, or with `each` as one movie a file,
+ * which are the jobs then. `resume` passes over a movie that is finished. */
+SPX_API spx_status spx_run_align(const spx_align_params *align, const spx_align_job *job,
                                  const spx_run_params *params, spx_run_report *report);
 
 #endif

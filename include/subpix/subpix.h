@@ -3,6 +3,7 @@
 #ifndef SUBPIX_SUBPIX_H
 #define SUBPIX_SUBPIX_H
 
+#include "align.h"
 #include "array.h"
 #include "beads.h"
 #include "cache.h"
@@ -13,6 +14,7 @@
 #include "option.h"
 #include "piv.h"
 #include "program.h"
+#include "shift.h"
 #include "status.h"
 #include "synth.h"
 #include "track.h"

@@ -61,4 +61,26 @@ SPX_API spx_status spx_synth_tethers(const spx_synth_beads_params *params, doubl
 SPX_API spx_status spx_synth_beads(const spx_synth_beads_params *params, const double *places,
                                    int count, int frame, const spx_image *target);
 
+/* A specimen that drifts and swells, seen by a counting detector. Start from
+ * spx_synth_movie_defaults(); spx_synth_movie_options() describes the fields. */
+typedef struct spx_synth_movie_params {
+    int width, height, frames, seed;
+    double counts, contrast, travel, swell, pattern;
+    uint64_t reserved[16];
+} spx_synth_movie_params;
+
+SPX_API spx_synth_movie_params spx_synth_movie_defaults(void);
+SPX_API const spx_option *spx_synth_movie_options(void);
+
+/* Draws `count` frames from `first` on, one after the other. */
+SPX_API spx_status spx_synth_movie(const spx_synth_movie_params *params, int first, int count,
+                                   spx_pixel type, void *pixels);
+
+/* How far what frame 0 shows at (x, y) has moved in that frame. */
+SPX_API void spx_synth_movie_truth(const spx_synth_movie_params *params, int frame, double x,
+                                   double y, double *dx, double *dy);
+
+/* Draws the image that evens out the pixels' responses. */
+SPX_API void spx_synth_movie_gain(const spx_synth_movie_params *params, float *gain);
+
 #endif

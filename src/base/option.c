@@ -67,6 +67,23 @@ static void format_real(double value, char *text, size_t capacity) {
     leave_c_locale(previous);
 }
 
+static int real_count(const spx_option *option) {
+    return option->type == SPX_OPTION_REALS ? MIN(option->capacity, LONGEST_LIST) : 1;
+}
+
+static void format_reals(const double *values, int count, char *text, size_t capacity) {
+    if (isnan(values[0])) {
+        snprintf(text, capacity, "none");
+        return;
+    }
+    size_t used = 0;
+    for (int i = 0; i < count; i++) {
+        format_real(values[i], text + used, capacity - used);
+        used += strlen(text + used);
+        text[used++] = i + 1 < count ? ',' : '\0';
+    }
+}
+
 static void join_choices(const spx_option *option, char *text, size_t capacity) {
     size_t used = 0;
     for (const char *const *choice = option->choices; *choice && used < capacity; choice++) {
@@ -91,6 +108,10 @@ static spx_status refuse(const spx_option *option, const char *text) {
         break;
     case SPX_OPTION_INT_LIST:
         snprintf(wanted, sizeof wanted, "1 to %d whole numbers from %.0f to %.0f, between commas",
+                 option->capacity, option->min, option->max);
+        break;
+    case SPX_OPTION_REALS:
+        snprintf(wanted, sizeof wanted, "%d numbers from %g to %g, between commas",
                  option->capacity, option->min, option->max);
         break;
     case SPX_OPTION_CHOICE:
@@ -133,18 +154,24 @@ static bool is_none(const spx_option *option, const char *text) {
     return (option->traits & SPX_OPTION_OPTIONAL) && strcasecmp(text, "none") == 0;
 }
 
-static bool parse_real(const spx_option *option, const char *text, double *field) {
-    if (is_none(option, text)) {
-        *field = NAN;
-        return true;
+static bool parse_reals(const spx_option *option, const char *text, double *field) {
+    const int count = real_count(option);
+    const bool none = is_none(option, text);
+    double values[LONGEST_LIST];
+    for (int i = 0; i < count; i++) {
+        values[i] = NAN;
+        if (none)
+            continue;
+        char *end;
+        const locale_t previous = enter_c_locale();
+        values[i] = strtod(text, &end);
+        leave_c_locale(previous);
+        const char *rest = end + strspn(end, " \t");
+        if (end == text || *rest != (i + 1 < count ? ',' : '\0') || !in_range(option, values[i]))
+            return false;
+        text = rest + 1;
     }
-    char *end;
-    const locale_t previous = enter_c_locale();
-    const double value = strtod(text, &end);
-    leave_c_locale(previous);
-    if (end == text || end[strspn(end, " \t")] || !in_range(option, value))
-        return false;
-    *field = value;
+    memcpy(field, values, (size_t)count * sizeof *field);
     return true;
 }
 
@@ -194,7 +221,8 @@ static bool parse_field(const spx_option *option, const char *text, void *field)
     case SPX_OPTION_INT:
         return parse_int(option, text, field);
     case SPX_OPTION_REAL:
-        return parse_real(option, text, field);
+    case SPX_OPTION_REALS:
+        return parse_reals(option, text, field);
     case SPX_OPTION_INT_LIST:
         return parse_list(option, text, field);
     case SPX_OPTION_RANGE:
@@ -237,10 +265,8 @@ void spx_option_format(const spx_option *option, const void *values,
         snprintf(text, size, "%d", *numbers);
         break;
     case SPX_OPTION_REAL:
-        if (isnan(*(const double *)field))
-            snprintf(text, size, "none");
-        else
-            format_real(*(const double *)field, text, size);
+    case SPX_OPTION_REALS:
+        format_reals(field, real_count(option), text, size);
         break;
     case SPX_OPTION_INT_LIST:
         if (option->traits & SPX_OPTION_OPTIONAL)

@@ -11,6 +11,10 @@
 #define REAL(member, word, low, high) RANGED(member, SPX_OPTION_REAL, word, low, high)
 #define OPTIONAL_REAL(member, word, low, high)                                                     \
     REAL(member, word, low, high), .traits = SPX_OPTION_OPTIONAL
+#define OPTIONAL_REALS(member, word, low, high)                                                    \
+    RANGED(member, SPX_OPTION_REALS, word, low, high),                                             \
+        .capacity = sizeof((OPTIONS_OF *)0)->member / sizeof(double),                              \
+        .traits = SPX_OPTION_OPTIONAL
 #define SWITCH(member) FIELD(member), .type = SPX_OPTION_SWITCH
 #define CHOICE(member, words) FIELD(member), .type = SPX_OPTION_CHOICE, .choices = (words)
 #define TEXT(member, word)                                                                         \

@@ -1,7 +1,10 @@
 #include "device/array.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/size.h"
 
 static spx_status blank_array(spx_device *device, size_t bytes, spx_array **array) {
     REQUIRE(array);
@@ -173,4 +176,20 @@ spx_status image_on_host(const spx_image *image, spx_image *view) {
         view->data = (const char *)image->array->host + image->offset;
     }
     return SPX_OK;
+}
+
+spx_status name_bad_pixel(const spx_image *image, int top, int rows) {
+    spx_image view;
+    TRY(image_on_host(image, &view));
+    for (int y = 0; y < rows; y++) {
+        for (int x = 0; x < view.width; x++) {
+            const float value = image_pixel(&view, x, top + y);
+            if (!isfinite(value))
+                return FAIL(SPX_ERROR_INPUT,
+                            "the pixel at x = %d, y = %d is %s, and would spoil the whole image; "
+                            "replace it with a number",
+                            x, y, isnan(value) ? "NaN" : "infinite");
+        }
+    }
+    return FAIL(SPX_ERROR_INPUT, "the pixels are too large to add up; scale them down");
 }

@@ -28,4 +28,7 @@ spx_status array_of_constants(spx_device *device, const void *data, size_t bytes
 /* A view of the same pixels in host memory. */
 spx_status image_on_host(const spx_image *image, spx_image *view);
 
+/* Fails with the first pixel that is not finite in those rows, whose sum was found not to be. */
+spx_status name_bad_pixel(const spx_image *image, int top, int rows);
+
 #endif

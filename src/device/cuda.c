@@ -1,10 +1,11 @@
 /* The back end of CUDA's driver API. We work in the device's primary context, which the runtime
  * API and PyTorch share, and leave the calling thread's current context as we found it. */
+#include "device/cuda.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "device/cuda_api.h"
-#include "device/device.h"
 #include "device/nvrtc.h"
 #include "device/runtime.h"
 
@@ -29,9 +30,17 @@ static spx_status check(CUresult result, const char *call) {
                 "CUDA failed in %s: %s, error %d", call, cause ? cause : "unknown", (int)result);
 }
 
-static CUresult leave_context(CUresult result) {
+spx_status cuda_enter(spx_device *device) {
+    return check(api.cuCtxPushCurrent_v2(device->context), "cuCtxPushCurrent_v2");
+}
+
+void cuda_leave(void) {
     CUcontext ours;
     api.cuCtxPopCurrent_v2(&ours);
+}
+
+static CUresult leave_context(CUresult result) {
+    cuda_leave();
     return result;
 }
 

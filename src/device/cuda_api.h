@@ -1,4 +1,4 @@
-/* The part of CUDA's driver API and of NVRTC that we call, so that building needs no toolkit.
+/* The part of CUDA's driver API, NVRTC and cuFFT that we call, so that building needs no toolkit.
  * tests/cuda_api.c holds all of it against the toolkit's headers. */
 #ifndef SUBPIX_DEVICE_CUDA_API_H
 #define SUBPIX_DEVICE_CUDA_API_H
@@ -25,7 +25,11 @@
     X(CU_MEMHOSTALLOC_PORTABLE, 1)                                                                 \
     X(CU_MEMORYTYPE_HOST, 1)                                                                       \
     X(CU_MEMORYTYPE_DEVICE, 2)                                                                     \
-    X(NVRTC_SUCCESS, 0)
+    X(NVRTC_SUCCESS, 0)                                                                            \
+    X(CUFFT_SUCCESS, 0)                                                                            \
+    X(CUFFT_ALLOC_FAILED, 2)                                                                       \
+    X(CUFFT_R2C, 0x2a)                                                                             \
+    X(CUFFT_C2R, 0x2c)
 
 /* X(type, name), in order */
 #define CUDA_MEMCPY2D_FIELDS(X)                                                                    \
@@ -52,6 +56,8 @@
 #define CUDA_CONSTANT(name, value) name = (value),
 enum { CUDA_CONSTANTS(CUDA_CONSTANT) };
 typedef int CUresult, CUdevice, CUdevice_attribute, CUmemorytype, nvrtcResult;
+typedef int cufftResult, cufftHandle, cufftType;
+typedef struct cufft_complex cufftComplex;
 typedef unsigned long long CUdeviceptr;
 typedef struct CUctx_st *CUcontext;
 typedef struct CUstream_st *CUstream;
@@ -117,5 +123,14 @@ typedef struct {
     X(nvrtcGetCUBINSize, 0, (nvrtcProgram, size_t *))                                              \
     X(nvrtcGetCUBIN, 0, (nvrtcProgram, char *))                                                    \
     X(nvrtcDestroyProgram, 0, (nvrtcProgram *))
+
+/* The same; each returns a cufftResult. */
+#define CUFFT_FUNCTIONS(X)                                                                         \
+    X(cufftPlanMany, 0,                                                                            \
+      (cufftHandle *, int, int *, int *, int, int, int *, int, int, cufftType, int))               \
+    X(cufftSetStream, 0, (cufftHandle, CUstream))                                                  \
+    X(cufftExecR2C, 0, (cufftHandle, float *, cufftComplex *))                                     \
+    X(cufftExecC2R, 0, (cufftHandle, cufftComplex *, float *))                                     \
+    X(cufftDestroy, 0, (cufftHandle))
 
 #endif

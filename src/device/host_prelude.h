@@ -14,4 +14,11 @@
 #define SPX_UNROLL _Pragma("GCC unroll 64")
 typedef uint64_t spx_u64;
 
+typedef union float_bits {
+    float value;
+    uint32_t bits;
+} float_bits;
+#define spx_float_bits(number) ((float_bits){.value = (number)}.bits)
+#define spx_bits_float(word) ((float_bits){.bits = (word)}.value)
+
 #endif

@@ -5,30 +5,15 @@
 #ifndef SUBPIX_DSP_WINDOW_FFT_H
 #define SUBPIX_DSP_WINDOW_FFT_H
 
-#define LARGEST_FFT 64
+#include "dsp/phasor.h"
 
-typedef struct phasor {
-    real re, im;
-} phasor;
+#define LARGEST_FFT 64
 
 /* cos(2 pi k / 64) */
 SPX_CONSTANT float QUARTER_COSINE[17] = {
     1.0F,         0.995184727F, 0.980785280F, 0.956940336F, 0.923879533F, 0.881921264F,
     0.831469612F, 0.773010453F, 0.707106781F, 0.634393284F, 0.555570233F, 0.471396737F,
     0.382683432F, 0.290284677F, 0.195090322F, 0.098017140F, 0.0F};
-
-SPX_INLINE phasor phasor_of(real re, real im) {
-    const phasor result = {re, im};
-    return result;
-}
-
-SPX_INLINE phasor plus(phasor a, phasor b) {
-    return phasor_of(a.re + b.re, a.im + b.im);
-}
-
-SPX_INLINE phasor minus(phasor a, phasor b) {
-    return phasor_of(a.re - b.re, a.im - b.im);
-}
 
 /* z exp(-2 pi i k / 64), for k from 0 to 63 */
 SPX_INLINE phasor turned(phasor z, int k) {

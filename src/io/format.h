@@ -16,9 +16,10 @@ typedef struct frame_shape {
 typedef struct file_layout {
     const struct image_format *format;
     frame_shape shape;
-    int frames;       /* that are there whole */
-    uint64_t *places; /* from malloc(), or NULL: where each frame's header is */
-    char *damage;     /* from malloc(), or NULL: why nothing after those frames can be read */
+    int frames;        /* that are there whole */
+    uint64_t *places;  /* from malloc(), or NULL: where each frame's header is */
+    char *damage;      /* from malloc(), or NULL: why nothing after those frames can be read */
+    double pixel_size; /* angstrom, or 0 */
 } file_layout;
 
 /* One thread's open file and working memory. Start from zeros. */

@@ -1,6 +1,7 @@
 /* MRC images and stacks. Rows are taken in stored order. */
 #include "io/mrc.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "io/format.h"
@@ -66,6 +67,11 @@ static spx_status probe(decoder *input, file_layout *layout) {
     const uint64_t bytes = stored.stride * (size_t)layout->shape.height;
     const int claimed = word(input, MRC_FRAMES, stored.samples.big_endian);
     TRY(count_stored_frames(input, stored.start, bytes, claimed, layout));
+    const int32_t cell_bits = word(input, MRC_CELL_SIZE, stored.samples.big_endian);
+    const int sampling = word(input, MRC_SAMPLING, stored.samples.big_endian);
+    float cell;
+    memcpy(&cell, &cell_bits, sizeof cell);
+    layout->pixel_size = sampling > 0 && isnormal(cell) ? (double)cell / sampling : 0;
     const uint64_t held = (input->size - stored.start) / bytes;
     if (held > (uint64_t)claimed)
         spx_log(SPX_LOG_WARNING,

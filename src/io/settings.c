@@ -46,7 +46,9 @@ static void print_setting(const spx_option *option, const void *values, FILE *st
         make_printable(text);
         yaml_write_text(stream, text);
     } else {
-        fprintf(stream, option->type == SPX_OPTION_INT_LIST && *text != 'n' ? "[%s]" : "%s", text);
+        const bool is_list =
+            option->type == SPX_OPTION_INT_LIST || option->type == SPX_OPTION_REALS;
+        fprintf(stream, is_list && *text != 'n' ? "[%s]" : "%s", text);
     }
     fputc('\n', stream);
 }

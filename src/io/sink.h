@@ -17,7 +17,8 @@ typedef struct sink_spec {
     spx_plan_info plan;
     spx_units units;
     const notes *notes;
-    void *owner; /* for a format that is its caller's own */
+    void *owner;              /* for a format that is its caller's own */
+    double stored_pixel_size; /* as spx_source_pixel_size() */
 } sink_spec;
 
 /* The whole records that a file holds. */
@@ -25,7 +26,8 @@ typedef struct sink_contents {
     int64_t records, last_job;
 } sink_contents;
 
-/* A sink keeps its spec. The caller closes it even after create() or reopen() has failed. */
+/* A sink keeps its spec. The caller closes it even after create() or reopen() has failed. A format
+ * that is written whole or not at all lacks reopen() and close(), and is made again to resume. */
 typedef struct sink_format {
     /* What is added to the name, for each other file that it writes; the rest are NULL. */
     const char *companion_endings[2];

@@ -1,6 +1,7 @@
 #include "io/source.h"
 
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 
 spx_status source_open(const char *const *inputs, int count, stop_check stop, spx_source **source) {
@@ -31,6 +32,11 @@ void spx_source_close(spx_source **source) {
 
 int64_t spx_source_length(const spx_source *source) {
     return source ? catalogue_length(&source->files) : 0;
+}
+
+double spx_source_pixel_size(const spx_source *source) {
+    const double size = source ? source->files.parts->layout.pixel_size : 0;
+    return size > 0 ? size : NAN;
 }
 
 static void name_in_part(const part *file, int64_t index, char *name, size_t capacity) {
@@ -144,8 +150,11 @@ spx_status source_peek(spx_source *self, int64_t end, spx_image *frame) {
 }
 
 static spx_status read_only_frame(spx_source *source, const char *path, spx_image *image) {
-    if (spx_source_length(source) != 1)
+    const file_layout *layout = &source->files.parts->layout;
+    if (source->files.count != 1 || layout->frames != 1)
         return FAIL(SPX_ERROR_INPUT, "%s is not a single image; give one that is", path);
+    if (layout->damage)
+        spx_log(SPX_LOG_WARNING, "taking the one image in %s, though %s", path, layout->damage);
     TRY(spx_source_read(source, image));
     source->pixels = NULL;
     return SPX_OK;

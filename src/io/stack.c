@@ -1,4 +1,6 @@
 /* Stacks of frames, as TIFF or MRC. */
+#include "io/stack.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
@@ -11,7 +13,6 @@
 #include "io/format.h"
 #include "io/mrc.h"
 #include "io/tiff_open.h"
-#include "subpix/io.h"
 
 /* About the first pixel, so that a high level does not cancel. */
 typedef struct statistics {
@@ -24,18 +25,24 @@ struct spx_stack {
     bool is_mrc, keeps_type;
     int64_t expected, frames;
     frame_shape shape;
+    double pixel_size; /* angstrom, or 0 */
     float *pixels;
     spx_status failure;
     tiff_file tiff;
     statistics seen;
 };
 
-spx_status spx_stack_create(const char *path, int64_t frames, spx_stack **stack) {
-    REQUIRE(path && stack);
-    *stack = NULL;
+spx_status check_stack_name(const char *path) {
     if (!has_extension(path, "tif tiff mrc mrcs"))
         return FAIL(SPX_ERROR_ARGUMENT, "%s has no known format; end it in .tif, .mrc or .mrcs",
                     path);
+    return SPX_OK;
+}
+
+spx_status spx_stack_create(const char *path, int64_t frames, spx_stack **stack) {
+    REQUIRE(path && stack);
+    *stack = NULL;
+    TRY(check_stack_name(path));
     spx_stack blank = {.is_mrc = has_extension(path, "mrc mrcs"), .expected = frames};
     TRY(draft_begin(&blank.draft, path));
     spx_stack *self = malloc(sizeof *self);
@@ -55,6 +62,11 @@ spx_status spx_stack_create(const char *path, int64_t frames, spx_stack **stack)
 void spx_stack_keep_type(spx_stack *stack) {
     if (stack && !stack->pixels)
         stack->keeps_type = !stack->is_mrc;
+}
+
+void spx_stack_set_pixel_size(spx_stack *stack, double angstrom) {
+    if (stack)
+        stack->pixel_size = angstrom > 0 ? angstrom : 0;
 }
 
 static spx_status start(spx_stack *self, const spx_image *frame) {
@@ -81,6 +93,11 @@ static spx_status append_tiff(spx_stack *self) {
     TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT,
                  self->shape.type == SPX_F32 ? SAMPLEFORMAT_IEEEFP : SAMPLEFORMAT_UINT);
     TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+    if (self->pixel_size > 0) {
+        TIFFSetField(tiff, TIFFTAG_RESOLUTIONUNIT, RESUNIT_CENTIMETER);
+        TIFFSetField(tiff, TIFFTAG_XRESOLUTION, 1e8 / self->pixel_size);
+        TIFFSetField(tiff, TIFFTAG_YRESOLUTION, 1e8 / self->pixel_size);
+    }
     if (TIFFWriteEncodedStrip(tiff, 0, self->pixels, (tmsize_t)frame_bytes(self->shape)) < 0 ||
         !TIFFWriteDirectory(tiff))
         return cannot_write(self->draft.path, errno ? errno : ENOSPC);
@@ -130,7 +147,7 @@ spx_status spx_stack_append(spx_stack *stack, const spx_image *frame) {
     return stack->failure;
 }
 
-/* The size of a pixel is not known, which a cell of size 0 says. */
+/* A cell of size 0 says that the size of a pixel is not known. */
 static spx_status finish_mrc(const spx_stack *self) {
     union {
         int32_t whole;
@@ -141,6 +158,8 @@ static spx_status finish_mrc(const spx_stack *self) {
     for (int axis = 0; axis < 3; axis++) {
         words[MRC_WIDTH + axis].whole = sizes[axis];
         words[MRC_SAMPLING + axis].whole = axis < 2 ? sizes[axis] : 1;
+        words[MRC_CELL_SIZE + axis].real =
+            (float)(words[MRC_SAMPLING + axis].whole * self->pixel_size);
         words[MRC_CELL_ANGLES + axis].real = 90;
         words[MRC_AXES + axis].whole = axis + 1;
     }
@@ -182,4 +201,10 @@ spx_status spx_stack_close(spx_stack **stack) {
     free(self->pixels);
     free(self);
     return status;
+}
+
+void spx_stack_discard(spx_stack **stack) {
+    if (stack && *stack)
+        (*stack)->frames = 0;
+    spx_stack_close(stack);
 }

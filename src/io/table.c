@@ -19,12 +19,13 @@ typedef struct table {
     FILE *stream;
     const char *const *names;
     int wanted;
-    bool gaps_allowed;
+    unsigned traits;
     char listed[128]; /* the names, for messages */
 
     char separator;
     bool has_header;
-    int width, places[MOST_WANTED_COLUMNS];
+    int width, places[MOST_WANTED_COLUMNS]; /* a place is -1 for a column that is absent */
+    int64_t rows;
     char decimal_mark;     /* 0 until a number has one */
     bool commas_are_marks; /* some number could not have thousands between them */
     int64_t line_number;   /* of `line` */
@@ -99,13 +100,14 @@ static bool is_header(table *self, char separator) {
     split(self, self->line + strspn(self->line, "# "), separator);
     for (int i = 0; i < self->wanted; i++) {
         int matches = 0;
+        self->places[i] = -1;
         for (int place = 0; place < self->cell_count; place++) {
             if (strcasecmp(self->cells[place], self->names[i]) == 0) {
                 self->places[i] = place;
                 matches++;
             }
         }
-        if (matches != 1)
+        if (matches > 1 || (matches == 0 && (i > 0 || !(self->traits & FIRST_COUNTS_ROWS))))
             return false;
     }
     return true;
@@ -122,7 +124,7 @@ static spx_status find_header(table *self) {
             return status == SPX_EMPTY ? SPX_OK : status;
         for (const char *separator = SEPARATORS; *separator; separator++) {
             if (is_header(self, *separator) &&
-                (*separator != ' ' || self->cell_count == self->wanted)) {
+                (*separator != ' ' || self->cell_count == self->wanted - (self->places[0] < 0))) {
                 self->has_header = true;
                 self->separator = *separator;
                 self->width = self->cell_count;
@@ -146,14 +148,15 @@ static spx_status take_bare_numbers(table *self) {
         return status;
     for (const char *separator = SEPARATORS; *separator; separator++) {
         split(self, self->line, *separator);
-        bool fits = self->cell_count == self->wanted;
+        const int absent = self->wanted - self->cell_count;
+        bool fits = absent == 0 || (absent == 1 && self->traits & FIRST_COUNTS_ROWS);
         for (int i = 0; fits && i < self->wanted; i++) {
-            self->places[i] = i;
-            fits = starts_number(self->cells[i]);
+            self->places[i] = i - absent;
+            fits = i < absent || starts_number(self->cells[i - absent]);
         }
         if (fits) {
             self->separator = *separator;
-            self->width = self->wanted;
+            self->width = self->cell_count;
             return SPX_OK;
         }
     }
@@ -189,7 +192,8 @@ static spx_status read_cell(table *self, int column, double *value) {
     const char *cell =
         self->places[column] < self->cell_count ? self->cells[self->places[column]] : "";
     *value = NAN;
-    if (self->gaps_allowed && (!*cell || strcasecmp(cell, "nan") == 0 || strcmp(cell, "NA") == 0))
+    if (self->traits & GAPS_ALLOWED &&
+        (!*cell || strcasecmp(cell, "nan") == 0 || strcmp(cell, "NA") == 0))
         return SPX_OK;
     if (!*cell)
         return FAIL(SPX_ERROR_INPUT, "%s is missing; give it, or remove the row",
@@ -215,8 +219,8 @@ static spx_status read_row(table *self, row_visitor *visit, void *context) {
                     "it has %d cells, not %d; if its commas are decimal, put semicolons between "
                     "cells",
                     self->cell_count, self->width);
-    double values[MOST_WANTED_COLUMNS];
-    for (int column = 0; column < self->wanted; column++)
+    double values[MOST_WANTED_COLUMNS] = {(double)self->rows++};
+    for (int column = self->places[0] < 0; column < self->wanted; column++)
         TRY(read_cell(self, column, &values[column]));
     return visit(context, values);
 }
@@ -248,13 +252,13 @@ static spx_status read_file(table *self, const char *path, row_visitor *visit, v
     return SPX_OK;
 }
 
-spx_status read_table(const char *path, const char *const *names, bool gaps_allowed,
+spx_status read_table(const char *path, const char *const *names, unsigned traits,
                       row_visitor *visit, void *context) {
     table *self = calloc(1, sizeof *self);
     if (!self)
         return OUT_OF_MEMORY();
     self->names = names;
-    self->gaps_allowed = gaps_allowed;
+    self->traits = traits;
     for (; names[self->wanted]; self->wanted++) {
         const size_t used = strlen(self->listed);
         snprintf(self->listed + used, sizeof self->listed - used, "%s%s",
@@ -286,14 +290,13 @@ static spx_status gather_row(void *context, const double *values) {
     return SPX_OK;
 }
 
-spx_status spx_columns_load(const char *path, const char *const *names, double **values,
-                            int64_t *rows) {
-    REQUIRE(path && names && values && rows);
+spx_status load_table(const char *path, const char *const *names, unsigned traits, double **values,
+                      int64_t *rows) {
     gathering found = {0};
     while (names[found.width])
         found.width++;
     REQUIRE(found.width > 0 && found.width <= MOST_WANTED_COLUMNS);
-    spx_status status = read_table(path, names, false, gather_row, &found);
+    spx_status status = read_table(path, names, traits, gather_row, &found);
     if (status == SPX_OK && found.count == 0)
         status = FAIL(SPX_ERROR_INPUT, "%s has no rows of numbers", path);
     if (status != SPX_OK)
@@ -301,4 +304,10 @@ spx_status spx_columns_load(const char *path, const char *const *names, double *
     *values = status == SPX_OK ? found.values : NULL;
     *rows = status == SPX_OK ? (int64_t)found.count : 0;
     return status;
+}
+
+spx_status spx_columns_load(const char *path, const char *const *names, double **values,
+                            int64_t *rows) {
+    REQUIRE(path && names && values && rows);
+    return load_table(path, names, 0, values, rows);
 }

@@ -71,7 +71,7 @@ static spx_status read_frames(const netcdf_file *file, void *context) {
 
 spx_status read_traces(const char *path, row_visitor *visit, void *context) {
     if (!has_extension(path, "nc"))
-        return read_table(path, NAMES, true, visit, context);
+        return read_table(path, NAMES, GAPS_ALLOWED, visit, context);
     reading self = {visit, context};
     const spx_status status = netcdf_read(path, read_frames, &self);
     free(self.values);

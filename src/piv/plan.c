@@ -120,7 +120,7 @@ static spx_status occupy_device(spx_piv *self) {
                              self->pass_count > 1 ? FIELD_PLANES * plane_bytes(self->grids[0]) : 0},
         .depth = self->params.queue_depth,
         .submit_timeout = self->params.submit_timeout,
-        .leave_on_device = self->params.leave_on_device,
+        .downloads = !self->params.leave_on_device,
         .compute = measure_pair,
         .plan = self,
     };

@@ -10,6 +10,7 @@
 typedef struct slot {
     queue *queue;
     queue_result result;
+    uint64_t number;
     int items;
     device_image frames[QUEUE_MAX_FRAMES];
     /* On a GPU: */
@@ -53,7 +54,7 @@ static spx_status remember_failure(queue *self, spx_status status) {
 
 static spx_status compute(const slot *job, int lane) {
     const queue_spec *spec = &job->queue->spec;
-    queue_job work = {lane, job->items, job->frames};
+    queue_job work = {job->number, lane, job->items, job->frames};
     for (int i = 0; i < QUEUE_MAX_OUTPUTS; i++)
         if (job->result.outputs[i])
             work.outputs[i] = job->result.outputs[i]->memory;
@@ -103,12 +104,14 @@ static spx_status start_on_gpu(queue *self, slot *job, const host_rows *rows) {
     if (uploading)
         TRY(follow(device, self->up, job->uploaded, device->stream));
     TRY(compute(job, 0));
-    if (self->spec.leave_on_device)
+    if (self->spec.downloads == 0)
         return driver->record(device, device->stream, job->downloaded);
-    const spx_array *result = job->result.outputs[0];
     TRY(follow(device, device->stream, job->computed, self->down));
-    const size_t bytes = (size_t)job->items * self->spec.output_bytes[0];
-    TRY(driver->download(device, self->down, result->memory, bytes, result->host));
+    for (int i = 0; i < self->spec.downloads; i++) {
+        const spx_array *result = job->result.outputs[i];
+        const size_t bytes = (size_t)job->items * self->spec.output_bytes[i];
+        TRY(driver->download(device, self->down, result->memory, bytes, result->host));
+    }
     return driver->record(device, self->down, job->downloaded);
 }
 
@@ -136,25 +139,24 @@ spx_status queue_check_frame(queue_shape shape, int items, const spx_image *imag
     return SPX_OK;
 }
 
-/* Decides where kernels will find the frame, and what must be uploaded first. An array of another
- * device, as after a fallback, goes by way of the host. */
-static spx_status place_frame(queue *self, const spx_image *image, slot *job, int index,
-                              host_rows *rows) {
+/* An array of another device, as after a fallback, goes by way of the host. */
+spx_status queue_place_frame(spx_device *device, const spx_image *image, device_memory upload,
+                             device_image *placed, host_rows *rows) {
     const size_t stride = image_stride(image);
     const int pitch = (int)(stride / image->type);
     spx_array *array = image->array;
-    if (array && array->device == self->device) {
+    if (array && array->device == device) {
         TRY(array_prepare(array, ON_DEVICE, SPX_READ));
-        job->frames[index] = (device_image){array->memory, image->offset / image->type, pitch};
+        *placed = (device_image){array->memory, image->offset / image->type, pitch};
         return SPX_OK;
     }
     spx_image view;
     TRY(image_on_host(image, &view));
     const void *pixels = view.data;
-    if (is_host(self->device)) {
-        job->frames[index] = (device_image){{(void *)pixels, true}, 0, pitch};
+    if (is_host(device)) {
+        *placed = (device_image){{(void *)pixels, true}, 0, pitch};
     } else {
-        job->frames[index] = (device_image){job->uploads[index], 0, image->width};
+        *placed = (device_image){upload, 0, image->width};
         *rows = (host_rows){pixels, image_row_bytes(image), stride, (size_t)image->height};
     }
     return SPX_OK;
@@ -196,8 +198,10 @@ spx_status queue_submit(queue *self, const spx_image *frames, int items, uint64_
     TRY(await_free_slot(self, &job));
     host_rows rows[QUEUE_MAX_FRAMES] = {0};
     for (int i = 0; i < self->spec.frames_per_job; i++)
-        TRY(place_frame(self, &frames[i], job, i, &rows[i]));
+        TRY(queue_place_frame(self->device, &frames[i], job->uploads[i], &job->frames[i],
+                              &rows[i]));
     job->result.tag = tag;
+    job->number = self->submitted;
     job->items = items;
     job->done = false;
 
@@ -258,7 +262,7 @@ spx_status queue_fetch(queue *self, double timeout, const queue_result **result)
 
     for (int i = 0; i < QUEUE_MAX_OUTPUTS && !self->pool; i++) {
         spx_array *output = job->result.outputs[i];
-        const bool downloaded = i == 0 && !self->spec.leave_on_device;
+        const bool downloaded = i < self->spec.downloads;
         if (output) {
             output->current = downloaded ? ON_BOTH : ON_DEVICE;
             output->transfers.downloads += downloaded;
@@ -272,10 +276,15 @@ spx_status queue_fetch(queue *self, double timeout, const queue_result **result)
     return SPX_OK;
 }
 
-spx_status queue_run(queue *self, const spx_image *frames, const queue_result **result) {
+spx_status queue_check_idle(queue *self) {
     TRY(device_check(self->device));
     if (jobs_in_flight(self) > 0)
         return FAIL(SPX_ERROR_ARGUMENT, "fetch what was submitted before running another job");
+    return SPX_OK;
+}
+
+spx_status queue_run(queue *self, const spx_image *frames, const queue_result **result) {
+    TRY(queue_check_idle(self));
     TRY(queue_submit(self, frames, 1, 0));
     return queue_fetch(self, SPX_FOREVER, result);
 }
@@ -309,8 +318,8 @@ static spx_status create_slot(queue *self, slot *job) {
             TRY(spx_array_create(device, items * spec->output_bytes[i], &job->result.outputs[i]));
     if (is_host(device))
         return SPX_OK;
-    if (!spec->leave_on_device)
-        TRY(array_prepare(job->result.outputs[0], ON_HOST, SPX_OVERWRITE));
+    for (int i = 0; i < spec->downloads; i++)
+        TRY(array_prepare(job->result.outputs[i], ON_HOST, SPX_OVERWRITE));
     for (int i = 0; i < spec->frames_per_job; i++) {
         const queue_shape shape = spec->shapes[i];
         const size_t bytes = (size_t)shape.width * (size_t)shape.height * shape.type;

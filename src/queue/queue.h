@@ -20,6 +20,7 @@ typedef struct queue_shape {
 /* What a plan is handed to compute. No two jobs use a lane at once, so the plan keeps one set of
  * scratch memory for each of queue_lanes(). */
 typedef struct queue_job {
+    uint64_t number; /* of jobs before it; 0 too for the blank one */
     int lane, items;
     const device_image *frames;
     device_memory outputs[QUEUE_MAX_OUTPUTS];
@@ -31,11 +32,10 @@ typedef struct queue_spec {
     queue_shape shapes[QUEUE_MAX_FRAMES];
     int frames_per_job;
     int most_items;
-    /* The first output is the result. Others, unless of size 0, wait on the device. */
-    size_t output_bytes[QUEUE_MAX_OUTPUTS];
+    size_t output_bytes[QUEUE_MAX_OUTPUTS]; /* 0 for none */
+    int downloads;                          /* the outputs after so many wait on the device */
     int depth;
     double submit_timeout;
-    bool leave_on_device;
 
     /* Launches a job's kernels, or on the host does its work. */
     spx_status (*compute)(void *plan, const queue_job *job);
@@ -58,6 +58,14 @@ void queue_destroy(queue *self);
 
 /* Whether the image is a sound view of `items` of that shape. */
 spx_status queue_check_frame(queue_shape shape, int items, const spx_image *image);
+
+/* Decides where kernels will find the image. If that is `upload`, it sets the rows to copy there.
+ */
+spx_status queue_place_frame(spx_device *device, const spx_image *image, device_memory upload,
+                             device_image *placed, host_rows *rows);
+
+/* Fails if a job waits to be fetched. */
+spx_status queue_check_idle(queue *self);
 
 spx_status queue_submit(queue *self, const spx_image *frames, int items, uint64_t tag);
 

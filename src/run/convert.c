@@ -42,6 +42,7 @@ static spx_status convert(spx_source *source, const spx_run_params *params,
     if (plan.end != NO_END)
         report->total = jobs_before(&plan, plan.end);
     TRY(spx_stack_create(params->output, report->total, &stack));
+    spx_stack_set_pixel_size(stack, spx_source_pixel_size(source));
     const spx_status status = copy_frames(source, &plan, stack, params, report);
     TRY(spx_stack_close(&stack));
     return status;

@@ -86,3 +86,15 @@ spx_units units_of(const spx_run_params *params, int gap) {
              timed ? time : "");
     return units;
 }
+
+double pixel_size_of(const spx_run_params *params, double stored) {
+    static const struct {
+        const char *name;
+        double angstrom;
+    } units[] = {{"", 1},    {"A", 1},    {"Å", 1},    {"angstrom", 1},
+                 {"nm", 10}, {"um", 1e4}, {"µm", 1e4}, {"mm", 1e7}};
+    for (int i = 0; i < LENGTH(units) && !isnan(params->scale); i++)
+        if (strcmp(params->length_unit, units[i].name) == 0)
+            return params->scale * units[i].angstrom;
+    return stored;
+}

@@ -72,6 +72,11 @@ static spx_status note_common_options(const spx_run_params *params, notes *targe
     return note_options(spx_run_options(), params, target);
 }
 
+void name_device(const spx_device *device, char name[DEVICE_NAME_SIZE]) {
+    const spx_device_info *info = spx_device_describe(device);
+    snprintf(name, DEVICE_NAME_SIZE, "%s (%s; %s)", info->selector, info->name, info->driver);
+}
+
 spx_status describe_run(const sink_spec *spec, const void *method_params,
                         const spx_run_params *params, const char *devices, const catalogue *files,
                         notes *target) {
@@ -79,7 +84,8 @@ spx_status describe_run(const sink_spec *spec, const void *method_params,
     char size[64];
     snprintf(size, sizeof size, "%d x %d", files->shape.width, files->shape.height);
     TRY(note_program(spec->method->name, target));
-    TRY(notes_add(target, "device", devices, NOTE_WARNED));
+    if (devices)
+        TRY(notes_add(target, "device", devices, NOTE_WARNED));
     TRY(notes_add(target, "axis_convention", spec->method->convention, NOTE_IGNORED));
     TRY(notes_add(target, "position_units", spec->units.names[SPX_LENGTH], NOTE_IGNORED));
     if (pairs_frames)

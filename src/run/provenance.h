@@ -5,7 +5,10 @@
 #include "io/catalogue.h"
 #include "io/sink.h"
 
-/* `params` has its pairing resolved. The spec's own notes are not read. */
+enum { DEVICE_NAME_SIZE = 320 };
+void name_device(const spx_device *device, char name[DEVICE_NAME_SIZE]);
+
+/* `params` has its pairing resolved. The spec's own notes are not read. `devices` may be NULL. */
 spx_status describe_run(const sink_spec *spec, const void *method_params,
                         const spx_run_params *params, const char *devices, const catalogue *files,
                         notes *target);

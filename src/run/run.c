@@ -23,7 +23,7 @@ typedef struct run {
     schedule schedule;
     spx_device *devices[MOST_DEVICES];
     int device_count;
-    char device_names[4096];
+    char device_names[MOST_DEVICES * (DEVICE_NAME_SIZE + 2)];
     void *plan;
     notes notes;
     sink_spec spec;
@@ -51,13 +51,11 @@ static spx_status open_devices(run *self) {
 }
 
 static void name_devices(run *self) {
-    size_t used = 0;
-    for (int i = 0; i < self->device_count && used < sizeof self->device_names; i++) {
-        const spx_device_info *info =
-            spx_device_describe(i ? self->devices[i] : self->spec.plan.device);
-        used += (size_t)snprintf(self->device_names + used, sizeof self->device_names - used,
-                                 "%s%s (%s; %s)", i ? ", " : "", info->selector, info->name,
-                                 info->driver);
+    char *end = self->device_names;
+    for (int i = 0; i < self->device_count; i++) {
+        end = stpcpy(end, i ? ", " : "");
+        name_device(i ? self->devices[i] : self->spec.plan.device, end);
+        end += strlen(end);
     }
 }
 
@@ -107,7 +105,8 @@ static spx_status continue_output(run *self, notes *stored) {
         return status == SPX_EMPTY ? SPX_OK : status;
     TRY(check_resumable(&self->notes, stored));
     sink_contents contents = {0};
-    TRY(self->format->reopen(&self->spec, &contents, &self->sink));
+    if (self->format->reopen)
+        TRY(self->format->reopen(&self->spec, &contents, &self->sink));
     if (contents.records == 0)
         return SPX_OK;
     schedule *plan = &self->schedule;
@@ -218,12 +217,14 @@ static spx_status open_and_measure(run *self) {
         TRY(sink_format_of(params->output, method, &self->format));
     TRY(source_open(params->inputs, params->input_count,
                     (stop_check){params->should_stop, params->user}, &self->source));
-    TRY(check_outputs(params, self->format, &self->source->files, params->force || params->resume));
+    TRY(check_outputs(params, self->format, &self->source->files,
+                      params->force || (params->resume && self->format->read_notes)));
     TRY(make_schedule(self->source, method->frames_per_job, params, &self->schedule));
     params->pairs = self->schedule.pairs;
     if (self->schedule.end != NO_END)
         self->report->total = jobs_before(&self->schedule, self->schedule.end);
     TRY(make_plan(self));
+    self->spec.stored_pixel_size = spx_source_pixel_size(self->source);
     self->spec.units = units_of(params, self->schedule.gap);
     if (self->spec.plan.height_unit)
         snprintf(self->spec.units.names[SPX_HEIGHT], sizeof *self->spec.units.names, "%s",
@@ -232,7 +233,7 @@ static spx_status open_and_measure(run *self) {
         self->spec.plan.state_size && !self->spec.owner && strcmp(params->output, "-") != 0;
     TRY(describe_run(&self->spec, self->method_params, params, self->device_names,
                      &self->source->files, &self->notes));
-    if (params->resume && access(params->output, F_OK) == 0)
+    if (params->resume && self->format->read_notes && access(params->output, F_OK) == 0)
         TRY(resume(self));
     return measure(self);
 }
@@ -257,7 +258,8 @@ spx_status run_into(const sink_format *format, void *owner, const spx_method *me
         spx_device_close(&self.devices[i]);
     spx_source_close(&self.source);
     notes_free(&self.notes);
-    const spx_status closed = self.sink ? self.format->close(self.sink) : SPX_OK;
+    const spx_status closed =
+        self.sink && self.format->close ? self.format->close(self.sink) : SPX_OK;
     return status == SPX_OK ? closed : FAIL(status, "%s", message);
 }
 

@@ -54,12 +54,6 @@ static spx_status create(const sink_spec *spec, void **sink) {
                           &self->builder);
 }
 
-/* A table is saved whole or not at all, so resuming makes it again. */
-static spx_status reopen(const sink_spec *spec, sink_contents *contents, void **sink) {
-    *contents = (sink_contents){0};
-    return create(spec, sink);
-}
-
 static spx_status wrong_count(const spx_heights *heights, const char *bound, int64_t frames) {
     return FAIL(SPX_ERROR_INPUT,
                 "there are %lld heights, for %d frame%s each, but %s%lld frames; give a height for "
@@ -79,11 +73,6 @@ static spx_status add_frame(void *sink, const spx_record *record) {
     const spx_track_result *results = record->details;
     for (int bead = 0; bead < (self->beads.positions ? self->beads.count : 1); bead++)
         TRY(spx_zlut_add(self->builder, height, &results[bead]));
-    return SPX_OK;
-}
-
-static spx_status leave_open(void *sink) {
-    (void)sink;
     return SPX_OK;
 }
 
@@ -111,8 +100,8 @@ static spx_status save_table(stack_run *self, int64_t end, spx_zlut **table) {
 
 spx_status spx_run_zlut(const spx_beads_params *beads, const spx_heights *heights,
                         const spx_run_params *params, spx_zlut **table, spx_run_report *report) {
-    static const sink_format into_builder = {{NULL}, netcdf_read_notes, create,
-                                             reopen, add_frame,         leave_open};
+    static const sink_format into_builder = {
+        .read_notes = netcdf_read_notes, .create = create, .write = add_frame};
     REQUIRE(table && report);
     *table = NULL;
     *report = (spx_run_report){.total = -1};

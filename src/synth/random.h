@@ -32,4 +32,17 @@ static inline double random_normal(uint64_t *state) {
     return radius * cos(2 * M_PI * random_uniform(state));
 }
 
+/* Poisson's distribution: by inversion while that is quick, and then as a bell. */
+static inline double random_count(uint64_t *state, double mean) {
+    if (mean > 30)
+        return fmax(round(mean + sqrt(mean) * random_bell(state)), 0);
+    double chance = expf((float)-mean), rest = random_uniform(state) - chance;
+    int count = 0;
+    while (rest > 0 && chance > 1e-12 * (count > mean)) {
+        chance *= mean / ++count;
+        rest -= chance;
+    }
+    return count;
+}
+
 #endif

@@ -25,6 +25,7 @@ static spx_status occupy_device(track_station *self) {
         .frames_per_job = 2,
         .most_items = params->batch_size,
         .output_bytes = {sizeof(float) * (size_t)recipe->setup.result_words},
+        .downloads = 1,
         .depth = params->queue_depth,
         .compute = track_engine_compute,
         .plan = self->engine,

@@ -1,0 +1,126 @@
+/* From raw pixels to frames that are free of the detector's faults. */
+
+SPX_INLINE int pixel_at(place at, frame_setup setup) {
+    return at.y * setup.width + at.x;
+}
+
+SPX_INLINE void clear(place at, frame_setup setup, OUTPUT values) {
+    values[pixel_at(at, setup)] = 0;
+}
+
+SPX_INLINE void load_frame(place at, frame_setup setup, PIXELS pixels, OUTPUT frame, float *sum) {
+    const float value = read_pixel(pixels, setup.input, at.x, at.y);
+    frame[pixel_at(at, setup)] = value;
+    *sum += value;
+}
+
+SPX_INLINE void calibrate(place at, frame_setup setup, INPUT dark, INPUT gain, OUTPUT frame,
+                          float *sum) {
+    const int i = pixel_at(at, setup);
+    const float value = (frame[i] - dark[i]) * gain[i];
+    frame[i] = value;
+    *sum += value;
+}
+
+/* Changes from frame to frame measure a pixel's noise, and unlike squares do not cancel. */
+SPX_INLINE void tally(place at, frame_setup setup, INPUT frame, INPUT before, OUTPUT half_sum,
+                      OUTPUT changes) {
+    const int i = pixel_at(at, setup);
+    half_sum[i] += frame[i];
+    changes[i] += (frame[i] - before[i]) * (frame[i] - before[i]);
+}
+
+SPX_INLINE int mirrored(int index, int length) {
+    return index < 0 ? -index : index < length ? index : 2 * length - 2 - index;
+}
+
+/* The sum of all frames, with a mirrored border of one pixel. */
+SPX_INLINE void frame_total(place at, frame_setup setup, INPUT early, INPUT late, OUTPUT total) {
+    const int i = mirrored(at.y - 1, setup.height) * setup.width + mirrored(at.x - 1, setup.width);
+    total[at.y * (setup.width + 2) + at.x] = early[i] + late[i];
+}
+
+/* How far a pixel lies from its neighbours' median, and their range without the two extremes. */
+SPX_INLINE float excess_of(place at, frame_setup setup, INPUT total, float *range) {
+    const int pitch = setup.width + 2;
+    INPUT centre = total + (at.y + 1) * pitch + 1;
+    float around[8];
+    SPX_UNROLL
+    for (int k = 0; k < 8; k++)
+        around[k] = centre[at.x + ((k + k / 4) / 3 - 1) * pitch + (k + k / 4) % 3 - 1];
+    const float median = median_of_8(around, 255);
+    SPX_UNROLL
+    for (int pass = 0; pass < 2; pass++) {
+        SPX_UNROLL
+        for (int k = 0; k < 7; k++)
+            put_in_order(around, k, k + 1);
+        SPX_UNROLL
+        for (int k = 5; k >= 0; k--)
+            put_in_order(around, k, k + 1);
+    }
+    *range = around[6] - around[1];
+    return fabs(centre[at.x] - median);
+}
+
+SPX_INLINE void measure_excess(place at, frame_setup setup, INPUT total, float *sum) {
+    float range;
+    *sum += excess_of(at, setup, total, &range);
+}
+
+/* A hot or dead pixel stands out from the whole image, from its neighbours, which a sharp feature
+ * does not, and from its own noise, which a few stray counts do not. */
+SPX_INLINE void mark_defects(place at, frame_setup setup, INPUT total, INPUT changes, INPUT gain,
+                             OUTPUT defects, float *count) {
+    const int i = pixel_at(at, setup);
+    float range;
+    const float excess = excess_of(at, setup, total, &range);
+    const float variance = changes[i] * (float)setup.frames / (float)(2 * setup.frames - 2);
+    const float least = greater(greater(5 * range, 4 * sqrt(variance)), setup.threshold);
+    const float is_defect = (excess > least) | (setup.has_gain & (gain[i] == 0)) ? 1.0F : 0.0F;
+    defects[i] = is_defect;
+    *count += is_defect;
+}
+
+/* The mean of the nearest sound pixels, or inside a large defect, the frame's. */
+SPX_INLINE void repair(place at, frame_setup setup, INPUT defects, OUTPUT frame) {
+    if (defects[pixel_at(at, setup)] == 0)
+        return;
+    float sum = 0, count = 0;
+    for (int reach = 1; reach <= 3 && count == 0; reach++) {
+        for (int y = at.y - reach; y <= at.y + reach; y++) {
+            for (int x = at.x - reach; x <= at.x + reach; x++) {
+                const int i = mirrored(y, setup.height) * setup.width + mirrored(x, setup.width);
+                if (defects[i] == 0) {
+                    sum += frame[i];
+                    count++;
+                }
+            }
+        }
+    }
+    frame[pixel_at(at, setup)] = count > 0 ? sum / count : setup.level;
+}
+
+SPX_INLINE float fourth_difference(float a, float b, float c, float d, float e) {
+    return (a - b) + (e - d) + 3 * ((c - b) + (c - d));
+}
+
+/* Passes what lies near half a cycle a pixel along both axes, where optics leave nothing. White
+ * noise keeps its variance. */
+SPX_INLINE float finest_detail(place at, frame_setup setup, INPUT image) {
+    float rows[5];
+    SPX_UNROLL
+    for (int k = 0; k < 5; k++) {
+        INPUT row = image + (at.y + k) * setup.width + at.x;
+        rows[k] = fourth_difference(row[0], row[1], row[2], row[3], row[4]);
+    }
+    return fourth_difference(rows[0], rows[1], rows[2], rows[3], rows[4]) / 70;
+}
+
+SPX_INLINE void shared_detail(place at, frame_setup setup, INPUT early, INPUT late, float *sum) {
+    *sum += finest_detail(at, setup, early) * finest_detail(at, setup, late);
+}
+
+SPX_INLINE void add_halves(place at, frame_setup setup, INPUT early, INPUT late, OUTPUT sum) {
+    const int i = pixel_at(at, setup);
+    sum[i] += early[i] + late[i];
+}

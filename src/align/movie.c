@@ -1,0 +1,217 @@
+#include "align/movie.h"
+
+#include <stdlib.h>
+
+#include "base/size.h"
+#include "queue/queue.h"
+
+enum { LEAST_FRAMES_FOR_HOT_PIXELS = 4, DETAIL_REACH = 4 };
+
+static size_t pixel_count(const movie *self) {
+    return (size_t)self->size[0] * (size_t)self->size[1];
+}
+
+static place every_pixel(const movie *self) {
+    return box_of(self->size[0], self->size[1], 1);
+}
+
+spx_status canvas_create(workspace *work, int width, int height, canvas *created) {
+    const fft_spec spec = {width, height, 1};
+    TRY(workspace_fft(work, spec, &created->transform));
+    TRY(workspace_floats(work, (size_t)width * (size_t)height, &created->pixels));
+    return workspace_floats(work, spectrum_floats(spec), &created->spectrum);
+}
+
+spx_status clear_floats(const workspace *work, int width, int height, device_memory memory) {
+    const frame_setup setup = {.width = width};
+    return RUN_STAGE(work->stages, clear, box_of(width, height, 1), setup, memory);
+}
+
+/* The gain for the frame's pixel (x, y), from an image that is still to be turned and flipped. */
+static float gain_at(const movie *self, const spx_image *gain, int x, int y) {
+    int width = self->size[0], height = self->size[1];
+    x = self->params->gain_flip == SPX_FLIP_X ? width - 1 - x : x;
+    y = self->params->gain_flip == SPX_FLIP_Y ? height - 1 - y : y;
+    for (int turn = 0; turn < self->params->gain_turn; turn++) {
+        const int row = width - 1 - x, columns = height;
+        x = y;
+        y = row;
+        height = width;
+        width = columns;
+    }
+    return image_pixel(gain, x, y);
+}
+
+static spx_status upload_calibration(movie *self, float *dark, float *gain) {
+    const spx_align_params *params = self->params;
+    spx_image dark_view, gain_view;
+    if (params->dark)
+        TRY(image_on_host(params->dark, &dark_view));
+    if (params->gain)
+        TRY(image_on_host(params->gain, &gain_view));
+    for (int y = 0, i = 0; y < self->size[1]; y++) {
+        for (int x = 0; x < self->size[0]; x++, i++) {
+            dark[i] = params->dark ? image_pixel(&dark_view, x, y) : 0;
+            gain[i] = params->gain ? gain_at(self, &gain_view, x, y) : 1;
+            if (!isfinite(dark[i] + gain[i]) || gain[i] <= 0)
+                dark[i] = gain[i] = 0;
+        }
+    }
+    TRY(workspace_floats(self->work, pixel_count(self), &self->dark));
+    TRY(workspace_floats(self->work, pixel_count(self), &self->gain));
+    TRY(workspace_upload(self->work, dark, pixel_count(self) * sizeof *dark, self->dark));
+    return workspace_upload(self->work, gain, pixel_count(self) * sizeof *gain, self->gain);
+}
+
+spx_status movie_create(movie *self) {
+    workspace *work = self->work;
+    const size_t capacity = (size_t)self->capacity, pixels = pixel_count(self);
+    TRY(workspace_host(work, capacity, sizeof *self->frames, &self->frames));
+    TRY(workspace_host(work, capacity, sizeof *self->sums, &self->sums));
+    TRY(workspace_floats(work, capacity, &self->totals));
+    for (size_t i = 0; i < capacity; i++)
+        TRY(workspace_floats(work, pixels, &self->frames[i].pixels));
+    device_memory *const planes[] = {&self->unshifted, &self->template, &self->halves[0],
+                                     &self->halves[1], &self->changes,  &self->defects};
+    for (int i = 0; i < LENGTH(planes); i++)
+        TRY(workspace_floats(work, pixels, planes[i]));
+    if (!is_host(work->device))
+        TRY(workspace_floats(work, CEIL_DIV(pixels * self->type, sizeof(float)), &self->upload));
+    if (!self->params->dark && !self->params->gain)
+        return SPX_OK;
+    float *values = malloc(2 * pixels * sizeof *values);
+    const spx_status status =
+        values ? upload_calibration(self, values, values + pixels) : OUT_OF_MEMORY();
+    free(values);
+    return status;
+}
+
+static spx_status load_one(movie *self, const spx_image *image, int index, frame_setup setup) {
+    spx_device *device = self->work->device;
+    const device_memory frame = self->frames[index].pixels;
+    device_image source;
+    host_rows rows = {0};
+    TRY(queue_place_frame(device, image, self->upload, &source, &rows));
+    if (rows.first)
+        TRY(device->backend->upload(device, device->stream, rows, self->upload));
+    setup.input = layout_of(&source, self->type);
+    TRY(SUM_STAGE(self->work->stages, load_frame, every_pixel(self), setup, self->totals, index,
+                  source.memory, frame));
+    if (!self->gain.handle)
+        return SPX_OK;
+    return SUM_STAGE(self->work->stages, calibrate, every_pixel(self), setup, self->totals, index,
+                     self->dark, self->gain, frame);
+}
+
+static spx_status load_all(movie *self, const spx_image *images, frame_setup setup) {
+    const workspace *work = self->work;
+    const device_memory tallies[] = {self->halves[0], self->halves[1], self->changes};
+    for (int i = 0; i < LENGTH(tallies); i++)
+        TRY(clear_floats(work, setup.width, setup.height, tallies[i]));
+    const movie_frame *before = NULL;
+    for (int i = 0, seen = 0; i < self->count; i++) {
+        const movie_frame *frame = &self->frames[i];
+        if (frame->is_lost) {
+            TRY(clear_floats(work, setup.width, setup.height, frame->pixels));
+            continue;
+        }
+        TRY(load_one(self, &images[i], i, setup));
+        TRY(RUN_STAGE(work->stages, tally, every_pixel(self), setup, frame->pixels,
+                      (before ? before : frame)->pixels, self->halves[seen++ >= setup.frames / 2],
+                      self->changes));
+        before = frame;
+    }
+    TRY(workspace_download(work, self->totals, (size_t)self->count * sizeof(float), self->sums));
+    for (int i = 0; i < self->count; i++) {
+        movie_frame *frame = &self->frames[i];
+        frame->level = frame->is_lost ? 0 : self->sums[i] / (float)pixel_count(self);
+        if (!isfinite(frame->level)) {
+            const spx_status status = name_bad_pixel(&images[i], 0, setup.height);
+            return FAIL(status, "frame %lld of the movie: %s", (long long)self->frames_before + i,
+                        spx_last_error());
+        }
+    }
+    return SPX_OK;
+}
+
+static spx_status download_total(const movie *self, float *total) {
+    return workspace_download(self->work, self->totals, sizeof *total, total);
+}
+
+static spx_status find_defects(movie *self, frame_setup setup, device_memory total) {
+    const stages *set = self->work->stages;
+    const bool seeks_hot =
+        self->params->hot_pixels > 0 && setup.frames >= LEAST_FRAMES_FOR_HOT_PIXELS;
+    if (!seeks_hot && !setup.has_gain)
+        return SPX_OK;
+    float sum;
+    TRY(RUN_STAGE(set, frame_total, box_of(setup.width + 2, setup.height + 2, 1), setup,
+                  self->halves[0], self->halves[1], total));
+    TRY(SUM_STAGE(set, measure_excess, every_pixel(self), setup, self->totals, 0, total));
+    TRY(download_total(self, &sum));
+    const double deviation = sqrt(M_PI / 2) * sum / (double)pixel_count(self);
+    setup.threshold = seeks_hot ? (float)(self->params->hot_pixels * deviation) : INFINITY;
+    TRY(SUM_STAGE(set, mark_defects, every_pixel(self), setup, self->totals, 0, total,
+                  self->changes, setup.has_gain ? self->gain : total, self->defects));
+    TRY(download_total(self, &sum));
+    self->repaired_pixels = (int)sum;
+    return SPX_OK;
+}
+
+static spx_status repair_defects(const movie *self, frame_setup setup) {
+    float half_levels[2] = {0};
+    for (int i = 0, seen = 0; i < self->count; i++) {
+        if (self->frames[i].is_lost)
+            continue;
+        setup.level = self->frames[i].level;
+        half_levels[seen++ >= setup.frames / 2] += setup.level;
+        TRY(RUN_STAGE(self->work->stages, repair, every_pixel(self), setup, self->defects,
+                      self->frames[i].pixels));
+    }
+    for (int half = 0; half < 2; half++) {
+        setup.level = half_levels[half];
+        TRY(RUN_STAGE(self->work->stages, repair, every_pixel(self), setup, self->defects,
+                      self->halves[half]));
+    }
+    return SPX_OK;
+}
+
+/* Noise differs between the movie's halves and the specimen has moved, so the finest detail that
+ * they share is the detector's. It is taken to be white. */
+static spx_status measure_pattern(movie *self, frame_setup setup) {
+    const place inside = box_of(setup.width - DETAIL_REACH, setup.height - DETAIL_REACH, 1);
+    const int early = setup.frames / 2, late = setup.frames - early;
+    float sum;
+    TRY(SUM_STAGE(self->work->stages, shared_detail, inside, setup, self->totals, 0,
+                  self->halves[0], self->halves[1]));
+    TRY(download_total(self, &sum));
+    self->pattern_power = MAX(sum, 0) / (float)(inside.x * inside.y) / (float)(early * late);
+    return SPX_OK;
+}
+
+spx_status movie_load(movie *self, const spx_image *images, int count, device_memory scratch) {
+    frame_setup setup = {
+        .width = self->size[0], .height = self->size[1], .has_gain = self->gain.handle != NULL};
+    self->count = count;
+    self->repaired_pixels = 0;
+    for (int i = 0; i < count; i++) {
+        const bool is_lost = !images[i].data && !images[i].array;
+        self->frames[i] = (movie_frame){self->frames[i].pixels, is_lost};
+        setup.frames += !is_lost;
+    }
+    if (self->frames_before == 0) {
+        self->pattern_power = 0;
+        self->unshifted_level = 0;
+        TRY(clear_floats(self->work, setup.width, setup.height, self->unshifted));
+    }
+    TRY(load_all(self, images, setup));
+    TRY(find_defects(self, setup, scratch));
+    if (self->repaired_pixels)
+        TRY(repair_defects(self, setup));
+    if (self->params->fixed_pattern && setup.frames > 1)
+        TRY(measure_pattern(self, setup));
+    for (int i = 0; i < count; i++)
+        self->unshifted_level += self->frames[i].level;
+    return RUN_STAGE(self->work->stages, add_halves, every_pixel(self), setup, self->halves[0],
+                     self->halves[1], self->unshifted);
+}

@@ -1,0 +1,57 @@
+/* The frames that a plan holds, corrected, and what is known of each. */
+#ifndef SUBPIX_ALIGN_MOVIE_H
+#define SUBPIX_ALIGN_MOVIE_H
+
+#include "dsp/workspace.h"
+#include "subpix/align.h"
+
+#include "align/stages.h"
+
+typedef struct movie_frame {
+    device_memory pixels;
+    bool is_lost;
+    float level; /* its mean */
+    double drift[2];
+    float local[2][SPACE_TERMS];
+    uint32_t flag;
+} movie_frame;
+
+/* A transform, with memory for both its sides that any stage may use between transforms. */
+typedef struct canvas {
+    const fft *transform;
+    device_memory pixels, spectrum;
+} canvas;
+
+typedef struct movie {
+    workspace *work;
+    int size[2];
+    spx_pixel type;
+    int capacity, count;
+    movie_frame *frames;
+    float pattern_power; /* the variance of the detector's fixed pattern */
+    int repaired_pixels;
+
+    int64_t frames_before;   /* of the movie, in earlier runs */
+    device_memory unshifted; /* the sum of all that were not lost... */
+    double unshifted_level;  /* ...and of their levels */
+
+    /* The mean of the earlier runs' trusted frames, aligned. */
+    device_memory template;
+    int64_t template_frames;
+
+    const spx_align_params *params;
+    device_memory upload, dark, gain, halves[2], changes, defects, totals;
+    float *sums;
+} movie;
+
+spx_status canvas_create(workspace *work, int width, int height, canvas *created);
+
+/* Sets the fields up to `capacity`, and `params`, first. */
+spx_status movie_create(movie *self);
+
+/* Takes the next frames in. `scratch` holds a frame with a border. */
+spx_status movie_load(movie *self, const spx_image *images, int count, device_memory scratch);
+
+spx_status clear_floats(const workspace *work, int width, int height, device_memory memory);
+
+#endif

@@ -1,0 +1,156 @@
+#include "align/patches.h"
+
+#include <string.h>
+
+#include "dsp/fft_size.h"
+#include "dsp/median.h"
+
+/* A patch only climbs to its nearest peak, so noise scores far less than in a search. */
+static const double LEAST_SCORE = 2.5, LEAST_MEDIAN_SCORE = 4;
+/* px of local motion, from which patches are cut again to follow it. */
+static const double WORTH_FOLLOWING = 0.5;
+static const double LEAST_UNCERTAINTY = 0.001;
+
+static int patch_count(const patch_grid *self) {
+    return self->measured.patches[0] * self->measured.patches[1];
+}
+
+spx_status patches_create(patch_grid *self, const movie *frames) {
+    workspace *work = frames->work;
+    const int *counts = frames->params->patches;
+    const int side[2] = {patch_side(frames->size[0], counts[0]),
+                         patch_side(frames->size[1], counts[1])};
+    canvas on;
+    TRY(canvas_create(work, quick_fft_length(side[0] + 1), quick_fft_length(side[1] + 1), &on));
+    TRY(registrar_create(&self->search, frames, on, side, false));
+    patch_shifts *measured = &self->measured;
+    *measured = (patch_shifts){{counts[0], counts[1]}};
+    const size_t patches = (size_t)patch_count(self), shifts = patches * (size_t)frames->capacity;
+    TRY(workspace_host(work, patches, sizeof *measured->centres, &measured->centres));
+    TRY(workspace_host(work, shifts, sizeof *measured->shifts, &measured->shifts));
+    return workspace_host(work, shifts, sizeof *measured->scratch, &measured->scratch);
+}
+
+/* The patches cover what all trusted frames show, or if that is little, the whole frame. */
+static region covered_part(const movie *frames) {
+    region part;
+    for (int axis = 0; axis < 2; axis++) {
+        const double length = frames->size[axis];
+        double least = 0, most = 0;
+        for (int i = 0; i < frames->count; i++) {
+            least = MIN(least, frames->frames[i].drift[axis]);
+            most = MAX(most, frames->frames[i].drift[axis]);
+        }
+        const bool shared = 2 * (most - least) < length;
+        part.low[axis] = -0.5 - (shared ? least : 0);
+        part.high[axis] = length - 0.5 - (shared ? most : 0);
+    }
+    return part;
+}
+
+static region place_patch(const patch_grid *self, const movie *frames, int patch) {
+    const region all = covered_part(frames);
+    const int *counts = self->measured.patches, index[2] = {patch % counts[0], patch / counts[0]};
+    region own;
+    for (int axis = 0; axis < 2; axis++) {
+        const double step = (all.high[axis] - all.low[axis]) / (counts[axis] + 1);
+        const double centre = all.low[axis] + (index[axis] + 1) * step;
+        own.low[axis] = centre - MIN(step, self->search.side[axis] / 2.0);
+        own.high[axis] = 2 * centre - own.low[axis];
+        self->measured.centres[patch][axis] = (float)(2 * centre / (frames->size[axis] - 1) - 1);
+    }
+    return own;
+}
+
+static double median_over_members(const patch_grid *self, bool of_scores) {
+    int count = 0;
+    for (int i = 0; i < self->measured.frames; i++) {
+        const slot_fit *fit = &self->search.fits[i];
+        if (fit->is_member)
+            self->measured.scratch[count++] = (float)(of_scores ? fit->score : fit->uncertainty);
+    }
+    return count ? sorted_median(self->measured.scratch, count) : 0;
+}
+
+/* Returns whether the patch is good. A single frame's uncertainty is too rough to weigh it by. */
+static bool record_patch(patch_grid *self, const movie *frames, int patch) {
+    const double uncertainty = MAX(median_over_members(self, false), LEAST_UNCERTAINTY);
+    const bool good =
+        median_over_members(self, true) > LEAST_MEDIAN_SCORE && uncertainty < INFINITY;
+    for (int i = 0; i < frames->count; i++) {
+        const slot_fit *fit = &self->search.fits[i];
+        const double *drift = frames->frames[i].drift;
+        const bool usable = good && fit->is_member && fit->score > LEAST_SCORE;
+        self->measured.shifts[patch * frames->count + i] =
+            (patch_shift){{(float)(fit->drift[0] - drift[0]), (float)(fit->drift[1] - drift[1])},
+                          usable ? (float)(1 / (uncertainty * uncertainty)) : 0};
+    }
+    return good;
+}
+
+static spx_status measure_patches(patch_grid *self, const movie *frames, int *good) {
+    registrar *search = &self->search;
+    *good = 0;
+    for (int patch = 0; patch < patch_count(self); patch++) {
+        const region own = place_patch(self, frames, patch);
+        registrar_start(search);
+        for (int i = 0; i < frames->count; i++)
+            for (int axis = 0; axis < 2; axis++)
+                search->fits[i].drift[axis] +=
+                    local_motion(frames->frames[i].local[axis], self->measured.centres[patch]);
+        TRY(registrar_cut(search, own));
+        TRY(registrar_refine(search, LEAST_SCORE));
+        if (self->measured.is_anchored)
+            registrar_anchor(search, frames->count);
+        *good += record_patch(self, frames, patch);
+    }
+    return SPX_OK;
+}
+
+/* Returns the greatest motion of any patch. Without a template, the first trusted frame has none.
+ */
+static double apply_field(const patch_grid *self, const motion_field *field, movie *frames) {
+    float origin[2][SPACE_TERMS] = {0};
+    bool has_origin = self->measured.is_anchored;
+    double greatest = 0;
+    for (int i = 0; i < frames->count; i++) {
+        movie_frame *frame = &frames->frames[i];
+        if (frame->flag)
+            continue;
+        field_in_frame(field, i, frame->local);
+        if (!has_origin)
+            memcpy(origin, frame->local, sizeof origin);
+        has_origin = true;
+        for (int axis = 0; axis < 2; axis++) {
+            for (int k = 0; k < SPACE_TERMS; k++)
+                frame->local[axis][k] -= origin[axis][k];
+            for (int patch = 0; patch < patch_count(self); patch++)
+                greatest =
+                    MAX(greatest,
+                        fabs(local_motion(frame->local[axis], self->measured.centres[patch])));
+        }
+    }
+    return greatest;
+}
+
+spx_status find_local_motion(patch_grid *self, movie *frames, bool *fitted) {
+    self->measured.frames = frames->count;
+    self->measured.is_anchored = frames->template_frames > 0;
+    int good;
+    bool follow = true;
+    for (int round = 0; round < 2 && follow; round++) {
+        motion_field field = {frames->count};
+        TRY(measure_patches(self, frames, &good));
+        *fitted = 2 * good > patch_count(self) && fit_field(&self->measured, &field);
+        follow = apply_field(self, &field, frames) > WORTH_FOLLOWING;
+    }
+    if (2 * good <= patch_count(self))
+        spx_log(SPX_LOG_WARNING,
+                "keeping the rigid result: only %d of %d patches have enough signal for local "
+                "motion; ask for fewer",
+                good, patch_count(self));
+    else if (!*fitted)
+        spx_log(SPX_LOG_WARNING,
+                "keeping the rigid result: no local motion stands out from the noise");
+    return SPX_OK;
+}

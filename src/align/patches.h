@@ -1,0 +1,25 @@
+/* Local motion: overlapping patches are registered one by one, and a field is fitted to them. */
+#ifndef SUBPIX_ALIGN_PATCHES_H
+#define SUBPIX_ALIGN_PATCHES_H
+
+#include "align/field.h"
+#include "align/registrar.h"
+
+enum { SMALLEST_PATCH = 32 };
+
+typedef struct patch_grid {
+    registrar search;
+    patch_shifts measured;
+} patch_grid;
+
+/* Neighbours overlap by half. */
+static inline int patch_side(int length, int patches) {
+    return 2 * length / (patches + 1);
+}
+
+spx_status patches_create(patch_grid *self, const movie *frames);
+
+/* Sets each trusted frame's local motion, or logs why it is left at 0. */
+spx_status find_local_motion(patch_grid *self, movie *frames, bool *fitted);
+
+#endif

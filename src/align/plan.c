@@ -1,0 +1,224 @@
+/* An alignment plan: its parts, and the order in which a run goes through them. */
+#include <stdlib.h>
+
+#include "align/options.h"
+#include "align/patches.h"
+#include "align/rigid.h"
+#include "align/summer.h"
+#include "base/size.h"
+#include "queue/queue.h"
+
+ISA_DECLARE(stage_set, align_stages);
+
+struct spx_align {
+    spx_align_params params;
+    movie blank; /* with its size alone */
+
+    workspace work;
+    movie movie;
+    registrar search;
+    patch_grid patches;
+    summer summer;
+    spx_array *image;
+    float *dx, *dy, *scores;
+    uint32_t *flags;
+
+    int64_t frames_seen;
+    double last_drift[2];
+    bool is_local;
+};
+
+static spx_status occupy_device(spx_align *self, spx_device *device) {
+    workspace *work = &self->work;
+    movie *frames = &self->movie;
+    *frames = self->blank;
+    TRY(workspace_open(work, device, (const stage_set *[]){ISA_LIST(align_stages)}));
+    TRY(movie_create(frames));
+    TRY(summer_create(&self->summer, frames));
+    TRY(registrar_create(&self->search, frames, self->summer.canvas, frames->size, true));
+    if (self->params.patches[0])
+        TRY(patches_create(&self->patches, frames));
+    void *const columns[] = {&self->dx, &self->dy, &self->scores, &self->flags};
+    for (int i = 0; i < LENGTH(columns); i++)
+        TRY(workspace_host(work, (size_t)frames->capacity, sizeof(float), columns[i]));
+    const int pixels = (frames->size[0] / self->params.bin) * (frames->size[1] / self->params.bin);
+    TRY(spx_array_create(device, (size_t)pixels * sizeof(float), &self->image));
+    if (!self->params.leave_on_device)
+        TRY(array_prepare(self->image, ON_HOST, SPX_OVERWRITE));
+    return spx_device_finish(device);
+}
+
+static void leave_device(spx_align *self) {
+    spx_array_destroy(&self->image);
+    workspace_close(&self->work);
+}
+
+static spx_status try_device(spx_device *device, void *plan) {
+    const spx_status status = occupy_device(plan, device);
+    if (status != SPX_OK)
+        leave_device(plan);
+    return status;
+}
+
+spx_status spx_align_create(spx_device *device, int width, int height, spx_pixel type, int frames,
+                            const spx_align_params *params, spx_align **align) {
+    REQUIRE(align);
+    *align = NULL;
+    REQUIRE(device && is_pixel_type(type) && frames > 0 && frames <= SPX_ALIGN_MAX_FRAMES);
+    const spx_align_params own = params ? *params : spx_align_defaults();
+    TRY(align_check_params(&own, width, height));
+    spx_align *self = calloc(1, sizeof *self);
+    if (!self)
+        return OUT_OF_MEMORY();
+    self->params = own;
+    self->blank = (movie){&self->work, {width, height}, type, frames, .params = &self->params};
+    const spx_status status = create_with_fallback(device, try_device, self);
+    if (status == SPX_OK)
+        *align = self;
+    else
+        free(self);
+    return status;
+}
+
+void spx_align_destroy(spx_align **align) {
+    if (!align || !*align)
+        return;
+    if (!is_inherited((*align)->work.device)) {
+        leave_device(*align);
+        free(*align);
+    }
+    *align = NULL;
+}
+
+spx_device *spx_align_device(const spx_align *align) {
+    return align ? align->work.device : NULL;
+}
+
+void spx_align_reset(spx_align *align) {
+    if (!align)
+        return;
+    align->frames_seen = align->summer.frames = align->movie.count = 0;
+    align->last_drift[0] = align->last_drift[1] = 0;
+}
+
+/* The arguments of a call, for work that is done on another thread. */
+typedef struct request {
+    spx_align *plan;
+    const spx_image *images;
+    int count;
+    const movie_frame *frame; /* to render; NULL for the sum */
+    bool is_local;
+} request;
+
+/* Returns how many frames are trusted. */
+static int publish(spx_align *self) {
+    int trusted = 0;
+    for (int i = 0; i < self->movie.count; i++) {
+        const movie_frame *frame = &self->movie.frames[i];
+        self->dx[i] = frame->flag ? NAN : (float)frame->drift[0];
+        self->dy[i] = frame->flag ? NAN : (float)frame->drift[1];
+        self->scores[i] = frame->is_lost ? NAN : (float)self->search.fits[i].score;
+        self->flags[i] = frame->flag;
+        trusted += !frame->flag;
+    }
+    return trusted;
+}
+
+static spx_status align_frames(void *context) {
+    const request *call = context;
+    spx_align *self = call->plan;
+    movie *frames = &self->movie;
+    frames->frames_before = self->frames_seen;
+    frames->template_frames = self->summer.frames;
+    if (frames->template_frames)
+        TRY(summer_template(&self->summer));
+    TRY(movie_load(frames, call->images, call->count, self->summer.canvas.pixels));
+    self->frames_seen += call->count;
+    TRY(find_rigid_drift(frames, &self->search, self->last_drift));
+    self->is_local = false;
+    if (publish(self) == 0)
+        return SPX_OK;
+    if (self->params.patches[0]) {
+        TRY(find_local_motion(&self->patches, frames, &self->is_local));
+        TRY(registrar_remember(&self->patches.search));
+    }
+    TRY(registrar_remember(&self->search));
+    return summer_add(&self->summer, self->is_local);
+}
+
+spx_status spx_align_run(spx_align *align, const spx_image *frames, int count,
+                         spx_align_result *result) {
+    REQUIRE(align && frames && count > 0 && result);
+    movie *own = &align->movie;
+    if (count > own->capacity)
+        return FAIL(SPX_ERROR_ARGUMENT, "there are %d frames, but the plan is for %d at once",
+                    count, own->capacity);
+    for (const spx_image *frame = frames; frame < frames + count; frame++)
+        if (frame->data || frame->array)
+            TRY(queue_check_frame((queue_shape){own->size[0], own->size[1], own->type}, 1, frame));
+    const spx_status status =
+        workspace_within(&align->work, align_frames, &(request){align, frames, count});
+    if (status != SPX_OK) {
+        own->count = 0;
+        return status;
+    }
+    *result = (spx_align_result){count,        align->dx,       align->dy,           align->scores,
+                                 align->flags, align->is_local, own->repaired_pixels};
+    return SPX_OK;
+}
+
+static spx_status draw(void *context) {
+    const request *call = context;
+    const spx_align *self = call->plan;
+    void *handle;
+    TRY(spx_array_device(self->image, SPX_OVERWRITE, &handle));
+    return call->frame
+               ? summer_render(&self->summer, call->frame, call->is_local, self->image->memory)
+               : summer_sum(&self->summer, self->image->memory);
+}
+
+static spx_status expose(spx_align *self, const movie_frame *frame, bool is_local,
+                         spx_image *image) {
+    TRY(workspace_within(&self->work, draw,
+                         &(request){self, .frame = frame, .is_local = is_local}));
+    const spx_image whole = {.width = self->movie.size[0] / self->params.bin,
+                             .height = self->movie.size[1] / self->params.bin,
+                             .type = SPX_F32,
+                             .array = self->image};
+    *image = whole;
+    return self->params.leave_on_device ? SPX_OK : image_on_host(&whole, image);
+}
+
+spx_status spx_align_sum(spx_align *align, spx_image *sum) {
+    REQUIRE(align && sum);
+    if (align->summer.frames == 0)
+        return FAIL(SPX_EMPTY, "no frame could be aligned");
+    return expose(align, NULL, false, sum);
+}
+
+spx_status spx_align_unaligned_sum(spx_align *align, spx_image *sum) {
+    REQUIRE(align && sum);
+    if (align->frames_seen == 0)
+        return FAIL(SPX_EMPTY, "the plan has had no frames");
+    const movie_frame all = {align->movie.unshifted, .level = (float)align->movie.unshifted_level};
+    return expose(align, &all, false, sum);
+}
+
+spx_status spx_align_frame(spx_align *align, int index, spx_image *frame) {
+    REQUIRE(align && frame && index >= 0 && index < align->movie.count);
+    const movie_frame *own = &align->movie.frames[index];
+    if (own->is_lost)
+        return FAIL(SPX_EMPTY, "that frame was lost");
+    return expose(align, own, align->is_local && !own->flag, frame);
+}
+
+spx_status spx_align_motion(const spx_align *align, int index, double x, double y, double *dx,
+                            double *dy) {
+    REQUIRE(align && dx && dy && index >= 0 && index < align->movie.count);
+    const movie_frame *frame = &align->movie.frames[index];
+    const float position[2] = {(float)(2 * x / (align->movie.size[0] - 1) - 1),
+                               (float)(2 * y / (align->movie.size[1] - 1) - 1)};
+    *dx = frame->flag ? NAN : frame->drift[0] + local_motion(frame->local[0], position);
+    *dy = frame->flag ? NAN : frame->drift[1] + local_motion(frame->local[1], position);
+    return SPX_OK;
+}

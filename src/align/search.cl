@@ -1,0 +1,219 @@
+/* Correlation of each frame with the sum of the others, on the low frequencies alone.
+ *
+ * The reference has two planes: the sum of the aligned bands, and the same sum for a detector
+ * pattern of unit amplitude. The pattern moves with every shift that is undone, so the second plane
+ * tells how much of any correlation is due to it. */
+
+SPX_INLINE float taper(window_setup setup, int axis, int index) {
+    const float position = (float)(setup.origin[axis] + index);
+    return smooth_step((position - setup.low[axis]) * setup.steepness[axis]) *
+           smooth_step((setup.high[axis] - position) * setup.steepness[axis]);
+}
+
+SPX_INLINE INPUT window_row(window_setup setup, INPUT frame, int y) {
+    return frame + (setup.origin[1] + y) * setup.frame_width + setup.origin[0];
+}
+
+/* The sums of the weighted pixels, the weights and their squares. Pixels are taken from the first,
+ * so that a blank frame gives exactly 0. */
+SPX_INLINE void weigh_window(place at, window_setup setup, INPUT frame, float *sums) {
+    const float weight = taper(setup, 0, at.x) * taper(setup, 1, at.y);
+    sums[0] += weight * (window_row(setup, frame, at.y)[at.x] - frame[0]);
+    sums[1] += weight;
+    sums[2] += weight * weight;
+}
+
+/* Without its mean, and scaled so that white noise has its variance as its power. */
+SPX_INLINE void cut_window(place at, window_setup setup, INPUT frame, INPUT sums, OUTPUT window) {
+    const float weight = taper(setup, 0, at.x) * taper(setup, 1, at.y);
+    const float mean = sums[0] / greater(sums[1], 1), scale = 1 / sqrt(greater(sums[2], 1));
+    const float first = frame[0], value = weight > 0 ? window_row(setup, frame, at.y)[at.x] : 0;
+    window[at.y * setup.fft_width + at.x] = weight * scale * (value - first - mean);
+}
+
+SPX_INLINE int band_index(place at, band_setup setup) {
+    return at.y * setup.columns + at.x;
+}
+
+SPX_INLINE int band_size(band_setup setup) {
+    return setup.rows * setup.columns;
+}
+
+SPX_INLINE spx_u64 band_start(band_setup setup, int slot) {
+    return 2 * (spx_u64)slot * (spx_u64)band_size(setup);
+}
+
+/* In cycles a pixel. */
+SPX_INLINE float frequency_x(place at, band_setup setup) {
+    return (float)at.x * (1 / (float)setup.fft_width);
+}
+
+SPX_INLINE float frequency_y(place at, band_setup setup) {
+    const int cycles = at.y - setup.rows / 2;
+    return (float)cycles * (1 / (float)setup.fft_height);
+}
+
+/* What moves the content back by the drift. */
+SPX_INLINE phasor undoing(place at, band_setup setup, member own) {
+    return turn(frequency_x(at, setup) * own.drift[0] + frequency_y(at, setup) * own.drift[1]);
+}
+
+/* From 1 on the ring to 0 on its neighbours. */
+SPX_INLINE float ring_share(place at, band_setup setup, int ring) {
+    const float fx = frequency_x(at, setup), fy = frequency_y(at, setup);
+    const float radius = sqrt(fx * fx + fy * fy) * ((float)(RINGS - 1) / setup.limit);
+    return greater(1 - fabs(radius - (float)ring), 0);
+}
+
+/* The first column counts half, as unlike the others it stands for no twin. */
+SPX_INLINE void weigh_band(place at, band_setup setup, OUTPUT weights) {
+    const float fx = frequency_x(at, setup), fy = frequency_y(at, setup);
+    const float rise = power_of(phasor_of(fx / setup.lowest[0], fy / setup.lowest[1]));
+    const float damping = rise / (1 + rise);
+    float weight = 0;
+    SPX_UNROLL
+    for (int ring = 0; ring < RINGS; ring++)
+        weight += setup.rings[ring] * ring_share(at, setup, ring);
+    weights[band_index(at, setup)] = weight * decay(setup.b_factor * (fx * fx + fy * fy)) *
+                                     damping * damping * (at.x == 0 ? 0.5F : 1.0F);
+}
+
+/* `own.drift` is minus the window's origin, which puts every band in the frame's coordinates. */
+SPX_INLINE void keep_band(place at, band_setup setup, INPUT spectrum, INPUT weights, OUTPUT bands,
+                          float *energy) {
+    const int row = (at.y - setup.rows / 2 + setup.fft_height) % setup.fft_height;
+    const phasor term = times(load_phasor(spectrum + 2 * row * (setup.fft_width / 2 + 1), at.x),
+                              undoing(at, setup, setup.own));
+    store_phasor(bands + band_start(setup, setup.slot), band_index(at, setup), term);
+    *energy += weights[band_index(at, setup)] * power_of(term);
+}
+
+SPX_INLINE member member_at(INPUT members, int slot) {
+    INPUT values = members + 4 * slot;
+    const member own = {{values[0], values[1]}, values[2], values[3]};
+    return own;
+}
+
+typedef struct aligned_term {
+    phasor content, pattern;
+} aligned_term;
+
+/* The template holds the pattern at all the `places` of its frames. */
+SPX_INLINE aligned_term aligned(place at, band_setup setup, int slot, member own, INPUT bands,
+                                INPUT places) {
+    const int i = band_index(at, setup);
+    const phasor back = scaled(undoing(at, setup, own), own.scale);
+    const float of_template = slot == setup.template_slot ? 1 / own.share : 0;
+    const phasor pattern = plus(scaled(load_phasor(places, i), of_template),
+                                phasor_of(slot == setup.template_slot ? 0.0F : 1.0F, 0));
+    const aligned_term term = {times(load_phasor(bands + band_start(setup, slot), i), back),
+                               times(pattern, back)};
+    return term;
+}
+
+SPX_INLINE void add_share(place at, band_setup setup, aligned_term term, float share,
+                          OUTPUT reference) {
+    const int i = band_index(at, setup), j = i + band_size(setup);
+    store_phasor(reference, i, plus(load_phasor(reference, i), scaled(term.content, share)));
+    store_phasor(reference, j, plus(load_phasor(reference, j), scaled(term.pattern, share)));
+}
+
+SPX_INLINE void add_member(place at, band_setup setup, INPUT members, INPUT bands, INPUT places,
+                           OUTPUT reference) {
+    const member own = member_at(members, at.z);
+    add_share(at, setup, aligned(at, setup, at.z, own, bands, places), own.share, reference);
+}
+
+SPX_INLINE void move_member(place at, band_setup setup, INPUT bands, INPUT places,
+                            OUTPUT reference) {
+    const aligned_term now = aligned(at, setup, setup.slot, setup.own, bands, places);
+    const aligned_term then = aligned(at, setup, setup.slot, setup.former, bands, places);
+    const aligned_term change = {minus(now.content, then.content),
+                                 minus(now.pattern, then.pattern)};
+    add_share(at, setup, change, setup.own.share, reference);
+}
+
+SPX_INLINE void remember_places(place at, band_setup setup, INPUT members, OUTPUT places) {
+    const member own = member_at(members, at.z);
+    const int i = band_index(at, setup);
+    store_phasor(places, i,
+                 plus(load_phasor(places, i), scaled(undoing(at, setup, own), own.share)));
+}
+
+SPX_INLINE phasor against_others(place at, band_setup setup, int slot, member own, INPUT bands,
+                                 INPUT places, INPUT reference) {
+    const int i = band_index(at, setup);
+    const aligned_term term = aligned(at, setup, slot, own, bands, places);
+    const phasor others = minus(load_phasor(reference, i), scaled(term.content, own.share));
+    const phasor their_pattern =
+        minus(load_phasor(reference, i + band_size(setup)), scaled(term.pattern, own.share));
+    return minus(against(term.content, others),
+                 scaled(against(term.pattern, their_pattern), setup.pattern_power));
+}
+
+/* At the peak the signal is all in the real part, so the imaginary part measures the noise. */
+SPX_INLINE void match(place at, band_setup setup, INPUT members, INPUT bands, INPUT places,
+                      INPUT reference, INPUT weights, float *sums) {
+    const phasor cross =
+        scaled(against_others(at, setup, at.z, member_at(members, at.z), bands, places, reference),
+               weights[band_index(at, setup)]);
+    const float fx = frequency_x(at, setup), fy = frequency_y(at, setup);
+    const float noise = cross.im * cross.im;
+    sums[PEAK] += cross.re;
+    sums[SLOPE_X] += fx * cross.im;
+    sums[SLOPE_Y] += fy * cross.im;
+    sums[CURVE_XX] += fx * fx * cross.re;
+    sums[CURVE_XY] += fx * fy * cross.re;
+    sums[CURVE_YY] += fy * fy * cross.re;
+    sums[NOISE] += noise;
+    sums[NOISE_XX] += fx * fx * noise;
+    sums[NOISE_XY] += fx * fy * noise;
+    sums[NOISE_YY] += fy * fy * noise;
+}
+
+/* The signal and the noise of each ring, unweighted. */
+SPX_INLINE void match_by_ring(place at, band_setup setup, INPUT members, INPUT bands, INPUT places,
+                              INPUT reference, float *sums) {
+    const phasor cross =
+        against_others(at, setup, at.z, member_at(members, at.z), bands, places, reference);
+    SPX_UNROLL
+    for (int ring = 0; ring < RINGS; ring++) {
+        sums[2 * ring] += ring_share(at, setup, ring) * cross.re;
+        sums[2 * ring + 1] += ring_share(at, setup, ring) * cross.im * cross.im;
+    }
+}
+
+/* Into a coarse spectrum that was cleared. The inverse transform adds the twins itself. */
+SPX_INLINE void cross_power(place at, band_setup setup, INPUT bands, INPUT places, INPUT reference,
+                            INPUT weights, OUTPUT coarse) {
+    const int row = (at.y - setup.rows / 2 + setup.coarse_height) % setup.coarse_height;
+    const phasor cross = against_others(at, setup, setup.slot, setup.own, bands, places, reference);
+    store_phasor(coarse + 2 * row * (setup.coarse_width / 2 + 1), at.x,
+                 scaled(cross, weights[band_index(at, setup)] * (at.x == 0 ? 2.0F : 1.0F)));
+}
+
+/* `best` holds heights, and then the rows that they were found in. */
+SPX_INLINE void keep_higher(place at, float height, float row, int count, int index, OUTPUT best) {
+    const float former = best[index], former_row = best[count + index];
+    const bool higher = (at.z == 0) | (height > former);
+    best[index] = higher ? height : former;
+    best[count + index] = higher ? row : former_row;
+}
+
+/* Each column of each strip keeps its highest value within the search. */
+SPX_INLINE void search_strips(place at, band_setup setup, INPUT correlation, OUTPUT strips) {
+    const int row = clamp_int(at.z * PEAK_STRIPS + at.y, 0, setup.coarse_height - 1);
+    const float x = (float)signed_frequency(at.x, setup.coarse_width);
+    const float y = (float)signed_frequency(row, setup.coarse_height);
+    const float height = correlation[row * setup.coarse_width + at.x];
+    const bool allowed =
+        (x >= setup.low[0]) & (x <= setup.high[0]) & (y >= setup.low[1]) & (y <= setup.high[1]);
+    keep_higher(at, allowed ? height : -INFINITY, y, PEAK_STRIPS * setup.coarse_width,
+                at.y * setup.coarse_width + at.x, strips);
+}
+
+SPX_INLINE void join_strips(place at, band_setup setup, INPUT strips, OUTPUT columns) {
+    const int i = at.z * setup.coarse_width + at.x;
+    keep_higher(at, strips[i], strips[PEAK_STRIPS * setup.coarse_width + i], setup.coarse_width,
+                at.x, columns);
+}

@@ -1,0 +1,7 @@
+#include "device/stage.h"
+
+#define STAGE_SET align_stages
+#define STAGE_SOURCE align_stages_source
+#include "align/stages.cl"
+
+#include "device/stage_simd.h"

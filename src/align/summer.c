@@ -1,0 +1,135 @@
+#include "align/summer.h"
+
+#include <string.h>
+
+#include "dsp/fft_size.h"
+
+enum { MARGIN = 8 };
+
+static const float CRITICAL_DOSE_AT_200_KV = 0.8F;
+
+static place every_term(const summer *self, int bin) {
+    return box_of(spectrum_width(self->setup.fft_width / bin), self->setup.fft_height / bin, 1);
+}
+
+static bool weighs_by_dose(const summer *self) {
+    return !isnan(self->movie->params->dose);
+}
+
+spx_status summer_create(summer *self, const movie *frames) {
+    workspace *work = frames->work;
+    const spx_align_params *params = frames->params;
+    const int bin = params->bin, margin = ROUND_UP(MARGIN, bin);
+    const fft_spec binned = {quick_fft_length(CEIL_DIV(frames->size[0] + 2 * margin, bin)),
+                             quick_fft_length(CEIL_DIV(frames->size[1] + 2 * margin, bin)), 1};
+    *self = (summer){frames};
+    self->setup = (sum_setup){
+        .width = frames->size[0],
+        .height = frames->size[1],
+        .fft_width = bin * binned.width,
+        .fft_height = bin * binned.height,
+        .margin = margin,
+        .bin = bin,
+        .pixel_size = (float)params->pixel_size,
+        .critical_dose = params->voltage == SPX_200_KV ? CRITICAL_DOSE_AT_200_KV : 1,
+    };
+    TRY(canvas_create(work, self->setup.fft_width, self->setup.fft_height, &self->canvas));
+    self->binned = self->canvas.transform;
+    if (bin > 1)
+        TRY(workspace_fft(work, binned, &self->binned));
+    const size_t floats = spectrum_floats(self->canvas.transform->spec);
+    TRY(workspace_floats(work, floats, &self->cropped));
+    TRY(workspace_floats(work, floats, &self->plain));
+    if (!weighs_by_dose(self))
+        return SPX_OK;
+    TRY(workspace_floats(work, floats, &self->weighted));
+    return workspace_floats(work, floats / 2, &self->squared_weights);
+}
+
+/* Leaves the frame, without its motion or its level, in the canvas's spectrum. */
+static spx_status transform(const summer *self, const movie_frame *frame, bool is_local) {
+    const stages *set = self->movie->work->stages;
+    const canvas on = self->canvas;
+    sum_setup setup = self->setup;
+    const place padded = box_of(setup.fft_width, setup.fft_height, 1);
+    setup.level = frame->level;
+    memcpy(setup.field, frame->local, sizeof setup.field);
+    for (int axis = 0; axis < 2; axis++) {
+        setup.whole[axis] = (float)round(frame->drift[axis]);
+        setup.fraction[axis] = (float)(frame->drift[axis] - setup.whole[axis]);
+    }
+    TRY(is_local ? RUN_STAGE(set, warp_frame, padded, setup, frame->pixels, on.pixels)
+                 : RUN_STAGE(set, place_frame, padded, setup, frame->pixels, on.pixels));
+    TRY(fft_forward(on.transform, (fft_images){on.pixels}, on.spectrum));
+    return is_local ? SPX_OK
+                    : RUN_STAGE(set, shift_spectrum, every_term(self, 1), setup, on.spectrum);
+}
+
+static spx_status start_sum(summer *self, int64_t first_frame) {
+    const workspace *work = self->movie->work;
+    const place terms = every_term(self, 1);
+    self->first_frame = first_frame;
+    self->level = 0;
+    TRY(clear_floats(work, 2 * terms.x, terms.y, self->plain));
+    if (!weighs_by_dose(self))
+        return SPX_OK;
+    TRY(clear_floats(work, 2 * terms.x, terms.y, self->weighted));
+    return clear_floats(work, terms.x, terms.y, self->squared_weights);
+}
+
+spx_status summer_add(summer *self, bool is_local) {
+    const movie *frames = self->movie;
+    const stages *set = frames->work->stages;
+    sum_setup setup = self->setup;
+    for (int i = 0; i < frames->count; i++) {
+        const int64_t number = frames->frames_before + i;
+        if (frames->frames[i].flag)
+            continue;
+        if (self->frames++ == 0)
+            TRY(start_sum(self, number));
+        self->level += frames->frames[i].level;
+        TRY(transform(self, &frames->frames[i], is_local));
+        TRY(RUN_STAGE(set, add_spectrum, every_term(self, 1), setup, self->canvas.spectrum,
+                      self->plain));
+        setup.dose = (float)(frames->params->dose * (double)(number - self->first_frame));
+        if (weighs_by_dose(self))
+            TRY(RUN_STAGE(set, add_by_dose, every_term(self, 1), setup, self->canvas.spectrum,
+                          self->weighted, self->squared_weights));
+    }
+    return SPX_OK;
+}
+
+/* Writes factor x (the spectrum's image + level). */
+static spx_status to_image(const summer *self, device_memory spectrum, int bin, double level,
+                           double factor, device_memory target) {
+    const stages *set = self->movie->work->stages;
+    sum_setup setup = self->setup;
+    setup.bin = bin;
+    setup.level = (float)(factor * level);
+    setup.factor = (float)(factor / setup.fft_width / setup.fft_height);
+    TRY(RUN_STAGE(set, crop_spectrum, every_term(self, bin), setup, spectrum, self->cropped));
+    TRY(fft_inverse(bin > 1 ? self->binned : self->canvas.transform, self->cropped,
+                    (fft_images){self->canvas.pixels}));
+    return RUN_STAGE(set, crop_margin, box_of(setup.width / bin, setup.height / bin, 1), setup,
+                     self->canvas.pixels, target);
+}
+
+spx_status summer_template(const summer *self) {
+    return to_image(self, self->plain, 1, self->level, 1 / (double)self->frames,
+                    self->movie->template);
+}
+
+spx_status summer_sum(const summer *self, device_memory target) {
+    if (!weighs_by_dose(self))
+        return to_image(self, self->plain, self->setup.bin, self->level, 1, target);
+    TRY(RUN_STAGE(self->movie->work->stages, restore_power, every_term(self, 1), self->setup,
+                  self->weighted, self->squared_weights, self->canvas.spectrum));
+    return to_image(self, self->canvas.spectrum, self->setup.bin,
+                    self->level / sqrt((double)self->frames), 1, target);
+}
+
+spx_status summer_render(const summer *self, const movie_frame *frame, bool is_local,
+                         device_memory target) {
+    TRY(transform(self, frame, is_local));
+    return to_image(self, self->canvas.spectrum, self->setup.bin, frame->level, 1, target);
+}
