@@ -3,6 +3,8 @@ project(subpix VERSION 0.1.0 LANGUAGES C)
 
 option(SUBPIX_TESTS "Build the tests" OFF)
 option(SUBPIX_WERROR "Treat warnings as errors" OFF)
+option(SUBPIX_CAMERAS "Take frames from cameras, if Aravis is there" ON)
+option(SUBPIX_WINDOW "Offer --show, if SDL2 is there" ON)
 set(SUBPIX_SANITIZE "" CACHE STRING "Sanitizers, such as address;undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -39,14 +41,15 @@ target_include_directories(internal_headers INTERFACE include src)
 pkg_check_modules(fftw REQUIRED IMPORTED_TARGET fftw3f)
 file(GLOB engine_sources CONFIGURE_DEPENDS
     src/base/*.c src/device/*.c src/queue/*.c src/dsp/*.c src/piv/*.c src/track/*.c
-    src/shift/*.c src/align/*.c src/synth/*.c)
+    src/shift/*.c src/align/*.c src/focus/*.c src/synth/*.c)
 file(GLOB vector_sources CONFIGURE_DEPENDS src/*/*_simd.c)
 list(REMOVE_ITEM engine_sources ${vector_sources})
 subpix_vector_objects(vector_objects ${vector_sources})
 add_library(engine OBJECT ${engine_sources})
 subpix_embed(engine
     src/device/prelude.cl src/piv/correlate.cl src/piv/validate.cl src/piv/warp.cl
-    src/track/locate.cl src/dsp/repack.cl src/shift/stages.cl src/align/stages.cl)
+    src/track/locate.cl src/dsp/repack.cl src/shift/stages.cl src/align/stages.cl
+    src/focus/stages.cl)
 # VkFFT is a generator of 30,000 lines, which runs once for a plan.
 set_source_files_properties(src/dsp/vkfft.c PROPERTIES COMPILE_OPTIONS "-O0;-fno-sanitize=all")
 target_link_libraries(engine PUBLIC internal_headers PkgConfig::fftw fftw3f_threads Threads::Threads ${CMAKE_DL_LIBS} m
@@ -60,6 +63,7 @@ target_include_directories(subpix PUBLIC include)
 pkg_check_modules(formats REQUIRED IMPORTED_TARGET libtiff-4>=4.5 libpng libjpeg netcdf yaml-0.1)
 file(GLOB io_sources CONFIGURE_DEPENDS src/io/*.c src/run/*.c)
 add_library(io OBJECT ${io_sources})
+subpix_optional(io src/io/camera SUBPIX_CAMERAS aravis-0.8>=0.8.23)
 target_link_libraries(io PUBLIC internal_headers PkgConfig::formats Threads::Threads m)
 
 add_library(subpix-io SHARED)
@@ -70,6 +74,7 @@ set_target_properties(subpix subpix-io PROPERTIES VERSION ${PROJECT_VERSION} SOV
 pkg_check_modules(cairo REQUIRED IMPORTED_TARGET cairo)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(command ${cli_sources})
+subpix_optional(command cli/window SUBPIX_WINDOW sdl2>=2.0.22)
 target_link_libraries(command PRIVATE subpix-io PkgConfig::cairo Threads::Threads m)
 set_target_properties(command PROPERTIES OUTPUT_NAME subpix)
 
@@ -78,9 +83,9 @@ add_executable(subpix-bench ${bench_sources} cli/options.c)
 subpix_embed(subpix-bench bench/openpiv_peer.py)
 target_link_libraries(subpix-bench PRIVATE subpix-io m)
 
-foreach(example piv_pair own_kernel)
+foreach(example piv_pair own_kernel focus_loop)
     add_executable(example-${example} examples/${example}.c)
-    target_link_libraries(example-${example} PRIVATE subpix)
+    target_link_libraries(example-${example} PRIVATE subpix m)
 endforeach()
 
 if(SUBPIX_TESTS)

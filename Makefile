@@ -36,7 +36,7 @@ lint: $(BUILD)/venv/ready
 	@clang-format --dry-run --Werror $(C_FILES)
 	@printf '%s\n' $(TIDY_FILES) | xargs -P $(JOBS) -I FILE clang-tidy --quiet FILE -- \
 	    -std=c11 -D_GNU_SOURCE -DISA=baseline -Iinclude -Isrc -fno-caret-diagnostics \
-	    $$(pkg-config --cflags cairo libpng libtiff-4 netcdf | sed 's/-I/-isystem /g')
+	    $$(pkg-config --cflags cairo libpng libtiff-4 netcdf aravis-0.8 sdl2 | sed 's/-I/-isystem /g')
 	$(PYTHON) -m ruff check --no-cache bench tests
 	$(PYTHON) -m ruff format --no-cache --check bench tests
 	$(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir=$(BUILD)/mypy bench

@@ -23,6 +23,7 @@ void piv_workload(const bench_options *options);
 void track_workload(const bench_options *options);
 void shift_workload(const bench_options *options);
 void align_workload(const bench_options *options);
+void focus_workload(const bench_options *options);
 void recording_workload(const bench_options *options);
 void memory_workload(const bench_options *options);
 

@@ -22,16 +22,11 @@ static const spx_option options[] = {
     {0},
 };
 
-static spx_status load_optional(const char *path, spx_image *image, const spx_image **given) {
-    *given = *path ? image : NULL;
-    return *path ? spx_image_load(path, image) : SPX_OK;
-}
-
 static spx_status prepare(alignment *self) {
     invocation *call = &self->call;
     spx_align_job *job = &self->job;
-    TRY(load_optional(self->dark, &self->dark_image, &self->params.dark));
-    TRY(load_optional(self->gain, &self->gain_image, &self->params.gain));
+    TRY(load_image(self->dark, &self->dark_image, &self->params.dark));
+    TRY(load_image(self->gain, &self->gain_image, &self->params.gain));
     job->plot = call->plot;
     job->draw = plot_drift;
     if (!job->each)

@@ -17,20 +17,9 @@ const spx_option bead_options[] = {
     {0},
 };
 
-const spx_option height_options[] = {
-    {OPTIONAL_REAL(z_start, "Z"), .help = "the height of the first plane"},
-    {OPTIONAL_REAL(z_step, "DZ"), .help = "from one plane to the next"},
-    {INPUT_FILE(z_file, "FILE"), .help = "or a column z, with a row for each plane"},
-    {TEXT(z_unit, "NAME"), .help = "of the heights"},
-    {0},
-};
-
 void start_bead_inputs(bead_inputs *self) {
-    *self = (bead_inputs){.z_start = NAN,
-                          .z_step = NAN,
-                          .find = spx_find_defaults(),
-                          .params = spx_beads_defaults(),
-                          .heights.frames_per_plane = 1};
+    *self = (bead_inputs){
+        .heights = no_heights(), .find = spx_find_defaults(), .params = spx_beads_defaults()};
 }
 
 void free_bead_inputs(bead_inputs *self) {
@@ -38,22 +27,11 @@ void free_bead_inputs(bead_inputs *self) {
     free((void *)self->gain_image.data);
     free((void *)self->offset_image.data);
     free(self->positions);
-    free(self->height_list);
+    free((void *)self->heights.loaded.list);
 }
 
 static bool finds_beads(const bead_inputs *self) {
     return strcmp(self->beads, "auto") == 0;
-}
-
-bool has_heights(const bead_inputs *self) {
-    return *self->z_file || !isnan(self->z_start) || !isnan(self->z_step);
-}
-
-static spx_status load_image(const char *path, spx_image *image, const spx_image **use) {
-    if (!*path)
-        return SPX_OK;
-    *use = image;
-    return spx_image_load(path, image);
 }
 
 static spx_status load_positions(bead_inputs *self) {
@@ -61,21 +39,6 @@ static spx_status load_positions(bead_inputs *self) {
     TRY(spx_columns_load(self->beads, (const char *[]){"x", "y", NULL}, &self->positions, &rows));
     self->params.positions = self->positions;
     self->params.count = rows < INT32_MAX ? (int)rows : INT32_MAX;
-    return SPX_OK;
-}
-
-static spx_status load_heights(bead_inputs *self) {
-    spx_heights *heights = &self->heights;
-    heights->start = self->z_start;
-    heights->step = self->z_step;
-    memcpy(heights->unit, self->z_unit, sizeof heights->unit);
-    if (!*self->z_file)
-        return SPX_OK;
-    if (!isnan(self->z_start) || !isnan(self->z_step))
-        return REFUSE("give either --z-file, or --z-start and --z-step");
-    TRY(spx_columns_load(self->z_file, (const char *[]){"z", NULL}, &self->height_list,
-                         &heights->count));
-    heights->list = self->height_list;
     return SPX_OK;
 }
 
@@ -87,7 +50,7 @@ spx_status load_bead_inputs(bead_inputs *self) {
     TRY(load_image(self->offset, &self->offset_image, &self->params.track.offset));
     if (*self->beads && !finds_beads(self))
         TRY(load_positions(self));
-    return load_heights(self);
+    return load_heights(&self->heights);
 }
 
 /* The index of the position nearest to `place`, or -1 if none is within `reach`. */

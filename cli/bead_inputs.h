@@ -2,29 +2,26 @@
 #ifndef SUBPIX_CLI_BEAD_INPUTS_H
 #define SUBPIX_CLI_BEAD_INPUTS_H
 
+#include "height_inputs.h"
 #include "measure.h"
 
 typedef struct bead_inputs {
     char beads[SPX_OPTION_TEXT_SIZE], sample[SPX_OPTION_TEXT_SIZE];
     char gain[SPX_OPTION_TEXT_SIZE], offset[SPX_OPTION_TEXT_SIZE];
-    double z_start, z_step;
-    char z_file[SPX_OPTION_TEXT_SIZE], z_unit[32];
+    height_inputs heights;
     spx_find_params find;
     spx_beads_params params;
 
     /* Loaded from those: */
     spx_image sample_image, gain_image, offset_image;
-    double *positions, *height_list;
-    spx_heights heights;
+    double *positions;
 } bead_inputs;
 
-extern const spx_option bead_options[], height_options[];
+extern const spx_option bead_options[];
 
 void start_bead_inputs(bead_inputs *self);
 spx_status load_bead_inputs(bead_inputs *self);
 void free_bead_inputs(bead_inputs *self);
-
-bool has_heights(const bead_inputs *self);
 
 /* Finds the beads if that was asked for, and makes sure that they are in the z table's order. */
 spx_status settle_beads(bead_inputs *self, const spx_image *first_frame);

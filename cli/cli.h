@@ -35,6 +35,8 @@ int track_command(int count, char **words);
 int force_command(int count, char **words);
 int shift_command(int count, char **words);
 int align_command(int count, char **words);
+int focus_command(int count, char **words);
+int calibrate_command(int count, char **words);
 int convert_command(int count, char **words);
 int synth_command(int count, char **words);
 int devices_command(int count, char **words);

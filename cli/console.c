@@ -134,7 +134,7 @@ int report_run(spx_status status, const spx_run_params *params, const spx_run_re
         spx_log(SPX_LOG_INFO, "%lld %s%s in %.2f s, %.1f %ss/s, limited by %s", written, job,
                 plural(written), report->seconds, (double)written / report->seconds, job,
                 report->limiter);
-    else if (status == SPX_OK)
+    else if (status == SPX_OK && report->resumed)
         spx_log(SPX_LOG_INFO, "%s is complete already", params->output);
     const bool skipped = report->skipped_frames > 0 || report->lost > 0;
     if (skipped && kept > 0)
@@ -145,8 +145,10 @@ int report_run(spx_status status, const spx_run_params *params, const spx_run_re
         return skipped ? EXIT_SKIPPED : EXIT_DONE;
 
     const int exit_status = exit_status_of(status);
+    const bool resumable = params->on_record && params->input_count > 0 &&
+                           strncmp(params->inputs[0], "camera:", 7) != 0;
     if (kept > 0 && strcmp(params->output, "-") != 0)
         spx_log(SPX_LOG_WARNING, "%s holds %lld whole %s%s%s", params->output, kept, job,
-                plural(kept), params->on_record ? "; add --resume to go on" : "");
+                plural(kept), resumable ? "; add --resume to go on" : "");
     return status == SPX_INTERRUPTED ? EXIT_SIGNALLED + caught_signal : exit_status;
 }

@@ -72,24 +72,40 @@ static void print_json(const spx_device_info *list, int count) {
     puts("}}");
 }
 
+static void print_camera(void *unused, const char *id, const char *model, const char *protocol) {
+    (void)unused;
+    printf("  camera:%-25s %s (%s)\n", id, model, protocol);
+}
+
 int devices_command(int count, char **words) {
     static const spx_option options[] = {
-        {.name = "json", .type = SPX_OPTION_SWITCH, .help = "print JSON"}, {0}};
-    int json = 0;
+        {.name = "json", .type = SPX_OPTION_SWITCH, .help = "print JSON"},
+        {.name = "cameras",
+         .type = SPX_OPTION_SWITCH,
+         .offset = sizeof(int),
+         .help = "list cameras instead, which sends a broadcast on each network"},
+        {0}};
+    struct {
+        int json, cameras;
+    } asked = {0};
     command_line line = {
-        .usage = "Usage: subpix devices [--json]\n\n"
+        .usage = "Usage: subpix devices [--json | --cameras]\n\n"
                  "Lists what --device can name, and says why a runtime is absent.",
-        .settings = (spx_settings[]){{options, &json}, {0}},
+        .settings = (spx_settings[]){{options, &asked}, {0}},
     };
     const spx_status status = parse_command_line(&line, count, words);
     if (status != SPX_OK || line.showed_help)
         return exit_status_of(status);
     if (line.operand_count)
         return usage_error("devices takes no '%s'; see --help", line.operands[0]);
+    if (asked.cameras) {
+        printf("  %-32s %s\n", "camera:fake", "a scene with a known answer");
+        return exit_status_of(spx_camera_list(print_camera, NULL));
+    }
 
     spx_device_info list[MOST_DEVICES];
     const int found = list_devices(list);
-    if (json) {
+    if (asked.json) {
         print_json(list, found);
         return EXIT_DONE;
     }

@@ -14,6 +14,8 @@ static const struct {
     {"force", "forces on tethered beads, from their traces", force_command},
     {"shift", "frames moved by any fraction of a pixel", shift_command},
     {"align", "the drift of a movie, and its sum without that", align_command},
+    {"focus", "defocus from single frames under two lamps", focus_command},
+    {"calibrate", "a line for the defocus, from a focus stack", calibrate_command},
     {"convert", "frames as they are read, as one float32 stack", convert_command},
     {"synth", "sample input, with its true answer", synth_command},
     {"devices", "what this machine can measure on", devices_command},
@@ -25,7 +27,7 @@ static void print_overview(FILE *stream) {
                     "Usage: subpix COMMAND [--help] ...\n"
                     "       subpix --version\n\n");
     for (int i = 0; i < LENGTH(commands); i++)
-        fprintf(stream, "  %-10s%s\n", commands[i].name, commands[i].summary);
+        fprintf(stream, "  %-11s%s\n", commands[i].name, commands[i].summary);
     fprintf(stream,
             "\nExit status: 0 done, 1 failed, 2 bad usage or input, 3 frames were skipped.\n");
 }

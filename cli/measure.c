@@ -7,6 +7,7 @@
 
 #include "console.h"
 #include "options.h"
+#include "window.h"
 
 #define FIELD(member) .name = #member, .offset = offsetof(invocation, member)
 #define PATH(member)                                                                               \
@@ -64,6 +65,7 @@ static int prepare_run(const measuring_command *command, const command_line *lin
     run->input_count = line->operand_count;
     run->output = self->output;
     run->companion = *self->plot ? self->plot : NULL;
+    run->camera = &self->camera;
     run->noted = command->settings;
     watch_run(run, command->job_name);
     return GO_ON;
@@ -81,13 +83,19 @@ int read_invocation(const measuring_command *command, int count, char **words, i
     };
     if (!command->plot_help)
         own_options[LENGTH(own_options) - 2].name = NULL;
-    *self = (invocation){.run = spx_run_defaults()};
+    static const spx_option live_options[] = {
+        {SWITCH(show), .help = "open a live window, in which q ends the run"}, {0}};
+    *self = (invocation){.camera = spx_camera_defaults(), .run = spx_run_defaults()};
     const char *device = getenv("SUBPIX_DEVICE");
     snprintf(self->run.device, sizeof self->run.device, "%s", device && *device ? device : "auto");
-    spx_settings settings[MOST_TABLES + 3] = {{own_options, self}}, *next = settings + 1;
+    spx_settings settings[MOST_TABLES + 5] = {{own_options, self}}, *next = settings + 1;
     for (const spx_settings *table = command->settings; table->options; table++)
         *next++ = *table;
-    *next = (spx_settings){spx_run_options(), &self->run};
+    *next++ = (spx_settings){spx_run_options(), &self->run};
+    if (command->is_live) {
+        *next++ = (spx_settings){live_options, self};
+        *next = (spx_settings){spx_camera_options(), &self->camera};
+    }
 
     command_line line = {.usage = command->usage, .settings = settings, .takes_config = true};
     spx_status status = parse_command_line(&line, count, words);
@@ -100,6 +108,25 @@ int read_invocation(const measuring_command *command, int count, char **words, i
     const bool to_folders = command->outputs_are_folders && *command->outputs_are_folders;
     const int outcome = to_folders ? GO_ON : check_outputs(self, &line);
     return outcome == GO_ON ? prepare_run(command, &line, self) : outcome;
+}
+
+int run_and_report(const spx_method *method, const void *params, const invocation *call,
+                   const overlay *drawing, spx_run_report *report) {
+    spx_run_params run = call->run;
+    *report = (spx_run_report){0};
+    spx_status status = call->show ? window_open(method, drawing, &run) : SPX_OK;
+    if (status != SPX_OK)
+        return exit_status_of(status);
+    status = spx_run(method, params, &run, report);
+    const bool quit = call->show && window_close() && status == SPX_INTERRUPTED;
+    return report_run(quit ? SPX_OK : status, &run, report);
+}
+
+spx_status load_image(const char *path, spx_image *image, const spx_image **use) {
+    if (!*path)
+        return SPX_OK;
+    *use = image;
+    return spx_image_load(path, image);
 }
 
 int with_plot(int exit_status, spx_status plotted) {

@@ -2,7 +2,7 @@
 #ifndef SUBPIX_CLI_MEASURE_H
 #define SUBPIX_CLI_MEASURE_H
 
-#include "cli.h"
+#include "overlay.h"
 
 enum { GO_ON = -1, MOST_TABLES = 6 };
 
@@ -13,16 +13,25 @@ typedef struct measuring_command {
     spx_status (*check)(const void *params); /* may be NULL */
     const void *params;
     const int *outputs_are_folders; /* a switch among the settings, or NULL */
+    bool is_live;                   /* it takes cameras and --show */
 } measuring_command;
 
 typedef struct invocation {
     char output[SPX_OPTION_TEXT_SIZE], plot[SPX_OPTION_TEXT_SIZE];
-    int quiet, print_config;
+    int quiet, print_config, show;
+    spx_camera_params camera;
     spx_run_params run; /* starts as the defaults, and ends ready to run */
 } invocation;
 
 /* Returns GO_ON, or the exit status if there is no more to do. */
 int read_invocation(const measuring_command *command, int count, char **words, invocation *self);
+
+/* Runs the method, with its live window if that was asked for, and returns the exit status. */
+int run_and_report(const spx_method *method, const void *params, const invocation *call,
+                   const overlay *drawing, spx_run_report *report);
+
+/* If an option has given a path, loads the image and points `use` at it. */
+spx_status load_image(const char *path, spx_image *image, const spx_image **use);
 
 /* The exit status after a plot was tried. */
 int with_plot(int exit_status, spx_status plotted);

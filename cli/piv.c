@@ -30,11 +30,10 @@ static int measure(const spx_piv_params *params, invocation *call) {
     /* The plot of a run that is being resumed shows its first result already. */
     first_field first = {*call->plot && !(call->run.resume && access(call->plot, F_OK) == 0 &&
                                           access(call->output, F_OK) == 0)};
-    spx_run_params run = call->run;
-    run.on_record = keep_first_record;
-    run.user = &first;
+    call->run.on_record = keep_first_record;
+    call->run.user = &first;
     spx_run_report report;
-    int status = report_run(spx_run(spx_piv_method(), params, &run, &report), &run, &report);
+    int status = run_and_report(spx_piv_method(), params, call, &piv_overlay, &report);
     if (first.values)
         status = with_plot(status, plot_field(&first.kept, call->plot));
     else if (first.wanted && report.resumed)
@@ -57,6 +56,7 @@ int piv_command(int count, char **words) {
         .settings = {{spx_piv_method()->options, &params}, {spx_pair_options(), &call.run}},
         .check = spx_piv_method()->check,
         .params = &params,
+        .is_live = true,
     };
     const int status = read_invocation(&command, count, words, &call);
     return status == GO_ON ? measure(&params, &call) : status;

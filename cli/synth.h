@@ -21,6 +21,7 @@ int make_sample(const sample_kind *kind, int count, char **words);
 int synth_piv(int count, char **words);
 int synth_beads(int count, char **words);
 int synth_movie(int count, char **words);
+int synth_focus(int count, char **words);
 
 /* Draws a frame into the caller's pixels. */
 typedef spx_status frame_painter(const void *context, int number, const spx_image *frame);

@@ -26,7 +26,7 @@ static const spx_option options[] = {
 
 static spx_status load_qtrk_table(tracking *self) {
     spx_beads_params *params = &self->inputs.params;
-    const spx_heights *heights = &self->inputs.heights;
+    const spx_heights *heights = &self->inputs.heights.loaded;
     if (!params->roi[0] || (!heights->list && !isfinite(heights->start + heights->step)))
         return REFUSE("%s lacks radii and heights; give the --roi that QTrk had, and either "
                       "--z-start and --z-step or --z-file",
@@ -37,7 +37,7 @@ static spx_status load_qtrk_table(tracking *self) {
     spx_zlut *table = self->table;
     if (heights->list && heights->count != table->planes)
         return REFUSE("%s has %d planes, but %s has %lld heights; give one for each", self->zlut,
-                      table->planes, self->inputs.z_file, (long long)heights->count);
+                      table->planes, self->inputs.heights.z_file, (long long)heights->count);
     for (int plane = 0; plane < table->planes; plane++)
         table->heights[plane] =
             heights->list ? heights->list[plane] : heights->start + plane * heights->step;
@@ -54,7 +54,7 @@ static spx_status load_table(tracking *self) {
     const char *ending = strrchr(self->zlut, '.');
     if (ending && strcasecmp(ending, ".radialzlut") == 0)
         return load_qtrk_table(self);
-    if (has_heights(&self->inputs) || *self->inputs.z_unit)
+    if (has_heights(&self->inputs.heights) || *self->inputs.heights.z_unit)
         return REFUSE("--z-start, --z-step, --z-file and --z-unit are for a .radialzlut table, or "
                       "for subpix zlut; leave them out");
     return *self->zlut ? spx_zlut_load(self->zlut, &self->table) : SPX_OK;
@@ -86,8 +86,8 @@ static int track(tracking *self) {
     run->on_record = see_record;
     run->user = self;
     spx_run_report report;
-    status = spx_run(spx_track_method(), &self->inputs.params, run, &report);
-    const int exit_status = report_run(status, run, &report);
+    const int exit_status = run_and_report(spx_track_method(), &self->inputs.params, &self->call,
+                                           &track_overlay, &report);
     return self->plot && report.written
                ? with_plot(exit_status, trace_plot_save(self->plot, run, self->call.plot))
                : exit_status;
@@ -108,10 +108,11 @@ int track_command(int count, char **words) {
         .settings = {{bead_options, &self.inputs},
                      {spx_find_options(), &self.inputs.find},
                      {options, &self},
-                     {height_options, &self.inputs},
+                     {height_options, &self.inputs.heights},
                      {spx_track_method()->options, &self.inputs.params}},
         .check = spx_track_method()->check,
         .params = &self.inputs.params,
+        .is_live = true,
     };
     int status = read_invocation(&command, count, words, &self.call);
     if (status == GO_ON)

@@ -1,16 +1,7 @@
 /* subpix zlut */
 #include "bead_inputs.h"
 #include "console.h"
-#include "option_table.h"
 #include "plot_zlut.h"
-
-#define OPTIONS_OF spx_heights
-
-static const spx_option options[] = {
-    {FIELD(frames_per_plane), .type = SPX_OPTION_INT, .placeholder = "N", .min = 1, .max = 1000000,
-     .help = "frames in a row that share a height, and are averaged"},
-    {0},
-};
 
 static spx_status see_first_frame(void *inputs, const spx_image *frame) {
     return settle_beads(inputs, frame);
@@ -24,7 +15,7 @@ static int make_table(bead_inputs *inputs, invocation *call) {
     call->run.user = inputs;
     spx_zlut *table;
     spx_run_report report;
-    status = spx_run_zlut(&inputs->params, &inputs->heights, &call->run, &table, &report);
+    status = spx_run_zlut(&inputs->params, &inputs->heights.loaded, &call->run, &table, &report);
     int exit_status = report_run(status, &call->run, &report);
     if (table)
         spx_log(SPX_LOG_INFO, "%s has %d bead%s at %d heights from %g to %g", call->output,
@@ -48,8 +39,8 @@ int zlut_command(int count, char **words) {
         .output_help = "a .nc file",
         .plot_help = "draw the first beads' tables",
         .job_name = "frame",
-        .settings = {{height_options, &inputs},
-                     {options, &inputs.heights},
+        .settings = {{height_options, &inputs.heights},
+                     {plane_options, &inputs.heights.loaded},
                      {bead_options, &inputs},
                      {spx_find_options(), &inputs.find},
                      {spx_track_method()->options, &inputs.params}},

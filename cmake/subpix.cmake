@@ -1,4 +1,4 @@
-# The two kinds of source that are not compiled in the ordinary way.
+# The kinds of source that are not compiled in the ordinary way.
 
 # Embeds each FOLDER/NAME.EXTENSION in a target as `const char FOLDER_NAME_source[]`.
 function(subpix_embed target)
@@ -34,4 +34,18 @@ function(subpix_vector_objects result)
         list(APPEND objects $<TARGET_OBJECTS:vector_${set}>)
     endforeach()
     set(${result} ${objects} PARENT_SCOPE)
+endfunction()
+
+# Of the target's sources STEM.c and STEM_absent.c, keeps the first if the package is wanted and
+# there, and else the second.
+function(subpix_optional target stem wanted package)
+    set(unused ${stem}.c)
+    if(${wanted})
+        pkg_check_modules(${wanted}_PACKAGE IMPORTED_TARGET ${package})
+    endif()
+    if(${wanted} AND ${wanted}_PACKAGE_FOUND)
+        target_link_libraries(${target} PUBLIC PkgConfig::${wanted}_PACKAGE)
+        set(unused ${stem}_absent.c)
+    endif()
+    set_source_files_properties(${unused} PROPERTIES HEADER_FILE_ONLY ON)
 endfunction()

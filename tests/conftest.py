@@ -13,6 +13,7 @@ from helpers import available_backends
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SUBPIX_DEVICE", "cpu")
+    monkeypatch.setenv("SUBPIX_CAMERA_INTERFACES", "Fake")  # nothing is sent on a network
 
 
 @pytest.fixture(

@@ -18,6 +18,7 @@ import tifffile
 BUILD = Path(os.environ.get("SUBPIX_BUILD", Path(__file__).parents[1] / "build")).resolve()
 SUBPIX = BUILD / "subpix"
 HEADER = "pair,x,y,u,v,flag,correlation,peak_ratio"
+FOCUS_HEADER = "frame,distance,score,defocus,flag"
 PATIENCE = 600
 
 unsanitized = pytest.mark.skipif(
@@ -105,6 +106,11 @@ def read_csv(source, header=HEADER):
 
 def measure(*words, **options):
     return read_csv(subpix("piv", *words, "-o", "-", **options).out)
+
+
+def focus(frames, *words, **options):
+    source = frames if isinstance(frames, str) else write_stack("frames.tif", frames)
+    return read_csv(subpix("focus", source, "-o", "-", *words, **options).out, FOCUS_HEADER)
 
 
 def shifts_by_pair(rows):

@@ -17,12 +17,12 @@ def fourier_shift(image, dx, dy):
     return np.fft.ifft2(np.fft.fft2(image.astype(float)) * np.outer(*ramps)).real
 
 
-def scene(shape=SHAPE, seed=0):
+def scene(shape=SHAPE, seed=0, b_factor=60):
     """A smooth texture about 1000, which reaches 64 px beyond each side."""
     size = np.add(shape, 128)
     squared = np.add.outer(*(np.fft.fftfreq(length) ** 2 for length in size))
     noise = np.fft.fft2(np.random.default_rng(seed).normal(size=size))
-    texture = np.fft.ifft2(noise * np.exp(-60 * squared)).real
+    texture = np.fft.ifft2(noise * np.exp(-b_factor * squared)).real
     return 1000 + 100 * texture / texture.std()
 
 

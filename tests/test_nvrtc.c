@@ -9,6 +9,7 @@
 
 extern const char piv_correlate_source[], piv_validate_source[], piv_warp_source[];
 extern const char track_locate_source[], shift_stages_source[], align_stages_source[];
+extern const char focus_stages_source[];
 
 static void assert_compiles(const char *source, const char *options, int architecture) {
     char *whole = with_prelude(source);
@@ -28,6 +29,7 @@ static void kernels_compile(void **state) {
     assert_compiles(piv_validate_source, "", 90);
     assert_compiles(shift_stages_source, "", 90);
     assert_compiles(align_stages_source, "", 90);
+    assert_compiles(focus_stages_source, "", 90);
     assert_compiles(
         track_locate_source,
         "-DPIXEL_BYTES=2 -DMETHOD=0 -DWITH_TABLE=1 -DREGION_FLOATS=4160 -DLINE_FLOATS=768", 90);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/pool.h"
+#include "io/camera_pixels.h"
 #include "io/decimal.h"
 #include "io/yaml_text.h"
 #include "subpix/run.h"
@@ -116,12 +117,33 @@ static void selectors_work_in_the_call_and_the_variable(void **state) {
     assert_null(device);
 }
 
+static void packed_pixels_are_laid_out_as_the_standards_say(void **state) {
+    (void)state;
+    const uint8_t bytes[] = {0x12, 0x34, 0x56, 0x78, 0x09};
+    uint16_t pixels[4] = {0};
+    unpack_pixels(find_camera_format("Mono12Packed", 0)->packing, bytes, 3, pixels);
+    assert_memory_equal(pixels, ((uint16_t[]){0x124, 0x563, 0x789, 0}), sizeof pixels);
+    unpack_pixels(find_camera_format("Mono12p", 0)->packing, bytes, 3, pixels);
+    assert_memory_equal(pixels, ((uint16_t[]){0x412, 0x563, 0x978, 0}), sizeof pixels);
+}
+
+static void frame_numbers_wrap_but_do_not_go_back(void **state) {
+    (void)state;
+    static const uint64_t cases[][3] = {{7, 8, 1},     {65535, 1, 1},     {65535, 0, 1},
+                                        {65534, 2, 3}, {65535, 65536, 1}, {900, 1, 0},
+                                        {70000, 1, 0}, {5, 5, 0}};
+    for (int i = 0; i < LENGTH(cases); i++)
+        assert_int_equal(frames_between(cases[i][0], cases[i][1]), cases[i][2]);
+}
+
 int main(int count, char **words) {
     open_tested_device(count, words);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(decimals_are_those_of_printf),
         cmocka_unit_test(options_read_back_what_they_print),
         cmocka_unit_test(only_printable_utf8_is_kept),
+        cmocka_unit_test(packed_pixels_are_laid_out_as_the_standards_say),
+        cmocka_unit_test(frame_numbers_wrap_but_do_not_go_back),
         cmocka_unit_test(the_pool_runs_each_index_once),
         cmocka_unit_test(the_host_has_one_copy_and_no_programs),
         cmocka_unit_test(selectors_work_in_the_call_and_the_variable),

@@ -43,13 +43,21 @@ typedef struct spx_plan_info {
     uint64_t reserved[16];
 } spx_plan_info;
 
+/* What a camera said of a frame. */
+typedef struct spx_stamp {
+    uint64_t frame, nanoseconds; /* by its own counter and clock */
+} spx_stamp;
+
 /* One job's results: for each column, a value at every point of the axes. */
 typedef struct spx_record {
     uint64_t tag;
     const void *columns[SPX_MAX_COLUMNS];
     const void *details; /* the same in the method's own form, if it has more to tell */
     const void *state;   /* what the plan remembers after this job */
-    void *reserved[4];
+    /* A run adds the job's first frame, and if that is from a camera, its stamp. */
+    const spx_image *frame;
+    const spx_stamp *stamp;
+    void *reserved[2];
 } spx_record;
 
 /* The verbs behave as the method's own typed functions do. */

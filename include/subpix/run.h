@@ -5,6 +5,8 @@
 
 #include "align.h"
 #include "beads.h"
+#include "camera.h"
+#include "focus.h"
 #include "force.h"
 #include "method.h"
 #include "shift.h"
@@ -31,7 +33,7 @@ typedef struct spx_units {
 
 /* Start from spx_run_defaults(). spx_run_options() describes the fields after `output`. */
 typedef struct spx_run_params {
-    const char *const *inputs; /* as for spx_source_open() */
+    const char *const *inputs; /* as for spx_source_open(), or one "camera:ID" */
     int input_count;
     const char *output; /* see docs/files.md; ignore SIGPIPE to be told of a closed pipe */
 
@@ -57,7 +59,8 @@ typedef struct spx_run_params {
     /* Sees the first frame before the plan is made, and may still change the method's params. */
     spx_status (*on_first_frame)(void *user, const spx_image *frame);
     const spx_settings *noted; /* the caller's own settings, for the output's notes, or NULL */
-    uint64_t reserved[62];
+    const spx_camera_params *camera; /* or NULL for the defaults */
+    uint64_t reserved[61];
 } spx_run_params;
 
 SPX_API spx_run_params spx_run_defaults(void);
@@ -91,6 +94,22 @@ typedef struct spx_heights {
 SPX_API spx_status spx_run_zlut(const spx_beads_params *beads, const spx_heights *heights,
                                 const spx_run_params *params, spx_zlut **table,
                                 spx_run_report *report);
+
+/* A calibration, and each frame's part in it. The caller frees the arrays with free(). */
+typedef struct spx_focus_stack {
+    spx_calibration calibration;
+    int64_t count;
+    double *distances, *heights; /* a distance is NaN if the frame is flagged */
+    void *reserved[8];
+} spx_focus_stack;
+
+/* Fits a calibration to a focus stack, and saves it as the output, a .yaml file. */
+SPX_API spx_status spx_run_calibrate(const spx_focus_params *focus, const spx_heights *heights,
+                                     const spx_run_params *params, spx_focus_stack *stack,
+                                     spx_run_report *report);
+
+SPX_API spx_status spx_calibration_save(const spx_calibration *calibration, const char *path);
+SPX_API spx_status spx_calibration_load(const char *path, spx_calibration *calibration);
 
 /* Gets each bead's force from the one input, a file of traces. A job is a bead, and a record's
  * details are an spx_force_result. `scale`, `dt` and the units supply what the file does not say;

@@ -8,6 +8,7 @@
 #include "beads.h"
 #include "cache.h"
 #include "device.h"
+#include "focus.h"
 #include "force.h"
 #include "image.h"
 #include "method.h"

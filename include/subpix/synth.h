@@ -83,4 +83,19 @@ SPX_API void spx_synth_movie_truth(const spx_synth_movie_params *params, int fra
 /* Draws the image that evens out the pixels' responses. */
 SPX_API void spx_synth_movie_gain(const spx_synth_movie_params *params, float *gain);
 
+/* Two copies of a scene. Start from spx_synth_focus_defaults(); spx_synth_focus_options() describes
+ * the fields. */
+typedef struct spx_synth_focus_params {
+    int width, height, seed;
+    double blur, balance, angle, photons;
+    uint64_t reserved[16];
+} spx_synth_focus_params;
+
+SPX_API spx_synth_focus_params spx_synth_focus_defaults(void);
+SPX_API const spx_option *spx_synth_focus_options(void);
+
+/* Draws a frame for each distance in px, one after the other. */
+SPX_API spx_status spx_synth_focus(const spx_synth_focus_params *params, const double *distances,
+                                   int count, spx_pixel type, void *pixels);
+
 #endif

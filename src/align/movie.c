@@ -57,10 +57,8 @@ static spx_status upload_calibration(movie *self, float *dark, float *gain) {
                 dark[i] = gain[i] = 0;
         }
     }
-    TRY(workspace_floats(self->work, pixel_count(self), &self->dark));
-    TRY(workspace_floats(self->work, pixel_count(self), &self->gain));
-    TRY(workspace_upload(self->work, dark, pixel_count(self) * sizeof *dark, self->dark));
-    return workspace_upload(self->work, gain, pixel_count(self) * sizeof *gain, self->gain);
+    TRY(workspace_constants(self->work, dark, pixel_count(self), &self->dark));
+    return workspace_constants(self->work, gain, pixel_count(self), &self->gain);
 }
 
 spx_status movie_create(movie *self) {

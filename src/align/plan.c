@@ -12,8 +12,6 @@ ISA_DECLARE(stage_set, align_stages);
 
 struct spx_align {
     spx_align_params params;
-    movie blank; /* with its size alone */
-
     workspace work;
     movie movie;
     registrar search;
@@ -31,7 +29,11 @@ struct spx_align {
 static spx_status occupy_device(spx_align *self, spx_device *device) {
     workspace *work = &self->work;
     movie *frames = &self->movie;
-    *frames = self->blank;
+    *frames = (movie){work,
+                      {frames->size[0], frames->size[1]},
+                      frames->type,
+                      frames->capacity,
+                      .params = &self->params};
     TRY(workspace_open(work, device, (const stage_set *[]){ISA_LIST(align_stages)}));
     TRY(movie_create(frames));
     TRY(summer_create(&self->summer, frames));
@@ -65,19 +67,10 @@ spx_status spx_align_create(spx_device *device, int width, int height, spx_pixel
     REQUIRE(align);
     *align = NULL;
     REQUIRE(device && is_pixel_type(type) && frames > 0 && frames <= SPX_ALIGN_MAX_FRAMES);
-    const spx_align_params own = params ? *params : spx_align_defaults();
-    TRY(align_check_params(&own, width, height));
-    spx_align *self = calloc(1, sizeof *self);
-    if (!self)
-        return OUT_OF_MEMORY();
-    self->params = own;
-    self->blank = (movie){&self->work, {width, height}, type, frames, .params = &self->params};
-    const spx_status status = create_with_fallback(device, try_device, self);
-    if (status == SPX_OK)
-        *align = self;
-    else
-        free(self);
-    return status;
+    const spx_align blank = {params ? *params : spx_align_defaults(),
+                             .movie = {NULL, {width, height}, type, frames}};
+    TRY(align_check_params(&blank.params, width, height));
+    return create_plan(device, &blank, sizeof blank, try_device, align);
 }
 
 void spx_align_destroy(spx_align **align) {

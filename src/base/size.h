@@ -51,6 +51,18 @@ static inline const void *image_row(const spx_image *image, int y) {
     return (const char *)image->data + (size_t)y * image_stride(image);
 }
 
+/* A view of a rectangle that lies inside the image. */
+static inline spx_image image_part(const spx_image *image, const int origin[2], const int size[2]) {
+    const size_t start = (size_t)origin[1] * image_stride(image) + (size_t)origin[0] * image->type;
+    return (spx_image){image->data ? (const char *)image->data + start : NULL,
+                       size[0],
+                       size[1],
+                       image_stride(image),
+                       image->type,
+                       image->array,
+                       image->offset + start};
+}
+
 /* Of an image in host memory. */
 static inline float image_pixel(const spx_image *image, int x, int y) {
     return pixel_value(image_row(image, y), x, image->type);

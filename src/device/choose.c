@@ -244,3 +244,16 @@ spx_status spx_device_open(const char *text, spx_device **device) {
                     text);
     return open_selected(text, &wanted, device);
 }
+
+spx_status create_plan(spx_device *device, const void *blank, size_t size,
+                       spx_status (*create)(spx_device *device, void *plan), void *address) {
+    void *plan = malloc(size);
+    if (!plan)
+        return OUT_OF_MEMORY();
+    const spx_status status = create_with_fallback(device, create, memcpy(plan, blank, size));
+    if (status == SPX_OK)
+        memcpy(address, &plan, sizeof plan);
+    else
+        free(plan);
+    return status;
+}

@@ -61,4 +61,8 @@ spx_status create_with_fallback(spx_device *device,
                                 spx_status (*create)(spx_device *device, void *context),
                                 void *context);
 
+/* The same for a new copy of `blank`, which is stored at `address` if it succeeds. */
+spx_status create_plan(spx_device *device, const void *blank, size_t size,
+                       spx_status (*create)(spx_device *device, void *plan), void *address);
+
 #endif

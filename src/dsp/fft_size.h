@@ -2,16 +2,30 @@
 #ifndef SUBPIX_DSP_FFT_SIZE_H
 #define SUBPIX_DSP_FFT_SIZE_H
 
-/* The least even length from `length` on that has no prime factor above 7. */
+#include <stdbool.h>
+
+/* It has no prime factor above 7, and the more twos the longer it is. */
+static inline bool is_quick_length(int length) {
+    if (length % (length > 256 ? 16 : length > 64 ? 8 : 2))
+        return false;
+    for (int factor = 2; factor <= 7; factor++)
+        while (length % factor == 0)
+            length /= factor;
+    return length == 1;
+}
+
+/* The least from `length` on. */
 static inline int quick_fft_length(int length) {
-    for (length += length % 2;; length += 2) {
-        int rest = length;
-        for (int factor = 2; factor <= 7; factor++)
-            while (rest % factor == 0)
-                rest /= factor;
-        if (rest == 1)
-            return length;
-    }
+    while (!is_quick_length(length))
+        length++;
+    return length;
+}
+
+/* The greatest up to `length`, which is 2 or more. */
+static inline int quick_fft_length_within(int length) {
+    while (!is_quick_length(length))
+        length--;
+    return length;
 }
 
 #endif

@@ -48,6 +48,12 @@ spx_status workspace_floats(workspace *self, size_t count, device_memory *memory
     return SPX_OK;
 }
 
+spx_status workspace_constants(workspace *self, const float *values, size_t count,
+                               device_memory *memory) {
+    TRY(workspace_floats(self, count, memory));
+    return workspace_upload(self, values, count * sizeof *values, *memory);
+}
+
 spx_status workspace_host(workspace *self, size_t count, size_t size, void *address) {
     TRY(hold(self));
     void *memory = self->holdings->host = calloc(count, size);

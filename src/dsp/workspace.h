@@ -20,6 +20,10 @@ void workspace_close(workspace *self);
 /* Floats on the device, which hold anything. */
 spx_status workspace_floats(workspace *self, size_t count, device_memory *memory);
 
+/* A copy of the values on the device. */
+spx_status workspace_constants(workspace *self, const float *values, size_t count,
+                               device_memory *memory);
+
 /* Zeros on the host. `address` is that of a pointer. */
 spx_status workspace_host(workspace *self, size_t count, size_t size, void *address);
 

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "io/camera.h"
 #include "io/ffmpeg.h"
 #include "subpix/io.h"
 
@@ -99,6 +100,8 @@ static spx_status add_input(catalogue *self, const char *path, int input) {
             return FAIL(SPX_ERROR_ARGUMENT, "standard input can be read only once");
     if (standard && isatty(STDIN_FILENO))
         return FAIL(SPX_ERROR_INPUT, "standard input is a terminal; pipe PGM frames into it");
+    if (is_camera_name(path))
+        return FAIL(SPX_ERROR_ARGUMENT, "%s must be the only input, of piv, track or focus", path);
     if (!standard && stat(path, &status) != 0)
         return FAIL(SPX_ERROR_INPUT, "cannot read %s: %m; check the path", path);
     if (S_ISDIR(status.st_mode))
@@ -189,6 +192,13 @@ spx_status catalogue_build(catalogue *self, const char *const *inputs, int count
         return FAIL(SPX_ERROR_INPUT, "the inputs hold over %d frames; run them in parts",
                     SPX_MAX_FRAMES);
     return choose_shape(self);
+}
+
+spx_status catalogue_of_camera(catalogue *self, const char *name, frame_shape shape) {
+    TRY(add_part(self, strdup(name), 0));
+    self->parts->kind = PART_CAMERA;
+    self->shape = shape;
+    return SPX_OK;
 }
 
 void catalogue_free(catalogue *self) {

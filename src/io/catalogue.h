@@ -6,7 +6,7 @@
 
 #include "io/pipe.h"
 
-typedef enum part_kind { PART_IMAGES, PART_VIDEO, PART_PIPE } part_kind;
+typedef enum part_kind { PART_IMAGES, PART_VIDEO, PART_PIPE, PART_CAMERA } part_kind;
 
 /* One file. If it is unreadable, its layout has no frames and says why, and it counts as one. */
 typedef struct part {
@@ -29,6 +29,9 @@ typedef struct catalogue {
 /* Fails if an input is missing or no file is readable. The caller frees it even then. */
 spx_status catalogue_build(catalogue *self, const char *const *inputs, int count,
                            const stop_check *stop);
+
+/* Lists a camera, whose frames do not come through a source. */
+spx_status catalogue_of_camera(catalogue *self, const char *name, frame_shape shape);
 void catalogue_free(catalogue *self);
 
 /* Puts one unreadable frame before part `index`, to stand for a file that is not there. */

@@ -46,7 +46,7 @@ static spx_status blank_sink(const sink_spec *spec, void **sink) {
     }
     for (const spx_column *column = spec->method->columns; column->name; column++)
         end = stpcpy(stpcpy(end, ","), column->name);
-    *end = '\n';
+    stpcpy(end, spec->is_stamped ? ",camera_frame,timestamp\n" : "\n");
 
     return record_file_open(&self->file, spec->path, "");
 }
@@ -116,6 +116,20 @@ static char *put_cell(char *text, const cell *source) {
     return text + source->length;
 }
 
+/* Seconds keep all their nanoseconds: the tenth digit from the end gives way to the point. */
+static char *put_stamp(char *text, const spx_stamp *stamp) {
+    enum { BILLION = 1000000000 };
+    if (!stamp)
+        return text;
+    text = put_whole(text, stamp->frame);
+    *text++ = ',';
+    char *point = put_whole(text, stamp->nanoseconds / BILLION);
+    text = put_whole(point, BILLION + stamp->nanoseconds % BILLION);
+    *point = '.';
+    *text++ = ',';
+    return text;
+}
+
 static char *put_row(const csv_sink *self, const spx_record *record, size_t point, char *text) {
     const sink_spec *spec = self->spec;
     size_t rest = point;
@@ -134,6 +148,7 @@ static char *put_row(const csv_sink *self, const spx_record *record, size_t poin
                                                                              : VALUE_DIGITS);
         *text++ = ',';
     }
+    text = put_stamp(text, record->stamp);
     text[-1] = '\n';
     return text;
 }

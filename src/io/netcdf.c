@@ -12,7 +12,7 @@
 #include "io/netcdf_file.h"
 #include "io/netcdf_header.h"
 
-enum { RECORD_COUNT_PLACE = 4, WORD = sizeof(uint32_t) };
+enum { RECORD_COUNT_PLACE = 4, WORD = sizeof(uint32_t), STAMP_WORDS = 4 };
 
 typedef struct netcdf_sink {
     const sink_spec *spec;
@@ -24,7 +24,8 @@ typedef struct netcdf_sink {
 } netcdf_sink;
 
 static spx_status blank_sink(const sink_spec *spec, void **sink) {
-    const size_t words = record_points(&spec->plan) * (size_t)column_count(spec->method) + 1;
+    const size_t words = record_points(&spec->plan) * (size_t)column_count(spec->method) + 1 +
+                         (spec->is_stamped ? STAMP_WORDS : 0);
     netcdf_sink *self = *sink = malloc(sizeof *self + words * WORD);
     if (!self)
         return OUT_OF_MEMORY();
@@ -108,6 +109,13 @@ static void put_column(const void *column, size_t points, double factor, uint32_
         words[i] = htobe32(words[i]);
 }
 
+static void put_double(double value, uint32_t *words) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    words[0] = htobe32((uint32_t)(bits >> 32));
+    words[1] = htobe32((uint32_t)bits);
+}
+
 static spx_status write_record(void *sink, const spx_record *record) {
     netcdf_sink *self = sink;
     const sink_spec *spec = self->spec;
@@ -119,7 +127,12 @@ static spx_status write_record(void *sink, const spx_record *record) {
         put_column(record->columns[i], points,
                    spec->units.factors[spec->method->columns[i].quantity],
                    self->words + i * points);
-    self->words[self->record_words - 1] = htobe32((uint32_t)record->tag);
+    uint32_t *job = self->words + (size_t)column_count(spec->method) * points;
+    *job = htobe32((uint32_t)record->tag);
+    if (spec->is_stamped) {
+        put_double((double)record->stamp->frame, job + 1);
+        put_double(1e-9 * (double)record->stamp->nanoseconds, job + 3);
+    }
 
     int error =
         write_at(self, place_of(self, self->records), self->words, self->record_words * WORD);

@@ -41,6 +41,11 @@ static spx_status define_file(const netcdf_file *file, void *context) {
         TRY(define_column(file, spec, column, NC_FLOAT, rank, dimensions, &variable));
     const spx_column job = {spec->method->job_name, "counted from 0", SPX_INDEX};
     TRY(define_column(file, spec, &job, NC_INT, 1, dimensions, &variable));
+    static const char *const stamps[][3] = {
+        {"camera_frame", "the camera's own number for the job's first frame", "1"},
+        {"timestamp", "of that frame, by the camera's clock", "s"}};
+    for (int i = 0; i < LENGTH(stamps) && spec->is_stamped; i++)
+        TRY(netcdf_define(file, stamps[i], NC_DOUBLE, 1, dimensions, &variable));
     TRY(netcdf_put_notes(file, spec->notes));
     TRY(netcdf_wrote(file, nc_enddef(file->id)));
 
@@ -117,7 +122,7 @@ static bool walk_header(const sink_spec *spec, FILE *stream, off_t *start) {
     int index = 0;
     for (uint64_t left = list_length(stream); left > 0; left--) {
         const stored_variable found = next_variable(stream);
-        if (!found.in_records)
+        if (!found.in_records || (spec->is_stamped && index > columns))
             continue;
         const spx_column wanted = index < columns
                                       ? spec->method->columns[index]

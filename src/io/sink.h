@@ -17,6 +17,7 @@ typedef struct sink_spec {
     spx_plan_info plan;
     spx_units units;
     const notes *notes;
+    bool is_stamped;          /* each record has a stamp, which follows its columns */
     void *owner;              /* for a format that is its caller's own */
     double stored_pixel_size; /* as spx_source_pixel_size() */
 } sink_spec;

@@ -178,17 +178,7 @@ spx_status spx_piv_create(spx_device *device, int width, int height, spx_pixel t
     blank.params = params ? *params : spx_piv_defaults();
     TRY(piv_check_params(&blank.params));
     TRY(lay_out_grids(&blank));
-
-    spx_piv *self = malloc(sizeof *self);
-    if (!self)
-        return OUT_OF_MEMORY();
-    *self = blank;
-    const spx_status status = create_with_fallback(device, try_device, self);
-    if (status == SPX_OK)
-        *piv = self;
-    else
-        free(self);
-    return status;
+    return create_plan(device, &blank, sizeof blank, try_device, piv);
 }
 
 void spx_piv_destroy(spx_piv **piv) {

@@ -30,7 +30,7 @@ typedef struct pipeline {
     int64_t end;        /* the frame after the last, once it is known */
     int64_t unpaired;   /* the oldest frame that a job still to be submitted may use */
     int64_t *in_flight; /* a ring of the first frames of submitted jobs */
-    int64_t submitted, fetched;
+    int64_t submitted, fetched, delivered;
     bool all_submitted;
     spx_status failure;
     char reason[MESSAGE_SIZE];
@@ -41,8 +41,13 @@ static ring_slot *slot_of(const pipeline *self, int64_t frame) {
     return &self->ring[frame % self->ring_size];
 }
 
+static spx_image image_of(const pipeline *self, const ring_slot *slot) {
+    const frame_shape shape = self->spec->source->files.shape;
+    return (spx_image){slot->pixels, shape.width, shape.height, 0, shape.type};
+}
+
 static int64_t *flight_entry(const pipeline *self, int64_t job) {
-    return &self->in_flight[job % self->spec->plan_info.queue_depth];
+    return &self->in_flight[job % (self->spec->plan_info.queue_depth + 1)];
 }
 
 /* Stops the readers and the submitter, and keeps the first cause. */
@@ -66,8 +71,9 @@ static int is_halted(void *context) {
 static bool await_place(pipeline *self, int64_t frame) {
     pthread_mutex_lock(&self->lock);
     while (!self->halted && frame < self->end) {
-        const int64_t oldest_kept =
-            self->fetched < self->submitted ? *flight_entry(self, self->fetched) : self->unpaired;
+        const int64_t oldest_kept = self->delivered < self->submitted
+                                        ? *flight_entry(self, self->delivered)
+                                        : self->unpaired;
         if (frame < oldest_kept + self->ring_size)
             break;
         pthread_cond_wait(&self->for_readers, &self->lock);
@@ -134,7 +140,6 @@ static void report_skipped(pipeline *self, const ring_slot *slot) {
 /* Called with the lock, which it gives up while it submits. */
 static void submit_job(pipeline *self, int64_t first_frame) {
     const pipeline_spec *spec = self->spec;
-    const frame_shape shape = spec->source->files.shape;
     const ring_slot *first = slot_of(self, first_frame);
     const ring_slot *last = slot_of(self, first_frame + spec->schedule.gap);
     if (!first->usable || !last->usable) {
@@ -146,8 +151,7 @@ static void submit_job(pipeline *self, int64_t first_frame) {
     if (self->halted)
         return;
     pthread_mutex_unlock(&self->lock);
-    const spx_image frames[] = {{first->pixels, shape.width, shape.height, 0, shape.type},
-                                {last->pixels, shape.width, shape.height, 0, shape.type}};
+    const spx_image frames[] = {image_of(self, first), image_of(self, last)};
     const spx_status status =
         spec->method->submit(spec->plan, frames, (uint64_t)(first_frame / spec->schedule.stride));
     if (status != SPX_OK)
@@ -215,13 +219,17 @@ static void deliver_results(pipeline *self, double *measuring, double *writing) 
         if (status != SPX_OK)
             halt(self, status);
         pthread_mutex_lock(&self->lock);
-        self->fetched++;
-        pthread_cond_signal(&self->for_readers);
+        const spx_image frame = image_of(self, slot_of(self, *flight_entry(self, self->fetched++)));
+        record.frame = &frame;
         pthread_cond_signal(&self->for_submitter);
         pthread_mutex_unlock(&self->lock);
         if (status == SPX_OK && !broken && (status = spec->deliver(spec->user, &record)) != SPX_OK)
             halt(self, status);
         broken = broken || status != SPX_OK;
+        pthread_mutex_lock(&self->lock);
+        self->delivered++;
+        pthread_cond_signal(&self->for_readers);
+        pthread_mutex_unlock(&self->lock);
         *measuring += fetched_at - start;
         *writing += seconds_now() - fetched_at;
     }
@@ -252,7 +260,8 @@ static void run_threads(pipeline *self, int readers) {
                                                            : "measuring";
 }
 
-/* The ring holds the frames of every job in flight and of the next, and one for each reader. */
+/* The ring holds the frames of every job in flight, of the ones before and after, and one for each
+ * reader. */
 static spx_status allocate_ring(pipeline *self, int *readers) {
     const pipeline_spec *spec = self->spec;
     const schedule *plan = &spec->schedule;
@@ -261,10 +270,10 @@ static spx_status allocate_ring(pipeline *self, int *readers) {
     const int64_t affordable = MIN(frames, (int64_t)CEIL_DIV(READ_AHEAD_BYTES, bytes));
     *readers = spec->threads ? spec->threads : usable_cores();
     *readers = (int)MIN(MIN(*readers, MOST_READERS), affordable);
-    self->ring_size =
-        (int)MIN(frames, plan->stride * spec->plan_info.queue_depth + plan->gap + 1 + *readers);
+    self->ring_size = (int)MIN(frames, plan->stride * (spec->plan_info.queue_depth + 1) +
+                                           plan->gap + 1 + *readers);
     self->ring = calloc((size_t)self->ring_size, sizeof *self->ring);
-    self->in_flight = calloc((size_t)spec->plan_info.queue_depth, sizeof *self->in_flight);
+    self->in_flight = calloc((size_t)spec->plan_info.queue_depth + 1, sizeof *self->in_flight);
     if (!self->ring || !self->in_flight)
         return OUT_OF_MEMORY();
     for (int i = 0; i < self->ring_size; i++) {

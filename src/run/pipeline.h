@@ -1,6 +1,6 @@
 /* Reading, measuring and writing, all at once. Reader threads decode into a ring of pinned frames,
  * one thread submits them in order, and the calling thread takes the results. A frame's place is
- * reused only when its jobs are fetched, so a slow sink holds the readers back. */
+ * reused only when its jobs are written, so a slow sink holds the readers back. */
 #ifndef SUBPIX_RUN_PIPELINE_H
 #define SUBPIX_RUN_PIPELINE_H
 

@@ -3,13 +3,14 @@
 #include "run/run.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "run/checkpoint.h"
+#include "run/live.h"
 #include "run/options.h"
 #include "run/outputs.h"
-#include "run/pipeline.h"
 #include "run/provenance.h"
 
 enum { MOST_DEVICES = 16 };
@@ -20,6 +21,8 @@ typedef struct run {
     const void *method_params;
     spx_run_report *report;
     spx_source *source;
+    camera *camera; /* or NULL */
+    spx_camera_params camera_params;
     schedule schedule;
     spx_device *devices[MOST_DEVICES];
     int device_count;
@@ -60,6 +63,9 @@ static void name_devices(run *self) {
 }
 
 static spx_status show_first_frame(run *self) {
+    if (self->camera)
+        return show_camera_frame(self->camera, self->devices[0], &self->params,
+                                 &self->camera_params);
     spx_image frame;
     TRY(source_seek(self->source, self->schedule.first));
     const spx_status status = source_peek(self->source, self->schedule.end, &frame);
@@ -186,8 +192,8 @@ static spx_status conclude(const run *self, const pipeline_outcome *outcome) {
 static spx_status measure(run *self) {
     self->start = seconds_now();
     self->checkpoint_time = self->start + CHECKPOINT_SECONDS;
-    TRY(source_seek(self->source, self->schedule.first));
-    if (self->source->next < self->schedule.first)
+    TRY(source_seek(self->source, self->camera ? 0 : self->schedule.first));
+    if (!self->camera && self->source->next < self->schedule.first)
         self->schedule.end = self->schedule.first;
     const pipeline_spec spec = {
         .source = self->source,
@@ -201,12 +207,34 @@ static spx_status measure(run *self) {
         .user = self,
     };
     pipeline_outcome outcome;
-    const spx_status status = run_pipeline(&spec, &outcome);
+    const spx_status status = self->camera
+                                  ? run_live(&spec, self->camera, &self->camera_params, &outcome)
+                                  : run_pipeline(&spec, &outcome);
     update_report(self, outcome.lost_jobs, outcome.skipped_frames);
     self->report->limiter = outcome.limiter;
     if (status == SPX_OK && self->keeps_checkpoints)
         checkpoint_remove(&self->spec);
     return status == SPX_OK ? conclude(self, &outcome) : status;
+}
+
+static spx_status open_input(run *self) {
+    const spx_run_params *params = &self->params;
+    const stop_check stop = {params->should_stop, params->user};
+    if (params->input_count != 1 || !is_camera_name(params->inputs[0]) || self->spec.owner)
+        return source_open(params->inputs, params->input_count, stop, &self->source);
+    if (params->resume)
+        return FAIL(SPX_ERROR_ARGUMENT, "a camera's run cannot be resumed; write to a new file");
+    self->camera_params = params->camera ? *params->camera : spx_camera_defaults();
+    TRY(spx_options_check(spx_camera_options(), &self->camera_params));
+    TRY(camera_open(params->inputs[0], &self->camera_params, self->spec.method->name,
+                    &self->camera));
+    spx_log(SPX_LOG_INFO, "taking frames from %s", camera_description(self->camera));
+    self->spec.is_stamped = true;
+    self->source = calloc(1, sizeof *self->source);
+    if (!self->source)
+        return OUT_OF_MEMORY();
+    self->source->stop = stop;
+    return catalogue_of_camera(&self->source->files, params->inputs[0], camera_shape(self->camera));
 }
 
 static spx_status open_and_measure(run *self) {
@@ -215,8 +243,7 @@ static spx_status open_and_measure(run *self) {
     TRY(method->check(self->method_params));
     if (!self->format)
         TRY(sink_format_of(params->output, method, &self->format));
-    TRY(source_open(params->inputs, params->input_count,
-                    (stop_check){params->should_stop, params->user}, &self->source));
+    TRY(open_input(self));
     TRY(check_outputs(params, self->format, &self->source->files,
                       params->force || (params->resume && self->format->read_notes)));
     TRY(make_schedule(self->source, method->frames_per_job, params, &self->schedule));
@@ -229,10 +256,14 @@ static spx_status open_and_measure(run *self) {
     if (self->spec.plan.height_unit)
         snprintf(self->spec.units.names[SPX_HEIGHT], sizeof *self->spec.units.names, "%s",
                  self->spec.plan.height_unit);
-    self->keeps_checkpoints =
-        self->spec.plan.state_size && !self->spec.owner && strcmp(params->output, "-") != 0;
+    self->keeps_checkpoints = self->spec.plan.state_size && !self->spec.owner && !self->camera &&
+                              strcmp(params->output, "-") != 0;
     TRY(describe_run(&self->spec, self->method_params, params, self->device_names,
                      &self->source->files, &self->notes));
+    if (self->camera) {
+        TRY(notes_add(&self->notes, "camera", camera_description(self->camera), NOTE_IGNORED));
+        TRY(note_options(spx_camera_options(), &self->camera_params, &self->notes));
+    }
     if (params->resume && self->format->read_notes && access(params->output, F_OK) == 0)
         TRY(resume(self));
     return measure(self);
@@ -256,6 +287,7 @@ spx_status run_into(const sink_format *format, void *owner, const spx_method *me
         method->destroy(self.plan);
     for (int i = 0; i < self.device_count; i++)
         spx_device_close(&self.devices[i]);
+    camera_close(self.camera);
     spx_source_close(&self.source);
     notes_free(&self.notes);
     const spx_status closed =

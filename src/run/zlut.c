@@ -1,12 +1,11 @@
 /* A focus stack, from files to a saved z table. It is a run of the tracker into a table's builder.
  */
-#include <math.h>
 #include <string.h>
 
 #include "io/format.h"
 #include "io/netcdf_file.h"
-#include "io/yaml_text.h"
 #include "io/zlut_file.h"
+#include "run/heights.h"
 #include "run/run.h"
 
 typedef struct stack_run {
@@ -54,22 +53,10 @@ static spx_status create(const sink_spec *spec, void **sink) {
                           &self->builder);
 }
 
-static spx_status wrong_count(const spx_heights *heights, const char *bound, int64_t frames) {
-    return FAIL(SPX_ERROR_INPUT,
-                "there are %lld heights, for %d frame%s each, but %s%lld frames; give a height for "
-                "each frame, or set frames_per_plane",
-                (long long)heights->count, heights->frames_per_plane,
-                heights->frames_per_plane == 1 ? "" : "s", bound, (long long)frames);
-}
-
 static spx_status add_frame(void *sink, const spx_record *record) {
     stack_run *self = sink;
-    const spx_heights *heights = self->heights;
-    const int64_t plane = (int64_t)record->tag / heights->frames_per_plane;
-    if (heights->list && plane >= heights->count)
-        return wrong_count(heights, "over ", (int64_t)record->tag);
-    const double height =
-        heights->list ? heights->list[plane] : heights->start + (double)plane * heights->step;
+    double height;
+    TRY(height_of_frame(self->heights, (int64_t)record->tag, &height));
     const spx_track_result *results = record->details;
     for (int bead = 0; bead < (self->beads.positions ? self->beads.count : 1); bead++)
         TRY(spx_zlut_add(self->builder, height, &results[bead]));
@@ -77,22 +64,15 @@ static spx_status add_frame(void *sink, const spx_record *record) {
 }
 
 static spx_status check_request(const spx_heights *heights, const char *output) {
-    char unit[sizeof heights->unit];
-    snprintf(unit, sizeof unit, "%.31s", heights->unit);
-    if (!make_printable(unit))
-        return FAIL(SPX_ERROR_ARGUMENT, "z_unit is not printable UTF-8 text");
-    if (!heights->list && !(isfinite(heights->start + heights->step) && heights->step != 0))
-        return FAIL(SPX_ERROR_ARGUMENT, "give z_start and a z_step that is not 0, or a z_file");
+    TRY(check_heights(heights));
     if (output && *output && !has_extension(output, "nc"))
         return FAIL(SPX_ERROR_ARGUMENT, "a z table is a NetCDF file; end %s in .nc", output);
     return SPX_OK;
 }
 
-static spx_status save_table(stack_run *self, int64_t end, spx_zlut **table) {
+static spx_status save_table(stack_run *self, const spx_run_report *report, spx_zlut **table) {
     const spx_heights *heights = self->heights;
-    if (heights->list && self->callers->frames[1] < 0 &&
-        end != heights->count * heights->frames_per_plane)
-        return wrong_count(heights, "", end);
+    TRY(check_heights_used(heights, self->callers, report));
     TRY(spx_zlut_finish(&self->builder, table));
     memcpy((*table)->unit, heights->unit, sizeof heights->unit - 1);
     return zlut_save(*table, &self->described, self->callers->output);
@@ -105,7 +85,7 @@ spx_status spx_run_zlut(const spx_beads_params *beads, const spx_heights *height
     REQUIRE(table && report);
     *table = NULL;
     *report = (spx_run_report){.total = -1};
-    REQUIRE(beads && heights && heights->frames_per_plane > 0 && params);
+    REQUIRE(beads && heights && params);
     TRY(check_request(heights, params->output));
     stack_run self = {params, beads, heights, *beads};
     spx_run_params own = *params;
@@ -117,7 +97,7 @@ spx_status spx_run_zlut(const spx_beads_params *beads, const spx_heights *height
     spx_status status =
         run_into(&into_builder, &self, spx_track_method(), &self.beads, &own, report);
     if (status == SPX_OK)
-        status = save_table(&self, params->frames[0] + report->total, table);
+        status = save_table(&self, report, table);
     if (status != SPX_OK) {
         report->written = 0;
         spx_zlut_destroy(table);

@@ -207,17 +207,8 @@ spx_status spx_shift_create(spx_device *device, int width, int height, spx_pixel
     spx_shift blank = {device, type, batch, .params = params ? *params : spx_shift_defaults()};
     TRY(spx_options_check(spx_shift_options(), &blank.params));
     TRY(lay_out(&blank, width, height));
-    spx_shift *self = malloc(sizeof *self);
-    if (!self)
-        return OUT_OF_MEMORY();
-    *self = blank;
-    const spx_status status = create_with_fallback(device, try_device, self);
-    if (status != SPX_OK) {
-        free(self);
-        return status;
-    }
+    TRY(create_plan(device, &blank, sizeof blank, try_device, shift));
     device_retain(device);
-    *shift = self;
     return SPX_OK;
 }
 

@@ -1,0 +1,159 @@
+#include "focus/engine.h"
+
+#include <stdlib.h>
+
+#include "dsp/fft_size.h"
+
+_Static_assert((int)FOCUS_NO_SIGNAL == SPX_FLAG_NO_SIGNAL &&
+                   (int)FOCUS_OUT_OF_RANGE == SPX_FLAG_OUT_OF_RANGE,
+               "kernels use the public flags");
+
+ISA_DECLARE(stage_set, focus_stages);
+
+enum { STRIPS = 2 * HALF_STRIPS + 1, SAMPLED_ROWS = 128 };
+
+static const double TAPERED_SHARE = 0.25, NOISE_FREQUENCY = 0.35;
+/* px: the cepstrum is blurred by this, which leaves out noise and makes a sharp peak smooth. */
+static const double PEAK_BLUR = 1;
+
+typedef struct focus_lane {
+    device_memory totals, pixels, spectrum, layers[2], row_spectra, rows, levelled, excess, blocks;
+} focus_lane;
+
+static int layer_count(const focus_setup *setup) {
+    return CEIL_DIV(setup->height, AT_ONCE);
+}
+
+static float tukey(int index, int length) {
+    const double rise = (MIN(index, length - 1 - index) + 0.5) / (TAPERED_SHARE / 2 * length);
+    return rise < 1 ? (float)pow(sin(M_PI_2 * rise), 2) : 1;
+}
+
+static float fade(int index, int length) {
+    return (float)exp(-2 * pow(M_PI * PEAK_BLUR * MIN(index, length - index) / length, 2));
+}
+
+static spx_status make_tables(focus_engine *self) {
+    const focus_setup *setup = &self->setup;
+    const size_t both = (size_t)setup->width + (size_t)setup->height;
+    const size_t wave_count = (size_t)layer_count(setup) * AT_ONCE * ROWS;
+    float *tapers;
+    TRY(workspace_host(&self->work, 2 * both + wave_count, sizeof *tapers, &tapers));
+    float *fades = tapers + both, *waves = fades + both;
+    for (int i = 0; i < (int)both; i++) {
+        const int length = i < setup->width ? setup->width : setup->height;
+        const int index = i < setup->width ? i : i - setup->width;
+        tapers[i] = setup->is_cepstrum ? tukey(index, length) : 1;
+        fades[i] = setup->is_cepstrum ? fade(index, length) : 1;
+    }
+    for (int y = 0; y < setup->height; y++) {
+        for (int k = 0; k < ROWS; k++) {
+            const double angle = 2 * M_PI * y * (k > TILT ? k - TILT : k) / setup->height;
+            waves[y * ROWS + k] = fades[setup->width + y] * (float)(k > TILT ? sin : cos)(angle);
+        }
+    }
+    TRY(workspace_constants(&self->work, tapers, both, &self->tapers));
+    TRY(workspace_constants(&self->work, fades, both, &self->fades));
+    return workspace_constants(&self->work, waves, wave_count, &self->waves);
+}
+
+static spx_status allocate_lane(focus_engine *self, focus_lane *lane) {
+    const focus_setup *setup = &self->setup;
+    const size_t width = (size_t)setup->width, span = (size_t)setup->span;
+    const size_t layer = ROWS * (size_t)spectrum_width(setup->width);
+    const struct {
+        device_memory *memory;
+        size_t floats;
+    } wanted[] = {
+        {&lane->totals, STRIP_SUMS + STRIPS * STRIP_FLOATS},
+        {&lane->pixels, width * (size_t)setup->height},
+        {&lane->spectrum, spectrum_floats(self->of_frame->spec)},
+        {&lane->layers[0], layer * (size_t)layer_count(setup)},
+        {&lane->layers[1], layer * (size_t)CEIL_DIV(layer_count(setup), AT_ONCE)},
+        {&lane->row_spectra, 2 * layer},
+        {&lane->rows, ROWS * width},
+        {&lane->levelled, ROWS * (span + 2 * MEDIAN_REACH)},
+        {&lane->excess, ROWS * span},
+        {&lane->blocks, span / BLOCK * BLOCK_FLOATS},
+    };
+    for (int i = 0; i < LENGTH(wanted); i++)
+        TRY(workspace_floats(&self->work, wanted[i].floats, wanted[i].memory));
+    return SPX_OK;
+}
+
+static place sampled_box(const focus_setup *setup) {
+    return box_of(setup->transposed ? setup->height : setup->width,
+                  (setup->transposed ? setup->width : setup->height) / setup->row_step, 1);
+}
+
+static place noise_box(const focus_setup *setup) {
+    return box_of(spectrum_width(setup->width) - setup->noise_column,
+                  setup->height + 1 - 2 * setup->noise_row, 1);
+}
+
+spx_status focus_engine_create(focus_engine *self, spx_device *device, int queue_depth) {
+    focus_setup *setup = &self->setup;
+    workspace *work = &self->work;
+    setup->row_step = MAX((setup->transposed ? setup->width : setup->height) / SAMPLED_ROWS, 1) | 1;
+    setup->noise_column = (int)ceil(NOISE_FREQUENCY * setup->width);
+    setup->noise_row = (int)ceil(NOISE_FREQUENCY * setup->height);
+    setup->strip_rows = CEIL_DIV(setup->height, 2 * HALF_STRIPS);
+    setup->sampled = (float)(sampled_box(setup).x * sampled_box(setup).y);
+    setup->noise_terms = (float)(noise_box(setup).x * noise_box(setup).y);
+    TRY(workspace_open(work, device, (const stage_set *[]){ISA_LIST(focus_stages)}));
+    TRY(workspace_fft(work, (fft_spec){setup->width, setup->height, 1}, &self->of_frame));
+    TRY(workspace_fft(work, (fft_spec){setup->width, 1, ROWS}, &self->of_rows));
+    TRY(make_tables(self));
+    int lanes;
+    TRY(queue_lanes(device, queue_depth, &lanes));
+    TRY(workspace_host(work, (size_t)lanes, sizeof *self->lanes, &self->lanes));
+    for (int i = 0; i < lanes; i++)
+        TRY(allocate_lane(self, &self->lanes[i]));
+    return SPX_OK;
+}
+
+static spx_status transform_twice(const focus_engine *self, const focus_lane *own,
+                                  focus_setup setup, device_memory pixels) {
+    const stages *set = self->work.stages;
+    const int terms = spectrum_width(setup.width);
+    TRY(SUM_STAGE(set, sample_pixels, sampled_box(&setup), setup, own->totals, PIXEL_SUM, pixels));
+    TRY(RUN_STAGE(set, taper_frame, box_of(setup.width, setup.height, 1), setup, pixels,
+                  own->totals, self->tapers, own->pixels));
+    TRY(fft_forward(self->of_frame, (fft_images){own->pixels}, own->spectrum));
+    TRY(SUM_STAGE(set, sum_noise, noise_box(&setup), setup, own->totals, NOISE_SUM, own->spectrum));
+    if (setup.is_cepstrum)
+        TRY(SUM_STAGE(set, sum_strips, box_of(terms, setup.strip_rows, STRIPS), setup, own->totals,
+                      STRIP_SUMS, own->spectrum, own->totals, self->fades));
+    setup.layers = layer_count(&setup);
+    TRY(RUN_STAGE(set, sum_columns, box_of(terms, setup.layers, 1), setup, own->spectrum,
+                  own->totals, self->fades, self->waves, own->layers[0]));
+    int side = 0;
+    for (; setup.layers > 1; setup.layers = CEIL_DIV(setup.layers, AT_ONCE), side = !side)
+        TRY(RUN_STAGE(set, add_layers, box_of(terms, ROWS, CEIL_DIV(setup.layers, AT_ONCE)), setup,
+                      own->layers[side], own->layers[!side]));
+    TRY(RUN_STAGE(set, form_rows, box_of(terms, ROWS, 1), setup, own->layers[side],
+                  own->row_spectra));
+    return fft_inverse(self->of_rows, own->row_spectra, (fft_images){own->rows});
+}
+
+spx_status focus_engine_compute(void *engine, const queue_job *job) {
+    const focus_engine *self = engine;
+    const stages *set = self->work.stages;
+    const focus_lane *own = &self->lanes[job->lane];
+    focus_setup setup = self->setup;
+    setup.input = layout_of(job->frames, self->type);
+    setup.input.offset += (spx_u64)self->left;
+    TRY(transform_twice(self, own, setup, job->frames->memory));
+    TRY(RUN_STAGE(set, level_rows, box_of(setup.span + 2 * MEDIAN_REACH, ROWS, 1), setup, own->rows,
+                  own->totals, own->levelled));
+    TRY(RUN_STAGE(set, take_median_off, box_of(setup.span, ROWS, 1), setup, own->levelled,
+                  own->excess));
+    TRY(RUN_STAGE(set, search_blocks, box_of(setup.span / BLOCK, 1, 1), setup, own->excess,
+                  own->blocks));
+    TRY(RUN_STAGE(set, judge_peak, box_of(1, 1, 1), setup, own->totals, own->rows, own->levelled,
+                  own->excess, own->blocks, job->outputs[FOUND]));
+    if (!job->outputs[PROFILE].handle)
+        return SPX_OK;
+    return RUN_STAGE(set, copy_profile, box_of(setup.span, 1, 1), setup, own->levelled,
+                     job->outputs[FOUND], job->outputs[PROFILE]);
+}

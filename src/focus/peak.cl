@@ -1,0 +1,185 @@
+/* From the middle rows of the second transform to a distance, a score and a flag. */
+
+/* The second copy must seem at least this bright beside the first. */
+#define FAINTEST_COPY 0.15F
+/* The copies' fringes must have this many periods in the band's RMS frequency. */
+#define FEWEST_FRINGES 0.6F
+/* A trough of this share of a peak's height shows it to be another's harmonic or side lobe. */
+#define DEEPEST_TROUGH 0.7F
+/* px by which taking off the background may move a peak. */
+#define FARTHEST_PUSH 0.5F
+
+SPX_INLINE int levelled_pitch(focus_setup setup) {
+    return setup.span + 2 * MEDIAN_REACH;
+}
+
+SPX_INLINE int wrapped_index(focus_setup setup, int distance, int row) {
+    return row * setup.width + (distance + setup.width) % setup.width;
+}
+
+/* Near its centre, the cepstrum of the scene and of the blur is as large as the peak. It is much
+ * the same in every direction, and so can be read from the middle column, where there is no peak.
+ */
+SPX_INLINE float background(focus_setup setup, INPUT totals, float radius) {
+    const float reach = lesser(32, 0.25F * (float)setup.height), rows = (float)setup.strip_rows;
+    if (radius >= reach)
+        return 0;
+    const float cycles = greater(radius, 1e-3F) / (float)setup.height;
+    float sum = 0;
+    for (int strip = 0; strip <= 2 * HALF_STRIPS; strip++)
+        sum += totals[STRIP_SUMS + strip * STRIP_FLOATS + STRIP_LEVEL] *
+               turn(cycles * ((float)strip_frequency(setup, strip, 0) + (rows - 1) / 2)).re;
+    const float smearing = turn(cycles * rows / 2).im / (rows * turn(cycles / 2).im);
+    return sum / smearing * smooth_step(2 * (1 - radius / reach));
+}
+
+SPX_INLINE void level_rows(place at, focus_setup setup, INPUT rows, INPUT totals, OUTPUT levelled) {
+    const int u = at.x - MEDIAN_REACH, v = at.y - TILT;
+    const float value = rows[wrapped_index(setup, u, at.y)];
+    levelled[at.y * levelled_pitch(setup) + at.x] =
+        setup.is_cepstrum
+            ? value - background(setup, totals, sqrt(power_of(phasor_of((float)u, (float)v))))
+            : fabs(value);
+}
+
+/* The median is the greatest value that has no more than half of the others below it. */
+SPX_INLINE void take_median_off(place at, focus_setup setup, INPUT levelled, OUTPUT excess) {
+    INPUT around = levelled + at.y * levelled_pitch(setup) + at.x;
+    float median = -INFINITY;
+    SPX_UNROLL
+    for (int i = 0; i <= 2 * MEDIAN_REACH; i++) {
+        int below = 0;
+        SPX_UNROLL
+        for (int j = 0; j <= 2 * MEDIAN_REACH; j++)
+            below += around[j] < around[i];
+        median = greater(median, below <= MEDIAN_REACH ? around[i] : -INFINITY);
+    }
+    excess[at.y * setup.span + at.x] = around[MEDIAN_REACH] - median;
+}
+
+SPX_INLINE void search_blocks(place at, focus_setup setup, INPUT excess, OUTPUT blocks) {
+    float height = -INFINITY, squares = 0;
+    int distance = 0, best_row = 0;
+    for (int row = 1; row < ROWS - 1; row++) {
+        SPX_UNROLL
+        for (int i = 0; i < BLOCK; i++) {
+            const int u = at.x * BLOCK + i;
+            const float value = excess[row * setup.span + u];
+            squares += value * value;
+            if (value > height && (float)u > setup.range[0] - 1 && (float)u < setup.range[1] + 1) {
+                height = value;
+                distance = u;
+                best_row = row;
+            }
+        }
+    }
+    OUTPUT own = blocks + at.x * BLOCK_FLOATS;
+    own[BLOCK_HEIGHT] = height;
+    own[BLOCK_DISTANCE] = (float)distance;
+    own[BLOCK_ROW] = (float)best_row;
+    own[BLOCK_SQUARES] = squares / (BLOCK * (ROWS - 2));
+}
+
+/* The summit nearest to `middle`, by Newton's method on a polynomial through seven values. */
+SPX_INLINE float summit(INPUT middle) {
+    const float odd[3] = {middle[1] - middle[-1], middle[2] - middle[-2], middle[3] - middle[-3]};
+    const float even[3] = {middle[1] + middle[-1] - 2 * middle[0],
+                           middle[2] + middle[-2] - 2 * middle[0],
+                           middle[3] + middle[-3] - 2 * middle[0]};
+    const float first = (45 * odd[0] - 9 * odd[1] + odd[2]) / 60;
+    const float second = (270 * even[0] - 27 * even[1] + 2 * even[2]) / 180;
+    const float third = (-13 * odd[0] + 8 * odd[1] - odd[2]) / 8;
+    const float fourth = (-39 * even[0] + 12 * even[1] - even[2]) / 6;
+    float x = 0;
+    for (int step = 0; step < 4; step++) {
+        const float slope = first + x * (second + x * (third / 2 + x * fourth / 6));
+        const float curvature = second + x * (third + x * fourth / 2);
+        x = curvature < 0 ? clamp_float(x - slope / curvature, -2, 2) : NAN;
+    }
+    return x;
+}
+
+/* Away from the centre, the peak and its harmonics. */
+SPX_INLINE float spread_around(focus_setup setup, INPUT blocks, int distance) {
+    const float margin = setup.span < 16 * BLOCK ? BLOCK - 1 : BLOCK + 2; /* some must be left */
+    float squares = 0, count = 0;
+    for (int block = 1; block < setup.span / BLOCK; block++) {
+        bool clear = true;
+        for (int harmonic = 1; harmonic <= 3; harmonic++)
+            clear = clear && fabs((float)(block * BLOCK - harmonic * distance) + 3.5F) > margin;
+        squares += clear ? blocks[block * BLOCK_FLOATS + BLOCK_SQUARES] : 0;
+        count += (float)clear;
+    }
+    return sqrt(squares / count);
+}
+
+/* Copies give peaks at odd multiples of their distance, and deeper troughs at the even ones
+ * before. */
+SPX_INLINE float deepest_trough(focus_setup setup, INPUT excess, int distance, int row) {
+    float deepest = 0;
+    for (int u = clamp_int(distance - 6, 3, distance); u <= distance + 6; u++)
+        deepest = greater(deepest, -excess[row * setup.span + u]);
+    for (int harmonic = 3; harmonic <= 7; harmonic += 2) {
+        const float share = 1 - 1 / (float)harmonic;
+        const int u = (int)nearest_whole(share * (float)distance);
+        const int v = (int)nearest_whole(share * (float)(row - TILT));
+        deepest = greater(deepest, -excess[(v + TILT) * setup.span + u]);
+    }
+    return deepest;
+}
+
+SPX_INLINE bool looks_like_copies(focus_setup setup, INPUT totals, INPUT excess, int distance,
+                                  int row, float height) {
+    float band = 0, breadth = 0;
+    for (int strip = 0; strip <= 2 * HALF_STRIPS; strip++) {
+        band += totals[STRIP_SUMS + strip * STRIP_FLOATS + STRIP_BAND];
+        breadth += totals[STRIP_SUMS + strip * STRIP_FLOATS + STRIP_BREADTH];
+    }
+    return height > FAINTEST_COPY * band &&
+           (float)distance * sqrt(breadth / band) > FEWEST_FRINGES &&
+           deepest_trough(setup, excess, distance, row) < DEEPEST_TROUGH * height;
+}
+
+SPX_INLINE void judge_peak(place at, focus_setup setup, INPUT totals, INPUT rows, INPUT levelled,
+                           INPUT excess, INPUT blocks, OUTPUT found) {
+    INPUT best = blocks + at.x;
+    for (int block = 1; block < setup.span / BLOCK; block++)
+        if (blocks[block * BLOCK_FLOATS + BLOCK_HEIGHT] > best[BLOCK_HEIGHT])
+            best = blocks + block * BLOCK_FLOATS;
+    const int pitch = levelled_pitch(setup);
+    int u = clamp_int((int)best[BLOCK_DISTANCE], 4, setup.span);
+    int row = clamp_int((int)best[BLOCK_ROW], 1, ROWS - 2);
+    const float height = best[BLOCK_HEIGHT], score = height / spread_around(setup, blocks, u);
+
+    /* The median's slope can leave the greatest excess beside the summit. */
+    INPUT peak = levelled + row * pitch + MEDIAN_REACH + u;
+    u += (peak[1] > peak[0]) - (peak[-1] > peak[0]);
+    peak = levelled + row * pitch + MEDIAN_REACH + u;
+    row = clamp_int(row + (peak[pitch] > peak[0]) - (peak[-pitch] > peak[0]), 1, ROWS - 2);
+    peak = levelled + row * pitch + MEDIAN_REACH + u;
+    const float along = summit(peak), rise = peak[0] - peak[-pitch], fall = peak[0] - peak[pitch];
+    const float across = rise + fall > 0 ? 0.5F * (rise - fall) / (rise + fall) : 0;
+    const float distance =
+        sqrt(power_of(phasor_of((float)u + along, (float)(row - TILT) + across)));
+
+    const bool stands_out = score > setup.least_score && 2 * totals[WHITE_COUNT] < setup.sampled;
+    const bool is_inside = fabs(along) < 1 && fabs(across) < 1 &&
+                           distance > setup.range[0] + 0.5F && distance < setup.range[1] - 0.5F;
+    const bool is_sound =
+        !setup.is_cepstrum ||
+        (looks_like_copies(setup, totals, excess, u, row, height) &&
+         (!is_inside || fabs(summit(rows + wrapped_index(setup, u, row)) - along) < FARTHEST_PUSH));
+    const bool is_finite = poison_of(totals[NOISE_SUM] + rows[0]) == 0;
+    const unsigned flag = !(stands_out && is_sound && is_finite) ? FOCUS_NO_SIGNAL
+                          : !is_inside                           ? FOCUS_OUT_OF_RANGE
+                                                                 : 0;
+    found[FOUND_DISTANCE] = flag ? NAN : distance;
+    found[FOUND_SCORE] = !is_finite ? NAN : score > 0 ? score : 0;
+    found[FOUND_FLAG] = (float)flag;
+    found[FOUND_ROW] = (float)row;
+}
+
+SPX_INLINE void copy_profile(place at, focus_setup setup, INPUT levelled, INPUT found,
+                             OUTPUT profile) {
+    profile[at.x] = levelled[(int)found[FOUND_ROW] * levelled_pitch(setup) + MEDIAN_REACH + at.x];
+}

@@ -1,0 +1,102 @@
+/* From pixels to the middle rows of the second transform.
+ *
+ * Its row v is the 1-D transform of the spectrum's column sums, weighted by exp(2 pi i v ky / H).
+ * The spectrum's values are real, so the rows v and -v share one sum of cosines and one of sines.
+ */
+
+SPX_INLINE float frame_pixel(focus_setup setup, PIXELS pixels, int x, int y) {
+    return setup.transposed ? read_pixel(pixels, setup.input, y, x)
+                            : read_pixel(pixels, setup.input, x, y);
+}
+
+/* From the first pixel, so that a blank frame gives exactly 0. */
+SPX_INLINE void sample_pixels(place at, focus_setup setup, PIXELS pixels, float *sums) {
+    const float value = read_pixel(pixels, setup.input, at.x, at.y * setup.row_step);
+    sums[PIXEL_SUM] += value - read_pixel(pixels, setup.input, 0, 0);
+    sums[WHITE_COUNT] += value >= setup.white_level ? 1.0F : 0.0F;
+}
+
+/* `tapers` has one along x and then one along y. */
+SPX_INLINE void taper_frame(place at, focus_setup setup, PIXELS pixels, INPUT totals, INPUT tapers,
+                            OUTPUT tapered) {
+    const float mean = read_pixel(pixels, setup.input, 0, 0) + totals[PIXEL_SUM] / setup.sampled;
+    tapered[at.y * setup.width + at.x] =
+        (frame_pixel(setup, pixels, at.x, at.y) - (setup.is_cepstrum ? mean : 0)) * tapers[at.x] *
+        tapers[setup.width + at.y];
+}
+
+SPX_INLINE int terms_of(focus_setup setup) {
+    return setup.width / 2 + 1;
+}
+
+SPX_INLINE float power_at(focus_setup setup, INPUT spectrum, int x, int y) {
+    return power_of(load_phasor(spectrum + 2 * y * terms_of(setup), x));
+}
+
+SPX_INLINE void sum_noise(place at, focus_setup setup, INPUT spectrum, float *sum) {
+    *sum += power_at(setup, spectrum, setup.noise_column + at.x, setup.noise_row + at.y);
+}
+
+/* 1 over four times the noise's power. */
+SPX_INLINE float noise_scale(focus_setup setup, INPUT totals) {
+    return 0.25F / greater(totals[NOISE_SUM] / setup.noise_terms, 1e-30F);
+}
+
+SPX_INLINE int strip_frequency(focus_setup setup, int strip, int row) {
+    return (strip - HALF_STRIPS) * setup.strip_rows - setup.strip_rows / 2 + row;
+}
+
+/* For each strip: its part of the cepstrum's middle column, of the band that is above the noise,
+ * and of that band's squared frequency along x. `fades` is laid out as the tapers are. */
+SPX_INLINE void sum_strips(place at, focus_setup setup, INPUT spectrum, INPUT totals, INPUT fades,
+                           float *sums) {
+    const int ky = strip_frequency(setup, at.z, at.y), row = (ky + 8 * setup.height) % setup.height;
+    const bool exists = 2 * ky < setup.height && -2 * ky < setup.height;
+    const float weight =
+        fades[at.x] * fades[setup.width + row] * (at.x ? 2.0F : 1.0F) * (float)exists;
+    const float ratio = power_at(setup, spectrum, at.x, row) * noise_scale(setup, totals);
+    const float clear = ratio / (1 + ratio), fx = (float)at.x * (1 / (float)setup.width);
+    sums[STRIP_LEVEL] += weight * logarithm(1 + ratio);
+    sums[STRIP_BAND] += weight * clear * clear;
+    sums[STRIP_BREADTH] += weight * clear * clear * fx * fx;
+}
+
+/* `waves` has, for each row of the spectrum, its fade times the cosines of v = 0 to TILT and then
+ * the sines from 1, and zeros for the rows that fill the last layer. */
+SPX_INLINE void sum_columns(place at, focus_setup setup, INPUT spectrum, INPUT totals, INPUT fades,
+                            INPUT waves, OUTPUT layers) {
+    const float scale = noise_scale(setup, totals);
+    float sums[ROWS] = {0};
+    SPX_UNROLL
+    for (int i = 0; i < AT_ONCE; i++) {
+        const int row = at.y * AT_ONCE + i;
+        const float power = power_at(setup, spectrum, at.x, clamp_int(row, 0, setup.height - 1));
+        const float compressed = logarithm(1 + power * scale), magnitude = sqrt(power);
+        const float value = setup.is_cepstrum ? compressed : magnitude;
+        SPX_UNROLL
+        for (int k = 0; k < ROWS; k++)
+            sums[k] += value * waves[row * ROWS + k];
+    }
+    SPX_UNROLL
+    for (int k = 0; k < ROWS; k++)
+        layers[(at.y * ROWS + k) * terms_of(setup) + at.x] = sums[k] * fades[at.x];
+}
+
+SPX_INLINE void add_layers(place at, focus_setup setup, INPUT layers, OUTPUT fewer) {
+    float sum = 0;
+    SPX_UNROLL
+    for (int i = 0; i < AT_ONCE; i++) {
+        const int layer = at.z * AT_ONCE + i;
+        INPUT row =
+            layers + (clamp_int(layer, 0, setup.layers - 1) * ROWS + at.y) * terms_of(setup);
+        sum += row[at.x] * (float)(layer < setup.layers);
+    }
+    fewer[(at.z * ROWS + at.y) * terms_of(setup) + at.x] = sum;
+}
+
+SPX_INLINE void form_rows(place at, focus_setup setup, INPUT sums, OUTPUT spectra) {
+    const int v = at.y - TILT, order = v < 0 ? -v : v, terms = terms_of(setup);
+    const float sign = at.x > 0 && 2 * at.x < setup.width ? (float)((v > 0) - (v < 0)) : 0;
+    store_phasor(spectra, at.y * terms + at.x,
+                 phasor_of(sums[order * terms + at.x], sign * sums[(TILT + order) * terms + at.x]));
+}

@@ -1,0 +1,55 @@
+/* The stages of stages.cl, and what they are told. Here x runs from one copy to the other. */
+#ifndef SUBPIX_FOCUS_STAGES_H
+#define SUBPIX_FOCUS_STAGES_H
+
+#include "device/stage_kinds.h"
+
+enum {
+    TILT = 6, /* rows of the second transform on each side of its middle; the last only bounds */
+    ROWS = 2 * TILT + 1,
+    MEDIAN_REACH = 10,
+    AT_ONCE = 16,     /* rows that one place adds up */
+    HALF_STRIPS = 64, /* the spectrum's rows are also added in twice so many strips, and one */
+    BLOCK = 8,        /* distances that one place searches */
+};
+
+/* The floats of `totals`, each strip's three coming last. */
+enum { PIXEL_SUM, WHITE_COUNT, NOISE_SUM, STRIP_SUMS };
+enum { STRIP_LEVEL, STRIP_BAND, STRIP_BREADTH, STRIP_FLOATS };
+
+enum { BLOCK_HEIGHT, BLOCK_DISTANCE, BLOCK_ROW, BLOCK_SQUARES, BLOCK_FLOATS };
+
+enum { FOUND_DISTANCE, FOUND_SCORE, FOUND_FLAG, FOUND_ROW, FOUND_WORDS };
+enum { FOCUS_NO_SIGNAL = 4, FOCUS_OUT_OF_RANGE = 16 };
+
+typedef struct focus_setup {
+    pixel_layout input;
+    int width, height;
+    int transposed, is_cepstrum;
+    int row_step;                /* between those that the mean is taken from */
+    int noise_column, noise_row; /* where the corner that holds only noise begins */
+    int strip_rows;
+    int layers;                 /* that add_layers() is given */
+    int span;                   /* the distances that are examined, from 0 */
+    float sampled, noise_terms; /* how many there are in those sums */
+    float white_level, least_score;
+    float range[2];
+} focus_setup;
+
+#define FOCUS_STAGES(X)                                                                            \
+    X(sample_pixels, SUM, focus_setup, 1, 2)                                                       \
+    X(taper_frame, MAP, focus_setup, 4, 0)                                                         \
+    X(sum_noise, SUM, focus_setup, 1, 1)                                                           \
+    X(sum_strips, SUM, focus_setup, 3, 3)                                                          \
+    X(sum_columns, MAP, focus_setup, 5, 0)                                                         \
+    X(add_layers, MAP, focus_setup, 2, 0)                                                          \
+    X(form_rows, MAP, focus_setup, 2, 0)                                                           \
+    X(level_rows, MAP, focus_setup, 3, 0)                                                          \
+    X(take_median_off, MAP, focus_setup, 2, 0)                                                     \
+    X(search_blocks, MAP, focus_setup, 2, 0)                                                       \
+    X(judge_peak, MAP, focus_setup, 6, 0)                                                          \
+    X(copy_profile, MAP, focus_setup, 3, 0)
+
+enum { FOCUS_STAGES(STAGE_NUMBER) };
+
+#endif
