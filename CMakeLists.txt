@@ -80,7 +80,7 @@ set_target_properties(command PROPERTIES OUTPUT_NAME subpix)
 
 file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.c)
 add_executable(subpix-bench ${bench_sources} cli/options.c)
-subpix_embed(subpix-bench bench/openpiv_peer.py)
+subpix_embed(subpix-bench bench/openpiv_peer.py bench/peers.py)
 target_link_libraries(subpix-bench PRIVATE subpix-io m)
 
 foreach(example piv_pair own_kernel focus_loop)

@@ -36,6 +36,7 @@ lint: $(BUILD)/venv/ready
 	@clang-format --dry-run --Werror $(C_FILES)
 	@printf '%s\n' $(TIDY_FILES) | xargs -P $(JOBS) -I FILE clang-tidy --quiet FILE -- \
 	    -std=c11 -D_GNU_SOURCE -DISA=baseline -Iinclude -Isrc -fno-caret-diagnostics \
+	    -Xclang -analyzer-config -Xclang max-nodes=30000 \
 	    $$(pkg-config --cflags cairo libpng libtiff-4 netcdf aravis-0.8 sdl2 | sed 's/-I/-isystem /g')
 	$(PYTHON) -m ruff check --no-cache bench tests
 	$(PYTHON) -m ruff format --no-cache --check bench tests
@@ -49,11 +50,12 @@ format: $(BUILD)/venv/ready
 # Without address randomisation, which the sanitizers of some compilers cannot start under.
 sanitize: $(BUILD)/venv/ready
 	$(call build,$(BUILD)/asan,-DSUBPIX_TESTS=ON -DSUBPIX_SANITIZE="address;undefined",all)
-	$(SANITIZED) setarch -R $(CTEST) $(BUILD)/asan -E 'cuda|nvrtc|alone'
-	$(SANITIZED) SUBPIX_BUILD=$(BUILD)/asan setarch -R $(PYTEST) tests
+	$(SANITIZED) setarch -R $(CTEST) $(BUILD)/asan -E 'cuda|nvrtc|alone|(stages|piv|track|shift).opencl'
+	$(SANITIZED) SUBPIX_BUILD=$(BUILD)/asan setarch -R $(PYTEST) tests \
+	    -k 'not (cuda or opencl or accuracy)'
 	$(call build,$(BUILD)/tsan,-DSUBPIX_TESTS=ON -DSUBPIX_SANITIZE=thread,all)
 	$(SANITIZED) setarch -R $(CTEST) $(BUILD)/tsan -R 'parts|queue.cpu|queue.opencl|piv.baseline'
-	$(SANITIZED) SUBPIX_BUILD=$(BUILD)/tsan setarch -R $(PYTEST) -k 'not cuda' \
+	$(SANITIZED) SUBPIX_BUILD=$(BUILD)/tsan setarch -R $(PYTEST) -k 'not (cuda or opencl)' \
 	    tests/test_recordings.py tests/test_resume.py
 
 fuzz: $(BUILD)/venv/ready

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "rotation.h"
+#include "peers.h"
 
 enum { FRAMES = 24 };
 static const double LARGEST_ERROR = 0.5; /* px; frames of 256 px leave about 0.3 */
@@ -57,7 +57,6 @@ void align_workload(const bench_options *options) {
     must(spx_align_create(device, width, height, SPX_U8, FRAMES, NULL, &self.plan));
     self.frames = make_rotation(spx_align_device(self.plan),
                                 (spx_image){pixels, width, height, 0, SPX_U8}, FRAMES);
-    free(pixels);
 
     begin_report("align", spx_align_device(self.plan), options);
     report_size(width, height);
@@ -68,7 +67,12 @@ void align_workload(const bench_options *options) {
         report_timing("upload", time_jobs(upload_movies, &self.frames, options->rounds));
     }
     report_number("error_px", self.worst_error);
+    double truths[FRAMES][2];
+    for (int i = 0; i < FRAMES; i++)
+        spx_synth_movie_truth(&self.movie, i, 0, 0, &truths[i][0], &truths[i][1]);
+    report_peers(options, "align", &self.frames, self.frames.shape, FRAMES, *truths, 2 * FRAMES);
     end_report();
+    free(pixels);
     free_rotation(&self.frames);
     spx_align_destroy(&self.plan);
     spx_device_close(&device);

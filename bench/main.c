@@ -126,6 +126,7 @@ static const spx_option table[] = {
     {FIELD(rounds), .type = SPX_OPTION_INT, .placeholder = "N", .min = 1, .max = MOST_ROUNDS,
      .help = "timings to take the median of"},
     {TEXT(openpiv), .placeholder = "PYTHON", .help = "piv: time OpenPIV too, in this interpreter"},
+    {TEXT(peers), .placeholder = "PYTHON", .help = "shift, align, focus: likewise for their peers"},
     {TEXT(folder), .placeholder = "FOLDER", .help = "where temporary files may go"},
     {0},
 };

@@ -1,13 +1,13 @@
 #include "scene.h"
 
 #include <math.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
+
+#include "peers.h"
 
 enum { WINDOW = 32, STEP = 16, PEER_ROUNDS = 3 };
 static const double LARGEST_ERROR = 0.25; /* px; the smallest vortex leaves about 0.15 */
@@ -64,28 +64,17 @@ void check_field(scene *self, const float *u, const float *v) {
         fmax(self->worst_error, within_limit(field_error(self, u, v), LARGEST_ERROR));
 }
 
-/* The peer reads the pair from a file in memory, and writes its times and its field to another. */
+/* The peer writes its times and its field to a file in memory. */
 timing time_openpiv(const scene *self, const char *python, double *error) {
-    const int input = memfd_create("pair", 0), output = memfd_create("field", 0);
-    const size_t pair_bytes = 2 * self->frame_bytes;
+    const int output = memfd_create("field", 0);
     const size_t field_bytes = 2 * sizeof(float) * (size_t)self->vectors;
     char size[16], rounds[16];
     snprintf(size, sizeof size, "%d", self->flow.width);
     snprintf(rounds, sizeof rounds, "%d", PEER_ROUNDS);
     const char *const arguments[] = {python, "-c", bench_openpiv_peer_source, size, rounds, NULL};
-    setenv("OMP_NUM_THREADS", "1", 1);
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
-
-    pid_t process;
-    int outcome;
     double seconds[PEER_ROUNDS] = {0};
     float *field = must_have(calloc(1, field_bytes));
-    if (pwrite(input, self->frames, pair_bytes, 0) != (ssize_t)pair_bytes ||
-        posix_spawnp(&process, python, &files, NULL, (char *const *)arguments, environ) != 0 ||
-        waitpid(process, &outcome, 0) < 0 || outcome != 0 ||
+    if (!run_python(arguments, self->frames, 2 * self->frame_bytes, output) ||
         pread(output, seconds, sizeof seconds, 0) != (ssize_t)sizeof seconds ||
         pread(output, field, field_bytes, sizeof seconds) != (ssize_t)field_bytes) {
         spx_set_error("cannot time OpenPIV with %s; give a Python that has openpiv", python);
@@ -93,8 +82,6 @@ timing time_openpiv(const scene *self, const char *python, double *error) {
     }
     *error = field_error(self, field, field + self->vectors);
     free(field);
-    posix_spawn_file_actions_destroy(&files);
-    close(input);
     close(output);
     return summarise(seconds, PEER_ROUNDS);
 }

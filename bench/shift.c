@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "rotation.h"
+#include "peers.h"
 
 enum { BATCH = 16, PROBES = 1000 };
 static const double LARGEST_ERROR = 1e-5;
@@ -74,7 +74,6 @@ void shift_workload(const bench_options *options) {
     }
     self.batches =
         make_rotation(device, (spx_image){images, self.width, BATCH * self.height, 0, SPX_F32}, 1);
-    free(images);
     const bool uploads = needs_uploads(&self.batches);
     const timing streamed =
         uploads ? time_images(&self, device, false, options->rounds) : (timing){0};
@@ -86,7 +85,10 @@ void shift_workload(const bench_options *options) {
     report_timing("resident", resident);
     report_timing("streamed", uploads ? streamed : resident);
     report_number("relative_error", error);
+    report_peers(options, "shift", &self.batches,
+                 (spx_image){images, self.width, self.height, 0, SPX_F32}, BATCH, NULL, 0);
     end_report();
+    free(images);
     spx_shift_destroy(&self.plan);
     free_rotation(&self.batches);
     spx_device_close(&device);

@@ -4,6 +4,7 @@
 
 #include "device/module.h"
 
+enum { MOST_ROWS_PER_THREAD = 8 };
 enum { PLACES_PER_PIECE = 16384, MOST_PIECES = 256, MOST_GROUPS_ACROSS = 8, ENOUGH_GROUPS = 2048 };
 
 struct stages {
@@ -104,6 +105,10 @@ static spx_status launch(const stages *self, const stage *own, const stage_call 
         const int share = MAX(ENOUGH_GROUPS / extent.z, 1);
         across = MIN(across, MIN(share, MOST_GROUPS_ACROSS));
         down = MIN(down, share / across);
+    } else if (own->kind ==
+               STAGE_MAP) { /* groups that do little take longer to start than to run */
+        down =
+            CEIL_DIV(down, MIN(across * down * extent.z / ENOUGH_GROUPS + 1, MOST_ROWS_PER_THREAD));
     }
     const unsigned planes = own->kind == STAGE_FOLD ? 1 : (unsigned)extent.z;
     spx_grid grid = {{(unsigned)across, (unsigned)down, planes},

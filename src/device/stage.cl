@@ -1,8 +1,9 @@
 /* Makes kernels of the stages that the includer has listed in STAGES. */
 
 #define KERNEL_MAP(count, name, ...)                                                               \
-    if (at.x < extent.x && at.y < extent.y)                                                        \
-        name(at, setup, __VA_ARGS__);
+    if (at.x < extent.x)                                                                           \
+        for (; at.y < extent.y; at.y += spx_group_count(1) * STAGE_GROUP_HEIGHT)                   \
+            name(at, setup, __VA_ARGS__);
 
 #define KERNEL_FOLD(count, name, ...)                                                              \
     if (at.x < extent.x && at.y < extent.y)                                                        \

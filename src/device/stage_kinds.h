@@ -4,6 +4,8 @@
  *
  *     SPX_INLINE void scale(place at, scale_setup setup, INPUT values, OUTPUT scaled) { ... }
  *
+ * Memory that a stage writes is given to it once.
+ *
  * A set of stages is listed by a macro, with X(name, kind, type of setup, pointers, sums) for each.
  * The kinds:
  *
@@ -38,7 +40,9 @@ enum { STAGE_GROUP_WIDTH = 64, STAGE_GROUP_HEIGHT = 4, STAGE_GROUP = 256 };
 #define FIRST_7 FIRST_6, p6
 #define FIRST_8 FIRST_7, p7
 #define EVERY_POINTER                                                                              \
-    OUTPUT p0, OUTPUT p1, OUTPUT p2, OUTPUT p3, OUTPUT p4, OUTPUT p5, OUTPUT p6, OUTPUT p7
+    OUTPUT SPX_RESTRICT p0, OUTPUT SPX_RESTRICT p1, OUTPUT SPX_RESTRICT p2,                        \
+        OUTPUT SPX_RESTRICT p3, OUTPUT SPX_RESTRICT p4, OUTPUT SPX_RESTRICT p5,                    \
+        OUTPUT SPX_RESTRICT p6, OUTPUT SPX_RESTRICT p7
 
 /* Where a caller's pixels lie in their memory. */
 typedef struct pixel_layout {
