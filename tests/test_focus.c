@@ -50,8 +50,9 @@ static void one_transform_gives_the_rows_of_two(void **state) {
     assert_ok(spx_focus_create(tested_device, WIDTH, HEIGHT, SPX_U8, &params, &plan));
     for (int dy = -1; dy <= 3; dy += dy < 0 ? 1 : 3) {
         draw_copies(21, dy);
-        for (int i = 0; i < HEIGHT * WIDTH; i++)
-            wanted[i / WIDTH][i % WIDTH] = pixels[i / WIDTH][i % WIDTH];
+        for (int y = 0; y < HEIGHT; y++)
+            for (int x = 0; x < WIDTH; x++)
+                wanted[y][x] = pixels[y][x];
         transform_literally(wanted);
         transform_literally(wanted);
         assert_ok(spx_focus_run(plan, &frame, &result));
