@@ -8,7 +8,9 @@ PYTHON := $(BUILD)/venv/bin/python
 C_FILES := $(wildcard include/*/*.h src/*/*.[ch] src/*/*.cl $(addsuffix /*.[ch],cli bench examples tests))
 TIDY_FILES := $(filter-out tests/cuda_api.c src/dsp/vkfft.c,$(filter %.c,$(C_FILES)))
 TEST_ENVIRONMENT := SUBPIX_CACHE_DIR=$(abspath $(BUILD))/kernels PYTHONDONTWRITEBYTECODE=1
-SANITIZED := $(TEST_ENVIRONMENT) SUBPIX_SANITIZED=1 LSAN_OPTIONS=suppressions=$(CURDIR)/tests/leaks.supp:print_suppressions=0
+# The leak check can crash on the thread-local memory of a driver that was loaded late.
+SANITIZED := $(TEST_ENVIRONMENT) SUBPIX_SANITIZED=1 ASAN_OPTIONS=intercept_tls_get_addr=0 \
+    LSAN_OPTIONS=suppressions=$(CURDIR)/tests/leaks.supp:print_suppressions=0
 CTEST := ctest --output-on-failure -j $(JOBS) --test-dir
 PYTEST := $(PYTHON) -m pytest -q -n $(JOBS)
 

@@ -20,7 +20,8 @@ Peer = Callable[[NDArray[Any], NDArray[np.float64]], Figures]
 
 def timed(job: Callable[[], object], finish: Callable[[], object] = lambda: None) -> Figures:
     """Warm up, and then take the median of rounds that each last at least 20 ms."""
-    seconds, repeats = [], 1
+    seconds: list[float] = []
+    repeats = 1
     while len(seconds) < 7:
         start = time.perf_counter()
         for _ in range(repeats):

@@ -40,7 +40,7 @@ def counts(log):
 def with_fault(fault):
     return {
         "LD_PRELOAD": BUILD / "libstand_in_camera.so",
-        "ASAN_OPTIONS": "verify_asan_link_order=0",
+        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
         "STAND_IN_FAULT": fault,
     }
 
