@@ -135,16 +135,22 @@ static const struct {
     const char *name;
     void (*run)(const bench_options *options);
 } workloads[] = {
-    {"piv", piv_workload},       {"track", track_workload}, {"shift", shift_workload},
-    {"align", align_workload},   {"focus", focus_workload}, {"recording", recording_workload},
+    {"piv", piv_workload},
+    {"dense", dense_workload},
+    {"track", track_workload},
+    {"shift", shift_workload},
+    {"align", align_workload},
+    {"focus", focus_workload},
+    {"recording", recording_workload},
     {"memory", memory_workload},
 };
 
 int main(int count, char **words) {
     bench_options options = {.size = 2048, .rounds = 9, .folder = "/tmp"};
     command_line line = {
-        .usage = "Usage: subpix-bench piv|track|shift|align|focus|recording|memory [OPTION]...\n\n"
-                 "Times a workload, checks its answers, and prints one line of JSON.",
+        .usage =
+            "Usage: subpix-bench piv|dense|track|shift|align|focus|recording|memory [OPTION]...\n\n"
+            "Times a workload, checks its answers, and prints one line of JSON.",
         .settings = (spx_settings[]){{table, &options}, {0}},
     };
     spx_set_log(print_warning, NULL);

@@ -1,4 +1,5 @@
-/* The piv workload: 8-bit pairs through passes of 64 and 32 px, with warp and validation. */
+/* The piv workload: 8-bit pairs through passes of 64 and 32 px, with warp and validation; and
+ * the dense workload, on the same pairs. */
 #include <math.h>
 
 #include "stream.h"
@@ -36,6 +37,22 @@ void piv_workload(const bench_options *options) {
         report_number("openpiv_error_px", peer_error);
         report_number("times_openpiv", peer.median / streamed.median);
     }
+    end_report();
+    close_stream(&stream);
+    free_scene(&pairs);
+    spx_device_close(&device);
+}
+
+void dense_workload(const bench_options *options) {
+    spx_device *device = open_device(options);
+    scene pairs = make_dense_scene(options->size);
+    pair_stream stream = open_stream(device, &pairs);
+    const timing streamed = time_jobs(stream_pairs, &stream, options->rounds);
+    begin_report("dense", spx_piv_device(stream.piv), options);
+    report_number("size", options->size);
+    report_timing("streamed", streamed);
+    report_number("streamed_pairs_per_s", 1 / streamed.median);
+    report_number("error_px", pairs.worst_error);
     end_report();
     close_stream(&stream);
     free_scene(&pairs);

@@ -14,8 +14,8 @@ static const double LARGEST_ERROR = 0.25; /* px; the smallest vortex leaves abou
 
 extern const char bench_openpiv_peer_source[];
 
-scene make_scene(int size) {
-    const int side = (size - WINDOW) / STEP + 1;
+static scene scene_on_grid(int size, int window, int step) {
+    const int side = (size - window) / step + 1;
     scene self = {.flow = spx_synth_piv_defaults(),
                   .params = spx_piv_defaults(),
                   .frame_bytes = (size_t)size * (size_t)size,
@@ -30,13 +30,25 @@ scene make_scene(int size) {
     self.true_u = must_have(calloc((size_t)self.vectors, sizeof(float)));
     self.true_v = must_have(calloc((size_t)self.vectors, sizeof(float)));
     for (int i = 0; i < self.vectors; i++) {
-        const int left = i % side * STEP, top = i / side * STEP;
+        const int left = i % side * step, top = i / side * step;
         double u, v;
-        spx_synth_piv_truth(&self.flow, left + (WINDOW - 1) / 2.0, top + (WINDOW - 1) / 2.0, &u,
+        spx_synth_piv_truth(&self.flow, left + (window - 1) / 2.0, top + (window - 1) / 2.0, &u,
                             &v);
         self.true_u[i] = (float)u;
         self.true_v[i] = (float)v;
     }
+    return self;
+}
+
+scene make_scene(int size) {
+    return scene_on_grid(size, WINDOW, STEP);
+}
+
+scene make_dense_scene(int size) {
+    const int step = spx_piv_defaults().step;
+    scene self = scene_on_grid(size, step, step);
+    self.params = spx_piv_defaults();
+    self.params.dense = 1;
     return self;
 }
 

@@ -18,6 +18,7 @@ typedef struct scene {
 } scene;
 
 scene make_scene(int size);
+scene make_dense_scene(int size);
 void free_scene(scene *self);
 
 /* Frames 2n and 2n + 1 are a pair, for any n. */

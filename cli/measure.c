@@ -117,7 +117,8 @@ int run_and_report(const spx_method *method, const void *params, const invocatio
     spx_status status = call->show ? window_open(method, drawing, &run) : SPX_OK;
     if (status != SPX_OK)
         return exit_status_of(status);
-    status = spx_run(method, params, &run, report);
+    status = call->piv_job ? spx_run_piv(params, call->piv_job, &run, report)
+                           : spx_run(method, params, &run, report);
     const bool quit = call->show && window_close() && status == SPX_INTERRUPTED;
     return report_run(quit ? SPX_OK : status, &run, report);
 }

@@ -20,7 +20,8 @@ typedef struct invocation {
     char output[SPX_OPTION_TEXT_SIZE], plot[SPX_OPTION_TEXT_SIZE];
     int quiet, print_config, show;
     spx_camera_params camera;
-    spx_run_params run; /* starts as the defaults, and ends ready to run */
+    const spx_piv_job *piv_job; /* or NULL */
+    spx_run_params run;         /* starts as the defaults, and ends ready to run */
 } invocation;
 
 /* Returns GO_ON, or the exit status if there is no more to do. */

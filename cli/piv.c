@@ -44,6 +44,7 @@ static int measure(const spx_piv_params *params, invocation *call) {
 
 int piv_command(int count, char **words) {
     spx_piv_params params = spx_piv_defaults();
+    spx_piv_job job = {0};
     invocation call;
     const measuring_command command = {
         .usage =
@@ -51,13 +52,20 @@ int piv_command(int count, char **words) {
             "Measures a flow field for each pair of frames. An INPUT is an image, a stack, a\n"
             "folder, a video, or - for PGM frames on standard input. x runs right and y down,\n"
             "from the centre of the first pixel. A flag of 0 means measured and trusted.",
+        .output_help =
+            "a .csv or .nc file, - for CSV, or with y up .txt (OpenPIV), .vec (pivpy) or .vtk",
         .plot_help = "draw the first result",
         .job_name = "pair",
-        .settings = {{spx_piv_method()->options, &params}, {spx_pair_options(), &call.run}},
+        .settings = {{spx_piv_job_options(), &job},
+                     {spx_piv_method()->options, &params},
+                     {spx_pair_options(), &call.run}},
         .check = spx_piv_method()->check,
         .params = &params,
         .is_live = true,
     };
     const int status = read_invocation(&command, count, words, &call);
+    call.piv_job = &job;
+    if (status == GO_ON && call.show && params.ensemble)
+        return usage_error("an ensemble has no field to show until its end; use --plot");
     return status == GO_ON ? measure(&params, &call) : status;
 }

@@ -23,9 +23,9 @@ typedef struct field_view {
     const float *u, *v;
     const uint32_t *flag;
     box frame;
-    double cell;      /* on the page */
-    double top_speed; /* px, at the top of the colour bar */
-    int skip;         /* vectors from one arrow to the next */
+    double cell, cell_height; /* on the page */
+    double top_speed;         /* px, at the top of the colour bar */
+    int skip;                 /* vectors from one arrow to the next */
     double arrow_gain;
 } field_view;
 
@@ -58,7 +58,7 @@ static double centre_x(const field_view *view, int column) {
 }
 
 static double centre_y(const field_view *view, int row) {
-    return view->frame.top + (row + 0.5) * view->cell;
+    return view->frame.top + (row + 0.5) * view->cell_height;
 }
 
 static void draw_speeds(cairo_t *page, const field_view *view) {
@@ -67,7 +67,8 @@ static void draw_speeds(cairo_t *page, const field_view *view) {
         const double speed = speed_at(view, i), half = view->cell / 2;
         use_colour(page, isnan(speed) ? NO_VALUE : ramp_colour(speed / view->top_speed));
         cairo_rectangle(page, centre_x(view, i % view->columns) - half,
-                        centre_y(view, i / view->columns) - half, view->cell, view->cell);
+                        centre_y(view, i / view->columns) - view->cell_height / 2, view->cell,
+                        view->cell_height);
         cairo_fill(page);
     }
     cairo_set_antialias(page, CAIRO_ANTIALIAS_DEFAULT);
@@ -167,10 +168,13 @@ spx_status plot_field(const kept_record *field, const char *path) {
         .v = field->record.columns[SPX_PIV_V],
         .flag = field->record.columns[SPX_PIV_FLAG],
     };
-    view.cell = fmin(LONGER_SIDE / fmax(view.columns, view.rows), 120);
-    view.frame = (box){MARGIN_LEFT, MARGIN_TOP, view.columns * view.cell, view.rows * view.cell};
+    const double aspect = field->plan.axes[1].step / field->plan.axes[0].step;
+    view.cell = fmin(LONGER_SIDE / fmax(view.columns, aspect * view.rows), 120);
+    view.cell_height = aspect * view.cell;
+    view.frame =
+        (box){MARGIN_LEFT, MARGIN_TOP, view.columns * view.cell, view.rows * view.cell_height};
     view.top_speed = find_top_speed(&view);
-    view.skip = (int)ceil(ARROW_SPACING / view.cell);
+    view.skip = (int)ceil(ARROW_SPACING / fmin(view.cell, view.cell_height));
     view.arrow_gain = 1.15 * view.skip * view.cell / view.top_speed;
 
     cairo_t *page =

@@ -44,7 +44,7 @@ static void take_snapshot(const spx_plan_info *plan, const spx_record *record) {
         return;
     snapshot *shown = &window.shown;
     *shown = (snapshot){{NULL, frame->width, frame->height, 0, frame->type}, *plan, {record->tag}};
-    for (int i = 0; window.method->columns[i].name; i++)
+    for (int i = 0; (plan->columns ? plan->columns : window.method->columns)[i].name; i++)
         shown->record.columns[i] = keep(&end, record->columns[i], column);
     if (focus) {
         shown->focus = *focus;

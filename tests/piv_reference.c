@@ -12,11 +12,11 @@ static int clamped(int value, int length) {
 
 /* Cuts a window with a mean of 0 and an energy of 1. False if it has no signal. */
 static bool cut_window(const spx_image *image, piv_grid grid, int index, square window) {
-    const int size = grid.window;
+    const int size = grid.window[0];
     double count = 0, mean = 0, energy = 0;
     for (int i = 0; i < size * size; i++) {
-        const double value = get_pixel(image, index % grid.columns * grid.step + i % size,
-                                       index / grid.columns * grid.step + i / size);
+        const double value = get_pixel(image, index % grid.columns * (int)grid.step[0] + i % size,
+                                       index / grid.columns * (int)grid.step[0] + i / size);
         window[i / size][i % size] = value;
         count += isfinite(value) ? 1 : 0;
         mean += isfinite(value) ? value : 0;
@@ -57,7 +57,7 @@ static double fit(int whole, const double heights[3], int size, bool is_first) {
 reference_vector reference_correlate(const test_pair *pair, piv_grid grid, int index,
                                      bool is_first) {
     static square a, b, plane;
-    const int size = grid.window;
+    const int size = grid.window[0];
     if (!cut_window(&pair->first, grid, index, a) || !cut_window(&pair->second, grid, index, b))
         return (reference_vector){NAN, NAN, NAN, NAN, SPX_FLAG_NO_SIGNAL};
     for (int shift = 0; shift < size * size; shift++) {
@@ -140,20 +140,21 @@ static double keys(double distance, double a) {
 
 /* In steps of the grid, and held at its ends. */
 static double place_on(piv_grid grid, int length, double pixel) {
-    return fmax(0, fmin(length - 1, (pixel - (grid.window - 1) / 2.0) / grid.step));
+    return fmax(0, fmin(length - 1, (pixel - (grid.window[0] - 1) / 2.0) / (int)grid.step[0]));
 }
 
 static double predictor_weight(double distance, piv_grid from, piv_grid to) {
-    const double reach = round(0.5 * from.window / from.step);
-    if (from.window != to.window)
+    const double reach = round(0.5 * from.window[0] / (int)from.step[0]);
+    if (from.window[0] != to.window[0])
         return keys(distance, -0.5);
     return fabs(distance) < reach ? 0.5 / reach : fabs(distance) == reach ? 0.25 / reach : 0;
 }
 
 double reference_predict(const float *plane, piv_grid from, piv_grid to, int index) {
-    const int left = index % to.columns * to.step, top = index / to.columns * to.step;
-    const double x = place_on(from, from.columns, left + (to.window - 1) / 2.0);
-    const double y = place_on(from, from.rows, top + (to.window - 1) / 2.0);
+    const int left = index % to.columns * (int)to.step[0],
+              top = index / to.columns * (int)to.step[0];
+    const double x = place_on(from, from.columns, left + (to.window[0] - 1) / 2.0);
+    const double y = place_on(from, from.rows, top + (to.window[0] - 1) / 2.0);
     double sum = 0;
     for (int row = (int)y - 12; row <= (int)y + 12; row++)
         for (int column = (int)x - 12; column <= (int)x + 12; column++)

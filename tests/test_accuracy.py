@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from helpers import measure, write_stack
+from particle_helpers import piv
 
 pytestmark = pytest.mark.on_device
 
@@ -14,6 +15,7 @@ LIMITS = {
     "wave": 0.265,
     "turbulence": 0.665,
 }
+DENSE_LIMITS = dict(zip(LIMITS, [0.020, 0.028, 0.085, 0.030, 0.040, 0.14], strict=True))
 WELL_SEEDED = ["jet_pairs", "odd_size_bmp", "sand_colour", "wake_sequence", "wingtip_vortex"]
 
 
@@ -39,6 +41,43 @@ def test_error_on_known_flows(yardstick, device, case):
     print(f"\n{device} {case}: {error:.4f} px,", end=" ")
     assert error <= LIMITS[case]
     assert_agrees_with_cpu(rows, *words)
+
+
+@pytest.mark.parametrize("case", LIMITS)
+def test_error_of_the_dense_field(yardstick, device, case):
+    particles = yardstick("particles")
+    flow, options = particles.CASES[case]
+    rows = piv(particles.pair(flow, **options), "--dense", "--device", device)
+    error = particles.error(flow, *(rows[name] for name in "xyuv"))
+    print(f"\n{device} dense {case}: {error:.4f} px at {rows['smoothness'][0]:.3g},", end=" ")
+    assert error <= DENSE_LIMITS[case]
+    on_cpu = piv("pair.tif", "--dense")
+    alike = (distance(rows, on_cpu) < 0.01)[(rows["flag"] == 0) & (on_cpu["flag"] == 0)]
+    print(f"agreement {alike.mean():.5f}")
+    assert alike.mean() >= 0.999
+
+
+@pytest.mark.parametrize("case", ["uniform", "small_particles", "noisy"])
+def test_the_uncertainty_holds_two_thirds_of_the_errors(yardstick, device, case):
+    particles = yardstick("particles")
+    flow, options = particles.CASES[case]
+    rows = piv(particles.pair(flow, **options), "--uncertainty", "--device", device)
+    rows = rows[rows["flag"] == 0]
+    for name, truth in zip("uv", flow(rows["x"], rows["y"]), strict=True):
+        held = np.mean(abs(rows[name] - truth) < rows[name + "_uncertainty"])
+        print(f"\n{device} {case} {name}: {held:.3f} held", end="")
+        assert 0.60 <= held <= 0.76
+
+
+def test_empty_parts_of_real_pairs_are_flagged(reference):
+    for words in (), ("--dense",):
+        rows = piv(str(reference / "data/piv/droplet_16bit"), *words)
+        radius = np.hypot(rows["x"] - 172, rows["y"] - 165)
+        shares = [np.mean(rows["flag"][part] != 0) for part in (radius < 65, radius > 120)]
+        print(f"\nflagged in and around the droplet: {np.round(shares, 3)}")
+        assert shares[0] < 0.02 and shares[1] > 0.9
+        rows = piv(str(reference / "data/piv/wingtip_vortex"), *words)
+        assert rows["flag"][np.hypot(rows["x"] - 578, rows["y"] - 528) < 6].all()
 
 
 def test_bias_over_uniform_shifts(yardstick, device):

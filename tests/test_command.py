@@ -75,7 +75,7 @@ def test_blank_frames_are_a_result_without_numbers():
         ("", "no input"),
         ("a.tif b.tif --frames 1:", "too few frames"),
         ("a.tif b.tif --frames 2:1", "END above FIRST"),
-        ("a.tif b.tif --passes 64,33", "16, 32 or 64"),
+        ("a.tif b.tif --passes 64,7", "from 8 to 256"),
         ("a.tif b.tif --passes 64,,32", "passes"),
         ("a.tif b.tif --overlap 50", "0 to 0.95"),
         ("a.tif b.tif --overlap 0,5", "decimal point"),

@@ -23,7 +23,11 @@ typedef struct bench {
 } bench;
 
 static piv_grid grid_for(int width, int height, int window, int step) {
-    return (piv_grid){(width - window) / step + 1, (height - window) / step + 1, window, step};
+    return (piv_grid){(width - window) / step + 1,
+                      (height - window) / step + 1,
+                      {window, window},
+                      {(float)(window - 1) / 2, (float)(window - 1) / 2},
+                      {(float)step, (float)step}};
 }
 
 static bench set_up(spx_pixel type, piv_grid previous, piv_grid grid, bool is_first) {
@@ -190,8 +194,12 @@ static void warp_matches_cubic_convolution(void **state) {
     check_warp(SPX_U8, 70, 90, 32, 150);
 }
 
+#define SPACED                                                                                     \
+    {32, 32}, {15.5F, 15.5F}, {                                                                    \
+        16, 16                                                                                     \
+    }
 static const piv_grid small_grids[] = {
-    {23, 31, 32, 16}, {9, 1, 32, 16}, {1, 2, 32, 16}, {1, 1, 32, 16}};
+    {23, 31, SPACED}, {9, 1, SPACED}, {1, 2, SPACED}, {1, 1, SPACED}};
 
 /* Smooth but for outliers of every size, with flagged patches of every density. */
 static float *add_raw_field(bench *self) {

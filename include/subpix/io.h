@@ -67,7 +67,7 @@ SPX_API spx_status spx_zlut_load(const char *path, spx_zlut **table);
 SPX_API spx_status spx_zlut_load_qtrk(const char *path, int width, int height,
                                       const spx_track_params *params, spx_zlut **table);
 
-/* Reads a YAML file of `name: value` lines into the structs. */
+/* Reads a YAML file of `name: value` lines into the structs. One of DPIVSoft's is translated. */
 SPX_API spx_status spx_settings_load(const spx_settings *settings, const char *path);
 
 /* Writes the structs as such a file. */

@@ -16,6 +16,8 @@ typedef enum spx_quantity {
     SPX_FLAGS,        /* uint32_t of SPX_FLAG_ bits */
     SPX_INDEX,        /* uint32_t that counts from 0 */
     SPX_HEIGHT,       /* float, in the plan's height_unit */
+    SPX_RATE,         /* float, a displacement over a length */
+    SPX_STRESS,       /* float, a displacement squared */
 } spx_quantity;
 
 /* A table ends with an entry whose name is NULL. */
@@ -40,7 +42,8 @@ typedef struct spx_plan_info {
     const char *height_unit;     /* like the next, valid as long as the plan, and may be NULL */
     const char *const *notes;    /* name, text, ..., NULL: what else defines the results */
     size_t state_size;           /* bytes, if a job's result depends on the jobs before it */
-    uint64_t reserved[16];
+    const spx_column *columns;   /* if not the method's own, which it then starts with */
+    uint64_t reserved[15];
 } spx_plan_info;
 
 /* What a camera said of a frame. */

@@ -9,6 +9,7 @@
 #include "focus.h"
 #include "force.h"
 #include "method.h"
+#include "piv.h"
 #include "shift.h"
 
 enum { SPX_PAIRS_AUTO, SPX_PAIRS_ALTERNATE, SPX_PAIRS_CONSECUTIVE };
@@ -74,6 +75,20 @@ SPX_API const spx_option *spx_pair_options(void);
  * run with `resume` completes it. The report is filled in either way. */
 SPX_API spx_status spx_run(const spx_method *method, const void *method_params,
                            const spx_run_params *params, spx_run_report *report);
+
+/* Start from zeros; spx_piv_job_options() describes the fields. */
+typedef struct spx_piv_job {
+    char mask[SPX_OPTION_TEXT_SIZE], background[SPX_OPTION_TEXT_SIZE];
+    char statistics[SPX_OPTION_TEXT_SIZE];
+    int mask_keeps;
+    uint64_t reserved[16];
+} spx_piv_job;
+
+SPX_API const spx_option *spx_piv_job_options(void);
+
+/* spx_run() of PIV, with the job's files. An ensemble needs this, and gives one record. */
+SPX_API spx_status spx_run_piv(const spx_piv_params *piv, const spx_piv_job *job,
+                               const spx_run_params *params, spx_run_report *report);
 
 /* Copies the frames to a stack, as spx_stack_create() names them. Of the options, it heeds `frames`
  * and `force`. A job is a frame. */

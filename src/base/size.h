@@ -2,6 +2,8 @@
 #ifndef SUBPIX_BASE_SIZE_H
 #define SUBPIX_BASE_SIZE_H
 
+#include <math.h>
+
 #include "base/common.h"
 #include "subpix/image.h"
 
@@ -49,6 +51,22 @@ static inline void store_pixel(void *pixels, ptrdiff_t index, spx_pixel type, do
 
 static inline const void *image_row(const spx_image *image, int y) {
     return (const char *)image->data + (size_t)y * image_stride(image);
+}
+
+/* `roi` is x, y, width and height, or NaN for the whole frame. */
+static inline spx_status take_roi(const double roi[4], int width, int height, int origin[2],
+                                  int size[2]) {
+    const bool is_all = isnan(roi[0]);
+    for (int axis = 0; axis < 2; axis++) {
+        const int whole = axis ? height : width;
+        origin[axis] = is_all ? 0 : (int)roi[axis];
+        size[axis] = is_all ? whole : (int)roi[2 + axis];
+        if (!is_all && (origin[axis] != roi[axis] || size[axis] != roi[2 + axis] ||
+                        origin[axis] + size[axis] > whole))
+            return FAIL(SPX_ERROR_ARGUMENT,
+                        "the roi must be whole pixels, inside the frame of %d x %d", width, height);
+    }
+    return SPX_OK;
 }
 
 /* A view of a rectangle that lies inside the image. */

@@ -14,7 +14,7 @@ typedef struct holding {
 
 spx_status workspace_open(workspace *self, spx_device *device, const stage_set *const *sets) {
     *self = (workspace){device_retain(device)};
-    return stages_open(device, sets, &self->stages);
+    return sets ? stages_open(device, sets, &self->stages) : SPX_OK;
 }
 
 void workspace_close(workspace *self) {
@@ -45,6 +45,12 @@ spx_status workspace_floats(workspace *self, size_t count, device_memory *memory
     TRY(hold(self));
     TRY(self->device->backend->alloc(self->device, count * sizeof(float), &self->holdings->memory));
     *memory = self->holdings->memory;
+    return SPX_OK;
+}
+
+spx_status workspace_requests(workspace *self, const memory_request *requests, int count) {
+    for (int i = 0; i < count; i++)
+        TRY(workspace_floats(self, requests[i].floats, requests[i].memory));
     return SPX_OK;
 }
 

@@ -12,13 +12,19 @@ typedef struct workspace {
     struct holding *holdings;
 } workspace;
 
-/* Takes a reference to the device. The caller closes the workspace even after a failure, which
- * leaves it as zeros. */
+/* Takes a reference to the device. `sets` may be NULL. The caller closes the workspace even after a
+ * failure, which leaves it as zeros. */
 spx_status workspace_open(workspace *self, spx_device *device, const stage_set *const *sets);
 void workspace_close(workspace *self);
 
 /* Floats on the device, which hold anything. */
 spx_status workspace_floats(workspace *self, size_t count, device_memory *memory);
+
+typedef struct memory_request {
+    device_memory *memory;
+    size_t floats;
+} memory_request;
+spx_status workspace_requests(workspace *self, const memory_request *requests, int count);
 
 /* A copy of the values on the device. */
 spx_status workspace_constants(workspace *self, const float *values, size_t count,

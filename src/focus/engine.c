@@ -61,10 +61,7 @@ static spx_status allocate_lane(focus_engine *self, focus_lane *lane) {
     const focus_setup *setup = &self->setup;
     const size_t width = (size_t)setup->width, span = (size_t)setup->span;
     const size_t layer = ROWS * (size_t)spectrum_width(setup->width);
-    const struct {
-        device_memory *memory;
-        size_t floats;
-    } wanted[] = {
+    const memory_request wanted[] = {
         {&lane->totals, STRIP_SUMS + STRIPS * STRIP_FLOATS},
         {&lane->pixels, width * (size_t)setup->height},
         {&lane->spectrum, spectrum_floats(self->of_frame->spec)},
@@ -76,9 +73,7 @@ static spx_status allocate_lane(focus_engine *self, focus_lane *lane) {
         {&lane->excess, ROWS * span},
         {&lane->blocks, span / BLOCK * BLOCK_FLOATS},
     };
-    for (int i = 0; i < LENGTH(wanted); i++)
-        TRY(workspace_floats(&self->work, wanted[i].floats, wanted[i].memory));
-    return SPX_OK;
+    return workspace_requests(&self->work, wanted, LENGTH(wanted));
 }
 
 static place sampled_box(const focus_setup *setup) {

@@ -16,28 +16,12 @@ struct spx_focus {
     queue *queue;
 };
 
-static spx_status take_roi(spx_focus *self) {
-    const double *roi = self->params.roi;
-    const int whole[2] = {self->frame.width, self->frame.height};
-    for (int axis = 0; axis < 2; axis++) {
-        self->origin[axis] = isnan(roi[0]) ? 0 : (int)roi[axis];
-        self->size[axis] = isnan(roi[0]) ? whole[axis] : (int)roi[2 + axis];
-        if (!isnan(roi[0]) &&
-            (self->origin[axis] != roi[axis] || self->size[axis] != roi[2 + axis] ||
-             self->origin[axis] + self->size[axis] > whole[axis]))
-            return FAIL(SPX_ERROR_ARGUMENT,
-                        "the roi must be whole pixels, inside the frame of %d x %d", whole[0],
-                        whole[1]);
-    }
-    return SPX_OK;
-}
-
 /* The cepstrum tapers the edges anyway, so it crops them to a size that transforms quickly. */
 static spx_status lay_out(spx_focus *self) {
     const spx_focus_params *params = &self->params;
     const int along = params->copies == SPX_COPIES_ABOVE;
     const bool is_cepstrum = params->method == SPX_FOCUS_CEPSTRUM;
-    TRY(take_roi(self));
+    TRY(take_roi(params->roi, self->frame.width, self->frame.height, self->origin, self->size));
     if (self->size[along] < LEAST_ALONG || self->size[!along] < LEAST_ACROSS)
         return FAIL(SPX_ERROR_ARGUMENT,
                     "%d x %d px is too small; focus needs %d along the copies and %d across",

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "io/dpivsoft.h"
 #include "io/draft.h"
 #include "io/yaml_text.h"
 #include "subpix/io.h"
@@ -35,7 +36,10 @@ static spx_status load_setting(void *context, const char *name, const char *valu
 
 spx_status spx_settings_load(const spx_settings *settings, const char *path) {
     REQUIRE(settings && path);
-    return yaml_read_flat(path, load_setting, &(loading){.settings = settings});
+    const spx_status status = dpivsoft_load(settings, path);
+    return status != SPX_EMPTY
+               ? status
+               : yaml_read_flat(path, load_setting, &(loading){.settings = settings});
 }
 
 static void print_setting(const spx_option *option, const void *values, FILE *stream) {

@@ -17,9 +17,11 @@ typedef struct sink_spec {
     spx_plan_info plan;
     spx_units units;
     const notes *notes;
-    bool is_stamped;          /* each record has a stamp, which follows its columns */
-    void *owner;              /* for a format that is its caller's own */
-    double stored_pixel_size; /* as spx_source_pixel_size() */
+    int frame_height;
+    bool is_single, may_replace; /* for a format that has a file for each record */
+    bool is_stamped;             /* each record has a stamp, which follows its columns */
+    void *owner;                 /* for a format that is its caller's own */
+    double stored_pixel_size;    /* as spx_source_pixel_size() */
 } sink_spec;
 
 /* The whole records that a file holds. */
@@ -40,9 +42,13 @@ typedef struct sink_format {
     spx_status (*close)(void *sink);
 } sink_format;
 
-extern const sink_format csv_format, netcdf_format, qtrk_text_format, qtrk_binary_format;
+extern const sink_format csv_format, netcdf_format, qtrk_text_format, qtrk_binary_format,
+    field_file_format;
 
 spx_status sink_format_of(const char *path, const spx_method *method, const sink_format **format);
+
+/* A whole file, in the format of the spec's path. */
+spx_status write_one_record(const sink_spec *spec, const spx_record *record);
 
 /* Refuses a file from a later release. One that does not say passes. */
 spx_status check_format_version(const notes *stored);

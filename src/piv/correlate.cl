@@ -78,8 +78,10 @@ SPX_INLINE bool normalise(phasor *z, SPX_LOCAL workspace *shared, int line) {
         moments[3] += z[i].im * z[i].im;
     }
     sum_over_window(moments, shared, line);
-    const float energy_a = window_energy(levels[1], level_a, moments[0], moments[1], WINDOW);
-    const float energy_b = window_energy(levels[3], level_b, moments[2], moments[3], WINDOW);
+    const float energy_a =
+        window_energy(levels[1], level_a, moments[0], moments[1], WINDOW * WINDOW);
+    const float energy_b =
+        window_energy(levels[3], level_b, moments[2], moments[3], WINDOW * WINDOW);
     const bool has_signal = energy_a > 0 && energy_b > 0;
     const float gain_a = has_signal ? rsqrt(energy_a) : 0,
                 gain_b = has_signal ? rsqrt(energy_b) : 0;
@@ -200,7 +202,8 @@ SPX_KERNEL SPX_GROUP_SIZE(GROUP_SIZE, 1, 1) void correlate(
 
     /* Threads past the last window repeat it, as all must reach every barrier. */
     const int window = min(index, vector_count(grid) - 1);
-    const int left = window % grid.columns * grid.step, top = window / grid.columns * grid.step;
+    const int left = window_corner(grid, 0, window % grid.columns),
+              top = window_corner(grid, 1, window / grid.columns);
     first += first_offset + (top * first_pitch + left + line);
     second += second_offset + (top * second_pitch + left + WINDOW - 1 - line);
     phasor z[WINDOW];

@@ -91,13 +91,13 @@ VECTOR_INLINE void gather_row(const char *const corners[LANES], ptrdiff_t offset
 VECTOR_INLINE window_sums transform_rows(const piv_pass *pass, const device_image *image,
                                          int first_window, spx_pixel type, phasor *spectrum) {
     const piv_grid grid = pass->grid;
-    const int size = grid.window, pitch = LINE_PITCH(size);
+    const int size = grid.window[0], pitch = LINE_PITCH(size);
     const ptrdiff_t stride = (ptrdiff_t)image->pitch * (ptrdiff_t)type;
     const char *corners[LANES];
     for (int lane = 0; lane < LANES; lane++) {
         const int index = MIN(first_window + lane, vector_count(grid) - 1);
-        corners[lane] = pixel_address(image, type, index % grid.columns * grid.step,
-                                      index / grid.columns * grid.step);
+        corners[lane] = pixel_address(image, type, window_corner(grid, 0, index % grid.columns),
+                                      window_corner(grid, 1, index / grid.columns));
     }
     window_sums sums = find_levels(corners, stride, type, size);
     for (int y = 0; y < size; y += 2) {
@@ -202,11 +202,11 @@ static highest_peaks scan_plane(const phasor *plane, int size) {
 
 static float energy_in_lane(const window_sums *sums, int lane, int size) {
     return window_energy(sums->count[lane], sums->level[lane], sums->sum[lane], sums->squares[lane],
-                         size);
+                         size * size);
 }
 
 static void correlate(const piv_pass *pass, int first_window, void *scratch) {
-    const int size = pass->grid.window, last = size - 1;
+    const int size = pass->grid.window[0], last = size - 1;
     const piv_frames *frames = correlated_frames(pass);
     phasor *first = scratch, *second = first + HALF_SPECTRUM(size), *plane = second;
     const window_sums a = transform_any_rows(pass, &frames->first, first_window, first);

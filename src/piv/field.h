@@ -2,10 +2,11 @@
 #ifndef SUBPIX_PIV_FIELD_H
 #define SUBPIX_PIV_FIELD_H
 
-/* The first window starts at the first pixel. */
+/* A window lies on the whole pixels that are nearest to its place. */
 typedef struct piv_grid {
     int columns, rows;
-    int window, step; /* px */
+    int window[2];           /* px, along x and y */
+    float start[2], step[2]; /* px: the first window's centre, and from one to the next */
 } piv_grid;
 
 /* A field has all five planes. A predictor has the first two, and is finite everywhere. */
@@ -13,7 +14,15 @@ enum { PLANE_U, PLANE_V, PLANE_FLAG, PLANE_CORRELATION, PLANE_RATIO, FIELD_PLANE
 enum { PREDICTOR_PLANES = 2 };
 
 /* The public SPX_FLAG_ values, which a kernel cannot include. */
-enum { FLAG_REPLACED = 1, FLAG_NO_SIGNAL = 4, FLAG_OUT_OF_RANGE = 16, FLAG_OUTLIER = 64 };
+enum {
+    FLAG_REPLACED = 1,
+    FLAG_MASKED = 2,
+    FLAG_NO_SIGNAL = 4,
+    FLAG_EDGE = 8,
+    FLAG_OUT_OF_RANGE = 16,
+    FLAG_NOT_CONVERGED = 32,
+    FLAG_OUTLIER = 64
+};
 
 typedef struct piv_vector {
     float u, v;
@@ -24,15 +33,20 @@ typedef struct piv_vector {
 /* When the median test doubts a vector, and how far off it may then lie; see spx_piv_params. */
 typedef struct piv_limits {
     float median_threshold, outlier_distance;
+    int is_last; /* of the passes: an earlier one's faint peaks are still worth following */
 } piv_limits;
 
 SPX_INLINE int vector_count(piv_grid grid) {
     return grid.columns * grid.rows;
 }
 
-/* The centre of the first window, on either axis. */
-SPX_INLINE float grid_origin(piv_grid grid) {
-    return 0.5F * (float)(grid.window - 1);
+SPX_INLINE float grid_position(piv_grid grid, int axis, int index) {
+    return grid.start[axis] + (float)index * grid.step[axis];
+}
+
+/* The small excess keeps a tie from depending on a device's rounding. */
+SPX_INLINE int window_corner(piv_grid grid, int axis, int index) {
+    return (int)(grid_position(grid, axis, index) - 0.5F * (float)grid.window[axis] + 1.00731F);
 }
 
 SPX_INLINE SPX_GLOBAL const float *plane_of(SPX_GLOBAL const float *field, piv_grid grid,

@@ -23,19 +23,20 @@ typedef struct gpu_engine {
 } gpu_engine;
 
 static device_kernel *correlate_kernel(gpu_engine *self, piv_grid grid, bool is_first) {
-    return is_first ? &self->first_correlate : &self->correlate[grid.window / 32];
+    return is_first ? &self->first_correlate : &self->correlate[grid.window[0] / 32];
 }
 
 static spx_status open_correlate(gpu_engine *self, piv_grid grid, bool is_first, spx_pixel type) {
     device_kernel *kernel = correlate_kernel(self, grid, is_first);
-    const uint64_t needed = (uint64_t)CORRELATE_GROUP * (uint64_t)(grid.window + 5) * sizeof(float);
+    const uint64_t needed =
+        (uint64_t)CORRELATE_GROUP * (uint64_t)(grid.window[0] + 5) * sizeof(float);
     if (needed > self->device->info.local_memory)
         return FAIL(SPX_ERROR_UNSUPPORTED,
-                    "%d px windows need %llu bytes of local memory, and %s has %llu", grid.window,
-                    (unsigned long long)needed, self->device->info.name,
+                    "%d px windows need %llu bytes of local memory, and %s has %llu",
+                    grid.window[0], (unsigned long long)needed, self->device->info.name,
                     (unsigned long long)self->device->info.local_memory);
     char options[64];
-    snprintf(options, sizeof options, "-DWINDOW=%d -DPIXEL_BYTES=%d", grid.window, (int)type);
+    snprintf(options, sizeof options, "-DWINDOW=%d -DPIXEL_BYTES=%d", grid.window[0], (int)type);
     return kernel->handle
                ? SPX_OK
                : kernel_open(self->device, piv_correlate_source, options, "correlate", kernel);
@@ -48,7 +49,8 @@ static spx_status create(spx_device *device, spx_pixel type, const piv_grid *gri
         return OUT_OF_MEMORY();
     self->device = device;
     for (int i = 0; i < count; i++)
-        TRY(open_correlate(self, grids[i], i == 0, i == 0 ? type : SPX_F32));
+        if (grids[i].columns)
+            TRY(open_correlate(self, grids[i], i == 0, i == 0 ? type : SPX_F32));
     TRY(kernel_open(device, piv_validate_source, "", "judge", &self->judge));
     TRY(kernel_open(device, piv_validate_source, "", "settle", &self->settle));
     if (count == 1)
@@ -97,7 +99,7 @@ static spx_status warp(void *engine, const piv_pass *pass) {
 static spx_status correlate(void *engine, const piv_pass *pass) {
     gpu_engine *self = engine;
     const piv_frames *frames = correlated_frames(pass);
-    const int is_first = pass->is_first, windows_per_group = CORRELATE_GROUP / pass->grid.window;
+    const int is_first = pass->is_first, windows_per_group = CORRELATE_GROUP / pass->grid.window[0];
     const spx_grid grid = {{(unsigned)CEIL_DIV(vector_count(pass->grid), windows_per_group)},
                            {CORRELATE_GROUP}};
     return LAUNCH(self->device, correlate_kernel(self, pass->grid, pass->is_first), grid,

@@ -34,7 +34,7 @@ static spx_status create(spx_device *device, spx_pixel type, const piv_grid *gri
     self->warper = warpers[device->isa];
     int largest = 0;
     for (int i = 0; i < count; i++)
-        largest = MAX(largest, grids[i].window);
+        largest = MAX(largest, grids[i].window[0]);
     self->scratch_bytes = ROUND_UP(self->correlator->scratch_bytes(largest), ALIGNMENT);
     self->scratch =
         aligned_alloc(ALIGNMENT, self->scratch_bytes * (size_t)pool_threads(self->pool));

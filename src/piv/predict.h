@@ -11,36 +11,41 @@ SPX_INLINE float plane_at(SPX_GLOBAL const float *plane, piv_grid grid, int colu
                  clamp_int(column, 0, grid.columns - 1)];
 }
 
+SPX_INLINE float trapezoid(int offset, int reach) {
+    return reach == 0 ? 1 : (offset == -reach || offset == reach ? 0.25F : 0.5F) / (float)reach;
+}
+
 /* The mean over one window's width, by the trapezoid rule. A pass cannot see finer detail in its
  * predictor, and on the same windows it would amplify some (Schrijer and Scarano 2008). */
 SPX_INLINE float smoothed(SPX_GLOBAL const float *plane, piv_grid grid, int column, int row) {
-    const int reach = (grid.window + grid.step) / (2 * grid.step);
+    const int wide = (int)(0.5F * (float)grid.window[0] / grid.step[0] + 0.501F);
+    const int high = (int)(0.5F * (float)grid.window[1] / grid.step[1] + 0.501F);
     float sum = 0;
-    for (int down = -reach; down <= reach; down++) {
+    for (int down = -high; down <= high; down++) {
         float line = 0;
-        for (int across = -reach; across <= reach; across++)
-            line += (across == -reach || across == reach ? 0.5F : 1) *
-                    plane_at(plane, grid, column + across, row + down);
-        sum += (down == -reach || down == reach ? 0.5F : 1) * line;
+        for (int across = -wide; across <= wide; across++)
+            line += trapezoid(across, wide) * plane_at(plane, grid, column + across, row + down);
+        sum += trapezoid(down, high) * line;
     }
-    return sum / (float)(4 * reach * reach);
+    return sum;
 }
 
 /* The four old windows along one axis that a new one draws on (Catmull-Rom); returns the first. */
-SPX_INLINE int interpolation_taps(piv_grid from, int from_length, piv_grid to, int position,
+SPX_INLINE int interpolation_taps(piv_grid from, piv_grid to, int axis, int position,
                                   float *weights) {
-    const float centre = grid_origin(to) - grid_origin(from) + (float)(position * to.step);
-    const float place = clamp_float(centre / (float)from.step, 0, (float)(from_length - 1));
-    const float fraction = place - floor(place);
+    const float centre = grid_position(to, axis, position) - from.start[axis];
+    const int from_length = axis ? from.rows : from.columns;
+    const float among = clamp_float(centre / from.step[axis], 0, (float)(from_length - 1));
+    const float fraction = among - floor(among);
     CUBIC_WEIGHTS(weights, fraction, -0.5F);
-    return (int)place - 1;
+    return (int)among - 1;
 }
 
 SPX_INLINE float interpolated(SPX_GLOBAL const float *plane, piv_grid from, piv_grid to, int column,
                               int row) {
     float across[4], down[4], sum = 0;
-    const int left = interpolation_taps(from, from.columns, to, column, across);
-    const int top = interpolation_taps(from, from.rows, to, row, down);
+    const int left = interpolation_taps(from, to, 0, column, across);
+    const int top = interpolation_taps(from, to, 1, row, down);
     SPX_UNROLL
     for (int tap = 0; tap < 16; tap++)
         sum +=
@@ -51,12 +56,15 @@ SPX_INLINE float interpolated(SPX_GLOBAL const float *plane, piv_grid from, piv_
 SPX_INLINE void predict_vector(SPX_GLOBAL const float *carried, piv_grid from, piv_grid to,
                                int index, SPX_GLOBAL float *predictor) {
     const int column = index % to.columns, row = index / to.columns;
+    const bool repeats = from.window[0] == to.window[0] && from.window[1] == to.window[1] &&
+                         from.columns == to.columns && from.rows == to.rows &&
+                         from.start[0] == to.start[0] && from.start[1] == to.start[1];
     SPX_UNROLL
     for (int component = 0; component < PREDICTOR_PLANES; component++) {
         SPX_GLOBAL const float *plane = plane_of(carried, from, component);
         predictor[component * vector_count(to) + index] =
-            from.window == to.window ? smoothed(plane, from, column, row)
-                                     : interpolated(plane, from, to, column, row);
+            repeats ? smoothed(plane, from, column, row)
+                    : interpolated(plane, from, to, column, row);
     }
 }
 

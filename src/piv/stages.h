@@ -32,8 +32,8 @@ typedef struct piv_pass {
 typedef spx_status piv_stage(void *engine, const piv_pass *pass);
 
 typedef struct piv_stages {
-    /* Makes the kernels or scratch memory for these grids. The caller destroys the engine even
-     * after a failure. */
+    /* Makes the kernels or scratch memory for these grids, less the empty ones. The caller destroys
+     * the engine even after a failure. */
     spx_status (*create)(spx_device *device, spx_pixel type, const piv_grid *grids, int count,
                          void **engine);
     void (*destroy)(void *engine);

@@ -17,9 +17,9 @@ SPX_INLINE neighbourhood gather_neighbours(SPX_GLOBAL const float *raw,
     around.present = 0;
     SPX_UNROLL
     for (int i = 0; i < 8; i++) {
-        const int place = i < 4 ? i : i + 1; /* in the 3 x 3 block, passing over its centre */
-        const int column = index % grid.columns + place % 3 - 1;
-        const int row = index / grid.columns + place / 3 - 1;
+        const int cell = i < 4 ? i : i + 1; /* in the 3 x 3 block, passing over its centre */
+        const int column = index % grid.columns + cell % 3 - 1;
+        const int row = index / grid.columns + cell / 3 - 1;
         const bool on_grid = column >= 0 && column < grid.columns && row >= 0 && row < grid.rows;
         const int neighbour = on_grid ? row * grid.columns + column : index;
         around.u[i] = plane_of(raw, grid, PLANE_U)[neighbour];
@@ -29,14 +29,37 @@ SPX_INLINE neighbourhood gather_neighbours(SPX_GLOBAL const float *raw,
     return around;
 }
 
-/* How far neighbours typically lie from their median, plus 0.1 px for the noise of any
+/* How far neighbours typically lie from their median, plus the noise of any
  * measurement (Westerweel and Scarano 2005). */
-SPX_INLINE float spread_about(float median, const float *values, unsigned present) {
+SPX_INLINE float spread_about(float median, const float *values, unsigned present, float noise) {
     float distances[8];
     SPX_UNROLL
     for (int i = 0; i < 8; i++)
         distances[i] = fabs(values[i] - median);
-    return median_of_8(distances, present) + 0.1F;
+    return median_of_8(distances, present) + noise;
+}
+
+/* By how many standard deviations of the correlation's noise a peak tops the next, up to 6. */
+SPX_INLINE float lead_of(SPX_GLOBAL const float *raw, piv_grid grid, int index) {
+    const float height = plane_of(raw, grid, PLANE_CORRELATION)[index];
+    const float lead = height - height / plane_of(raw, grid, PLANE_RATIO)[index];
+    const float noise = sqrt((1.001F - height * height) / (float)(grid.window[0] * grid.window[1]));
+    return height > 0 ? lesser(lead / noise, 6) : 0;
+}
+
+/* Noise, also on a smooth glow, gives low peaks that barely lead, and so do the windows around. */
+SPX_INLINE bool is_noise(SPX_GLOBAL const float *raw, piv_grid grid, int index) {
+    const float highest = lesser(12 / sqrt((float)(grid.window[0] * grid.window[1])), 0.4F);
+    if (!(plane_of(raw, grid, PLANE_CORRELATION)[index] < highest) ||
+        lead_of(raw, grid, index) > 4.5F)
+        return false;
+    float leads = 0;
+    for (int i = 0; i < 9; i++)
+        leads +=
+            lead_of(raw, grid,
+                    clamp_int(index / grid.columns + i / 3 - 1, 0, grid.rows - 1) * grid.columns +
+                        clamp_int(index % grid.columns + i % 3 - 1, 0, grid.columns - 1));
+    return leads < 9 * 3;
 }
 
 /* The vector's flag. The median test alone condemns good vectors in turbulence and passes noise
@@ -45,6 +68,8 @@ SPX_INLINE unsigned judge_vector(SPX_GLOBAL const float *raw, piv_grid grid, int
                                  piv_limits limits) {
     const float tied_ratio = 1.02F, weak_ratio = 1.3F, clear_ratio = 2;
     const piv_vector own = load_vector(raw, grid, index);
+    if (limits.is_last && is_noise(raw, grid, index))
+        return FLAG_NO_SIGNAL;
     if (own.flag)
         return own.flag == FLAG_OUT_OF_RANGE ? own.flag | FLAG_OUTLIER : own.flag;
     const neighbourhood around = gather_neighbours(raw, flags_of(raw, grid), grid, index);
@@ -60,8 +85,8 @@ SPX_INLINE unsigned judge_vector(SPX_GLOBAL const float *raw, piv_grid grid, int
         return FLAG_OUTLIER;
     if (distance <= limits.outlier_distance)
         return 0;
-    const float ru = du / spread_about(median_u, around.u, around.present);
-    const float rv = dv / spread_about(median_v, around.v, around.present);
+    const float ru = du / spread_about(median_u, around.u, around.present, 0.1F);
+    const float rv = dv / spread_about(median_v, around.v, around.present, 0.1F);
     const bool doubted = sqrt(ru * ru + rv * rv) > limits.median_threshold;
     return doubted || own.ratio < clear_ratio ? FLAG_OUTLIER : 0;
 }

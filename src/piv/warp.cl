@@ -26,11 +26,11 @@ SPX_KERNEL void warp(SPX_GLOBAL const pixel *SPX_RESTRICT first, spx_u64 first_o
     const frame_view b = {second + second_offset, second_pitch};
     SPX_GLOBAL const float *us = plane_of(predictor, grid, PLANE_U);
     SPX_GLOBAL const float *vs = plane_of(predictor, grid, PLANE_V);
-    const grid_span across = span_at(grid, grid.columns, x);
+    const grid_span across = span_at(grid, 0, x);
     float upper_u = 0, upper_v = 0, lower_u = 0, lower_v = 0;
     int loaded_row = -1;
     for (int y = top; y < min(top + ROWS_PER_THREAD, height); y++) {
-        const grid_span down = span_at(grid, grid.rows, y);
+        const grid_span down = span_at(grid, 1, y);
         if (down.before != loaded_row) {
             loaded_row = down.before;
             upper_u = 0.5F * along_row(us + down.before * grid.columns, across);

@@ -21,9 +21,10 @@ typedef struct grid_span {
     float fraction;
 } grid_span;
 
-SPX_INLINE grid_span span_at(piv_grid grid, int length, int pixel) {
-    const float scale = 1 / (float)grid.step;
-    const float place = clamp_float(((float)pixel + WARP_OFFSET - grid_origin(grid)) * scale, 0,
+SPX_INLINE grid_span span_at(piv_grid grid, int axis, int pixel) {
+    const int length = axis ? grid.rows : grid.columns;
+    const float scale = 1 / grid.step[axis];
+    const float place = clamp_float(((float)pixel + WARP_OFFSET - grid.start[axis]) * scale, 0,
                                     (float)(length - 1));
     const int before = (int)place;
     const grid_span span = {before, before + 1 < length ? before + 1 : before,

@@ -126,12 +126,12 @@ static void warp_tile(const piv_pass *pass, int left, int top) {
     const int count = ROUND_UP(MIN(WARP_TILE_WIDTH, pass->frames.width - left), LANES);
     grid_span spans[WARP_TILE_WIDTH];
     for (int i = 0; i < count; i++)
-        spans[i] = span_at(grid, grid.columns, left + i);
+        spans[i] = span_at(grid, 0, left + i);
     predictor_row rows[2]; /* the latest even and odd row */
     rows[0].row = rows[1].row = -1;
 
     for (int y = top; y < MIN(top + WARP_TILE_HEIGHT, pass->frames.height); y++) {
-        const grid_span down = span_at(grid, grid.rows, y);
+        const grid_span down = span_at(grid, 1, y);
         predictor_row *upper = &rows[down.before % 2], *lower = &rows[down.after % 2];
         if (upper->row != down.before)
             expand_row(pass, spans, count, down.before, upper);

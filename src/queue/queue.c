@@ -283,12 +283,6 @@ spx_status queue_check_idle(queue *self) {
     return SPX_OK;
 }
 
-spx_status queue_run(queue *self, const spx_image *frames, const queue_result **result) {
-    TRY(queue_check_idle(self));
-    TRY(queue_submit(self, frames, 1, 0));
-    return queue_fetch(self, SPX_FOREVER, result);
-}
-
 spx_status queue_last_fetched(queue *self, const queue_result **result) {
     TRY(device_check(self->device));
     if (self->fetched == 0)

@@ -8,7 +8,7 @@
 #include "device/array.h"
 #include "subpix/image.h"
 
-enum { QUEUE_MAX_FRAMES = 2, QUEUE_MAX_OUTPUTS = 2, QUEUE_MAX_DEPTH = 256 };
+enum { QUEUE_MAX_FRAMES = 3, QUEUE_MAX_OUTPUTS = 2, QUEUE_MAX_DEPTH = 256 };
 
 typedef struct queue queue;
 
@@ -71,7 +71,6 @@ spx_status queue_submit(queue *self, const spx_image *frames, int items, uint64_
 
 /* A result is valid until the next one is fetched. */
 spx_status queue_fetch(queue *self, double timeout, const queue_result **result);
-spx_status queue_run(queue *self, const spx_image *frames, const queue_result **result);
 spx_status queue_last_fetched(queue *self, const queue_result **result);
 
 #endif

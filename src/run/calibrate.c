@@ -80,7 +80,7 @@ static spx_status calibrate(const spx_focus_params *focus, calibration_run *self
     TRY(check_heights(self->heights));
     if (params->output && *params->output && !has_extension(params->output, "yaml yml"))
         return FAIL(SPX_ERROR_ARGUMENT, "a calibration is YAML; end %s in .yaml", params->output);
-    TRY(run_into(&into_stack, self, spx_focus_method(), focus, params, report));
+    TRY(run_into(&(run_target){&into_stack, self}, spx_focus_method(), focus, params, report));
     TRY(check_heights_used(self->heights, params, report));
     TRY(spx_focus_calibrate(focus, stack->distances, stack->heights, stack->count,
                             &stack->calibration));

@@ -77,13 +77,19 @@ spx_units units_of(const spx_run_params *params, int gap) {
                     [SPX_DISPLACEMENT] = timed ? scale / (params->dt * gap) : scale,
                     [SPX_FLAGS] = 1,
                     [SPX_INDEX] = 1,
-                    [SPX_HEIGHT] = 1},
+                    [SPX_HEIGHT] = 1,
+                    [SPX_RATE] = timed ? 1 / (params->dt * gap) : 1},
         .names = {[SPX_NUMBER] = "1", [SPX_FLAGS] = "1", [SPX_INDEX] = "1"},
         .interval = isnan(params->dt) ? 1 : params->dt,
     };
     snprintf(units.names[SPX_LENGTH], sizeof *units.names, "%s", length);
     snprintf(units.names[SPX_DISPLACEMENT], sizeof *units.names, "%s%s%s", length, timed ? "/" : "",
              timed ? time : "");
+    snprintf(units.names[SPX_RATE], sizeof *units.names, "1%s%s", timed ? "/" : "",
+             timed ? time : "");
+    snprintf(units.names[SPX_STRESS], sizeof *units.names, "(%.64s)^2",
+             units.names[SPX_DISPLACEMENT]);
+    units.factors[SPX_STRESS] = pow(units.factors[SPX_DISPLACEMENT], 2);
     return units;
 }
 

@@ -138,11 +138,17 @@ static spx_status name_changed_input(const notes *current, const notes *stored) 
                 line_length(old_print), old_print);
 }
 
+/* A file from before a setting was added was made without it. */
+static bool is_off(const note *setting) {
+    return strcmp(setting->text, "none") == 0 || strcmp(setting->text, "false") == 0 ||
+           strcmp(setting->name, "step") == 0; /* which needs dense */
+}
+
 spx_status check_resumable(const notes *current, const notes *stored) {
     for (int weight = NOTE_BINDING; weight >= NOTE_WARNED; weight--) {
         for (const note *now = current->entries; now < current->entries + current->count; now++) {
             const char *then = notes_find(stored, now->name);
-            if ((int)now->weight != weight || (then && strcmp(then, now->text) == 0))
+            if ((int)now->weight != weight || (then ? strcmp(then, now->text) == 0 : is_off(now)))
                 continue;
             if (weight == NOTE_WARNED)
                 spx_log(SPX_LOG_WARNING,

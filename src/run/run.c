@@ -28,8 +28,10 @@ typedef struct run {
     int device_count;
     char device_names[MOST_DEVICES * (DEVICE_NAME_SIZE + 2)];
     void *plan;
+    spx_method with_columns; /* the method, if its plan adds to them */
     notes notes;
     sink_spec spec;
+    const run_target *target;
     const sink_format *format;
     void *sink;
     int64_t lost_before;   /* by the run that this one resumes */
@@ -86,6 +88,11 @@ static spx_status make_plan(run *self) {
                                     shape.type, self->method_params, &self->plan, &self->spec.plan)
             : method->create(self->devices[0], shape.width, shape.height, shape.type,
                              self->method_params, &self->plan, &self->spec.plan));
+    if (self->spec.plan.columns) {
+        self->with_columns = *method;
+        self->with_columns.columns = self->spec.plan.columns;
+        self->spec.method = &self->with_columns;
+    }
     name_devices(self);
     spx_log(SPX_LOG_INFO, "measuring on %s", self->device_names);
     return SPX_OK;
@@ -144,9 +151,10 @@ static spx_status deliver(void *context, const spx_record *record) {
         self->lost_before++;
         return SPX_OK;
     }
-    if (!self->sink)
+    if (!self->sink && self->format->write)
         TRY(self->format->create(&self->spec, &self->sink));
-    TRY(self->format->write(self->sink, record));
+    if (self->format->write)
+        TRY(self->format->write(self->sink, record));
     self->report->written++;
     if (self->keeps_checkpoints && seconds_now() > self->checkpoint_time) {
         TRY(checkpoint_save(&self->spec, record));
@@ -220,7 +228,7 @@ static spx_status measure(run *self) {
 static spx_status open_input(run *self) {
     const spx_run_params *params = &self->params;
     const stop_check stop = {params->should_stop, params->user};
-    if (params->input_count != 1 || !is_camera_name(params->inputs[0]) || self->spec.owner)
+    if (params->input_count != 1 || !is_camera_name(params->inputs[0]) || self->target->format)
         return source_open(params->inputs, params->input_count, stop, &self->source);
     if (params->resume)
         return FAIL(SPX_ERROR_ARGUMENT, "a camera's run cannot be resumed; write to a new file");
@@ -251,13 +259,15 @@ static spx_status open_and_measure(run *self) {
     if (self->schedule.end != NO_END)
         self->report->total = jobs_before(&self->schedule, self->schedule.end);
     TRY(make_plan(self));
+    self->spec.frame_height = self->source->files.shape.height;
+    self->spec.is_single = self->report->total == 1;
     self->spec.stored_pixel_size = spx_source_pixel_size(self->source);
     self->spec.units = units_of(params, self->schedule.gap);
     if (self->spec.plan.height_unit)
         snprintf(self->spec.units.names[SPX_HEIGHT], sizeof *self->spec.units.names, "%s",
                  self->spec.plan.height_unit);
-    self->keeps_checkpoints = self->spec.plan.state_size && !self->spec.owner && !self->camera &&
-                              strcmp(params->output, "-") != 0;
+    self->keeps_checkpoints = self->spec.plan.state_size && !self->target->format &&
+                              !self->camera && strcmp(params->output, "-") != 0;
     TRY(describe_run(&self->spec, self->method_params, params, self->device_names,
                      &self->source->files, &self->notes));
     if (self->camera) {
@@ -266,23 +276,34 @@ static spx_status open_and_measure(run *self) {
     }
     if (params->resume && self->format->read_notes && access(params->output, F_OK) == 0)
         TRY(resume(self));
-    return measure(self);
+    TRY(measure(self));
+    return self->target->finish ? self->target->finish(&self->spec) : SPX_OK;
 }
 
-spx_status run_into(const sink_format *format, void *owner, const spx_method *method,
-                    const void *method_params, const spx_run_params *params,
-                    spx_run_report *report) {
+spx_status run_into(const run_target *target, const spx_method *method, const void *method_params,
+                    const spx_run_params *params, spx_run_report *report) {
     REQUIRE(method && method_params && report);
     *report = (spx_run_report){.total = -1};
     TRY(check_run_params(params));
-    run self = {
-        .params = *params, .method_params = method_params, .report = report, .format = format};
-    self.spec =
-        (sink_spec){.path = params->output, .method = method, .notes = &self.notes, .owner = owner};
+    run self = {.params = *params,
+                .method_params = method_params,
+                .report = report,
+                .format = target->format,
+                .target = target};
+    self.spec = (sink_spec){.path = params->output,
+                            .method = method,
+                            .notes = &self.notes,
+                            .owner = target->owner,
+                            .may_replace = params->force};
     spx_status status = open_and_measure(&self);
 
     char message[2 * PATH_MAX];
     snprintf(message, sizeof message, "%s", spx_last_error());
+    const spx_status closed =
+        self.sink && self.format->close ? self.format->close(self.sink) : SPX_OK;
+    if (status == SPX_OK)
+        snprintf(message, sizeof message, "%s", spx_last_error());
+    status = status == SPX_OK ? closed : status;
     if (self.plan)
         method->destroy(self.plan);
     for (int i = 0; i < self.device_count; i++)
@@ -290,12 +311,12 @@ spx_status run_into(const sink_format *format, void *owner, const spx_method *me
     camera_close(self.camera);
     spx_source_close(&self.source);
     notes_free(&self.notes);
-    const spx_status closed =
-        self.sink && self.format->close ? self.format->close(self.sink) : SPX_OK;
-    return status == SPX_OK ? closed : FAIL(status, "%s", message);
+    return status == SPX_OK ? status : FAIL(status, "%s", message);
 }
 
 spx_status spx_run(const spx_method *method, const void *method_params,
                    const spx_run_params *params, spx_run_report *report) {
-    return run_into(NULL, NULL, method, method_params, params, report);
+    if (method == spx_piv_method() && method_params)
+        return spx_run_piv(method_params, &(spx_piv_job){0}, params, report);
+    return run_into(&(run_target){0}, method, method_params, params, report);
 }

@@ -1,12 +1,18 @@
-/* A run whose records go to its caller, and not to a result file. */
+/* A run whose records go to its caller, or that has more to do at its end. */
 #ifndef SUBPIX_RUN_RUN_H
 #define SUBPIX_RUN_RUN_H
 
 #include "io/sink.h"
 
-/* As spx_run(). The format finds `owner` in its spec. A NULL format is the output's own. */
-spx_status run_into(const sink_format *format, void *owner, const spx_method *method,
-                    const void *method_params, const spx_run_params *params,
-                    spx_run_report *report);
+/* Each may be NULL. */
+typedef struct run_target {
+    const sink_format *format; /* if not the output's own; without write(), records are dropped */
+    void *owner;               /* for the spec */
+    spx_status (*finish)(const sink_spec *spec); /* after the last record of a run that succeeds */
+} run_target;
+
+/* As spx_run(). */
+spx_status run_into(const run_target *target, const spx_method *method, const void *method_params,
+                    const spx_run_params *params, spx_run_report *report);
 
 #endif

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "io/camera.h"
+
 /* How the two files of a double-frame camera are told apart. */
 typedef struct naming {
     size_t from_end;   /* of the one character that differs; 0 if they are not named so */
@@ -152,5 +154,17 @@ spx_status make_schedule(spx_source *source, int frames_per_job, const spx_run_p
                     plan->gap + 1, plan->gap > 1 ? " and --gap" : "");
     if (frames_per_job == 2 && params->pairs == SPX_PAIRS_AUTO && plan->end - plan->first > 2)
         announce(source, plan);
+    return SPX_OK;
+}
+
+spx_status check_rereadable(const spx_run_params *params, const char *purpose) {
+    for (int i = 0; i < params->input_count; i++) {
+        const char *input = params->inputs[i];
+        struct stat status;
+        if (strcmp(input, "-") == 0 || is_camera_name(input) ||
+            (stat(input, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
+            return FAIL(SPX_ERROR_ARGUMENT,
+                        "%s reads them again, which %s cannot be; save them first", purpose, input);
+    }
     return SPX_OK;
 }

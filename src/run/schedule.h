@@ -20,6 +20,9 @@ typedef struct schedule {
 spx_status make_schedule(spx_source *source, int frames_per_job, const spx_run_params *params,
                          schedule *plan);
 
+/* Refuses pipes and cameras for `purpose`, which reads the frames more than once. */
+spx_status check_rereadable(const spx_run_params *params, const char *purpose);
+
 /* The jobs that lie before frame `end`. */
 static inline int64_t jobs_before(const schedule *plan, int64_t end) {
     const int64_t starts = end - plan->first - plan->gap;

@@ -112,7 +112,7 @@ spx_status spx_run_shift(const spx_shift_params *shift, const spx_shift_job *job
     self.params.leave_on_device = 0;
     spx_status status = shift_list_load(&self.list, job, params->scale);
     if (status == SPX_OK)
-        status = run_into(&into_stack, &self, &method, &self, params, report);
+        status = run_into(&(run_target){&into_stack, &self}, &method, &self, params, report);
     if (status == SPX_OK)
         status = check_rows(&self);
     if (status == SPX_OK)

@@ -94,8 +94,8 @@ spx_status spx_run_zlut(const spx_beads_params *beads, const spx_heights *height
     own.should_stop = should_stop;
     own.on_record = NULL;
     own.user = &self;
-    spx_status status =
-        run_into(&into_builder, &self, spx_track_method(), &self.beads, &own, report);
+    spx_status status = run_into(&(run_target){&into_builder, &self}, spx_track_method(),
+                                 &self.beads, &own, report);
     if (status == SPX_OK)
         status = save_table(&self, report, table);
     if (status != SPX_OK) {

@@ -1,0 +1,256 @@
+#include "piv/engine.h"
+
+#include <stdlib.h>
+
+#include "base/size.h"
+
+_Static_assert((int)FLAG_REPLACED == SPX_FLAG_REPLACED && (int)FLAG_OUTLIER == SPX_FLAG_OUTLIER &&
+                   (int)FLAG_NO_SIGNAL == SPX_FLAG_NO_SIGNAL &&
+                   (int)FLAG_MASKED == SPX_FLAG_MASKED &&
+                   (int)FLAG_OUT_OF_RANGE == SPX_FLAG_OUT_OF_RANGE &&
+                   (int)FLAG_NOT_CONVERGED == SPX_FLAG_NOT_CONVERGED,
+               "kernels use the public flags");
+_Static_assert((int)PLANE_FLAG == SPX_PIV_FLAG && (int)PLANE_RATIO == SPX_PIV_PEAK_RATIO,
+               "kernels use the public planes");
+
+ISA_DECLARE(stage_set, piv_extras);
+
+/* Sigmas, in px: of the blur that the dense field is refined on, of the level that is taken off for
+ * the uncertainty, and of the reach of its covariances. */
+static const double DENSE_BLUR = 0.5, LEVEL_BLUR = 6, COVARIANCE_BLUR = 1.25;
+
+/* The scratch memory of one pair in flight. */
+typedef struct piv_lane {
+    device_memory predictor, raw, verdicts, middle_field, carried, warped[2], totals;
+    plane_stack frames;
+    refiner refiner;
+} piv_lane;
+
+/* Rows start on a GPU's memory segment, and do not all fall into one set of a CPU's cache. */
+static int warped_pitch(const piv_layout *layout) {
+    const int pitch = ROUND_UP(layout->size[0], 32);
+    return pitch + (pitch % 256 == 0 ? 32 : 0);
+}
+
+static spx_status allocate_lane(piv_engine *self, piv_lane *lane) {
+    const piv_layout *layout = self->layout;
+    const spx_piv_params *params = self->params;
+    size_t plane = 0;
+    for (int i = 0; i < layout->pass_count; i++)
+        plane = MAX(plane, (size_t)vector_count(layout->grids[i]));
+    const bool warps = layout->pass_count > 1 || params->dense || params->uncertainty;
+    const size_t image = warps ? (size_t)warped_pitch(layout) * (size_t)layout->size[1] : 1;
+    const memory_request wanted[] = {
+        {&lane->predictor, PREDICTOR_PLANES * plane},
+        {&lane->raw, FIELD_PLANES * plane},
+        {&lane->verdicts, plane},
+        {&lane->middle_field, FIELD_PLANES * plane},
+        {&lane->carried, PREDICTOR_PLANES * plane},
+        {&lane->warped[0], image},
+        {&lane->warped[1], image},
+        {&lane->totals, MOST_SUMS},
+    };
+    TRY(workspace_requests(&self->work, wanted, LENGTH(wanted)));
+    if (layout->prepares || params->uncertainty)
+        TRY(stack_create(&self->work, box_of(layout->size[0], layout->size[1], 2), &lane->frames));
+    if (!params->dense)
+        return SPX_OK;
+    return refiner_create(&lane->refiner, &self->work,
+                          lane == self->lanes ? NULL : &self->lanes->refiner, layout->size,
+                          layout->grids[layout->pass_count - 1], layout->output);
+}
+
+static spx_status upload_mask(piv_engine *self) {
+    const int *origin = self->layout->origin, *size = self->layout->size;
+    const size_t floats = CEIL_DIV((size_t)size[0] * (size_t)size[1], sizeof(float));
+    spx_image view;
+    uint8_t *bytes;
+    TRY(image_on_host(self->params->mask, &view));
+    TRY(workspace_host(&self->work, floats, sizeof(float), &bytes));
+    for (int i = 0; i < size[0] * size[1]; i++)
+        bytes[i] = image_pixel(&view, origin[0] + i % size[0], origin[1] + i / size[0]) != 0;
+    self->fixed_mask.pitch = size[0];
+    return workspace_constants(&self->work, (const float *)bytes, floats, &self->fixed_mask.memory);
+}
+
+spx_status piv_engine_create(piv_engine *self, spx_device *device) {
+    const piv_layout *layout = self->layout;
+    const spx_piv_params *params = self->params;
+    bool is_plain = !layout->prepares && !layout->screens && !params->uncertainty;
+    piv_grid fused[SPX_PIV_MAX_PASSES + 1] = {0};
+    for (int i = 0; i < layout->pass_count; i++) {
+        is_plain &= layout->is_fused[i];
+        if (layout->is_fused[i])
+            fused[i] = layout->grids[i];
+    }
+    TRY(workspace_open(&self->work, device,
+                       is_plain ? NULL : (const stage_set *[]){ISA_LIST(piv_extras)}));
+    self->stages = is_host(device) ? &piv_host_stages : &piv_gpu_stages;
+    TRY(self->stages->create(device, layout->prepares ? SPX_F32 : self->type, fused,
+                             layout->pass_count + (params->dense || params->uncertainty),
+                             &self->fused));
+    int lanes;
+    TRY(queue_lanes(device, params->queue_depth, &lanes));
+    for (int i = 0; i < layout->pass_count; i++)
+        if (!layout->is_fused[i])
+            TRY(windows_create(&self->correlators[i], &self->work, params, layout->grids[i], i == 0,
+                               layout->searches[i], lanes));
+    TRY(preparer_create(&self->preparer, &self->work, params, layout->origin, layout->size));
+    if (params->mask)
+        TRY(upload_mask(self));
+    TRY(workspace_host(&self->work, (size_t)lanes, sizeof *self->lanes, &self->lanes));
+    for (int lane = 0; lane < lanes; lane++)
+        TRY(allocate_lane(self, &self->lanes[lane]));
+    return SPX_OK;
+}
+
+void piv_engine_destroy(piv_engine *self) {
+    if (self->fused)
+        self->stages->destroy(self->fused);
+    workspace_close(&self->work);
+    *self = (piv_engine){0};
+}
+
+static piv_pass pass_of(const piv_engine *self, const piv_lane *lane, int number) {
+    const piv_layout *layout = self->layout;
+    const int pitch = warped_pitch(layout);
+    return (piv_pass){
+        .grid = layout->grids[number],
+        .previous_grid = layout->grids[MAX(number - 1, 0)],
+        .is_first = number == 0,
+        .limits = {(float)self->params->median_threshold, (float)self->params->outlier_distance,
+                   number == layout->pass_count - 1},
+        .warped = {{lane->warped[0], 0, pitch},
+                   {lane->warped[1], 0, pitch},
+                   layout->size[0],
+                   layout->size[1],
+                   SPX_F32},
+        .predictor = lane->predictor,
+        .raw = lane->raw,
+        .verdicts = lane->verdicts,
+        .field = lane->middle_field,
+        .carried = lane->carried,
+    };
+}
+
+static spx_status correlate(const piv_engine *self, int lane, int number, piv_pass pass) {
+    const plane_stack *stack = &self->lanes[lane].frames;
+    if (number > 0) {
+        TRY(self->stages->predict(self->fused, &pass));
+        TRY(self->stages->warp(self->fused, &pass));
+    } else if (!isnan(self->params->first_blur)) {
+        device_memory blurred;
+        TRY(blur_stack(&self->work, stack, self->params->first_blur, &blurred));
+        pass.frames = frames_in(stack, blurred);
+    }
+    return self->layout->is_fused[number]
+               ? self->stages->correlate(self->fused, &pass)
+               : windows_correlate(&self->correlators[number], lane, &pass);
+}
+
+/* Windows that are partly masked still serve the next pass, so only the last heeds the mask. */
+static spx_status validate(const piv_engine *self, int number, const piv_pass *pass,
+                           const device_image *mask) {
+    const spx_piv_params *params = self->params;
+    TRY(self->stages->judge(self->fused, pass));
+    if (self->layout->screens) {
+        screen_setup setup = {
+            .grid = pass->grid,
+            .has_mask = mask && number == self->layout->pass_count - 1,
+            .least_ratio = (float)params->least_peak_ratio,
+            .limits = {{(float)params->u_limits[0], (float)params->u_limits[1]},
+                       {(float)params->v_limits[0], (float)params->v_limits[1]}},
+            .median_limit = (float)params->median_limit,
+            .strict_median = {(float)params->strict_median[0], (float)params->strict_median[1]},
+        };
+        if (mask)
+            setup.mask = layout_of(mask, SPX_U8);
+        TRY(RUN_STAGE(self->work.stages, screen_vector,
+                      box_of(pass->grid.columns, pass->grid.rows, 1), setup, pass->raw,
+                      mask ? mask->memory : pass->raw, pass->verdicts));
+    }
+    return self->stages->settle(self->fused, pass);
+}
+
+/* On the frames warped by the final field. */
+static spx_status add_uncertainty(const piv_engine *self, const piv_lane *lane, piv_pass pass) {
+    const workspace *work = &self->work;
+    const plane_stack *frames = &lane->frames;
+    const place size = frames->size;
+    pass.predictor = pass.carried;
+    TRY(self->stages->warp(self->fused, &pass));
+    TRY(load_frames(work, &pass.warped, NULL, NULL, frames));
+    TRY(high_pass(work, frames, LEVEL_BLUR));
+    const plane_setup planes = {.width = size.x, .height = size.y};
+    const plane_stack parts = {size, frames->spare[1], {frames->spare[0], frames->spare[1]}};
+    device_memory blurred;
+    TRY(RUN_STAGE(work->stages, find_asymmetry, size, planes, frames->planes, parts.planes));
+    TRY(blur_stack(work, &parts, COVARIANCE_BLUR, &blurred));
+    const screen_setup setup = {.grid = pass.grid,
+                                .width = size.x,
+                                .pixels = size.x * size.y,
+                                .smoothing_gain =
+                                    (float)(1 / (4 * M_PI * COVARIANCE_BLUR * COVARIANCE_BLUR))};
+    return RUN_STAGE(work->stages, find_uncertainty, box_of(pass.grid.columns, pass.grid.rows, 2),
+                     setup, frames->planes, blurred, pass.field);
+}
+
+static spx_status refine(const piv_engine *self, piv_lane *lane, const piv_pass *pass,
+                         const device_image *mask, device_memory output) {
+    refinement job = {self->stages, self->fused, *pass, mask, self->params->smoothness, output};
+    device_memory blurred;
+    TRY(blur_stack(&self->work, &lane->frames, DENSE_BLUR, &blurred));
+    job.pass.frames = frames_in(&lane->frames, blurred);
+    return refine_field(&lane->refiner, &job);
+}
+
+static const device_image *fixed_mask(const piv_engine *self) {
+    return self->fixed_mask.memory.handle ? &self->fixed_mask : NULL;
+}
+
+spx_status piv_engine_compute(void *engine, const queue_job *job) {
+    const piv_engine *self = engine;
+    const piv_layout *layout = self->layout;
+    const spx_piv_params *params = self->params;
+    piv_lane *lane = &self->lanes[job->lane];
+    const device_image *mask = params->mask_each_pair ? &job->frames[PAIR_MASK] : fixed_mask(self);
+    piv_frames frames = {job->frames[0], job->frames[1], layout->size[0], layout->size[1],
+                         self->type};
+    if (layout->prepares) {
+        TRY(prepare_frames(&self->preparer, &frames, mask, &lane->frames, lane->totals));
+        frames = frames_in(&lane->frames, lane->frames.planes);
+    }
+    piv_pass pass = {0};
+    for (int number = self->ensemble_pass; number < layout->pass_count; number++) {
+        pass = pass_of(self, lane, number);
+        pass.frames = frames;
+        if (number == layout->pass_count - 1 && !params->dense)
+            pass.field = job->outputs[FINAL_FIELD];
+        else if (number == 0 && layout->pass_count > 1)
+            pass.field = job->outputs[FIRST_FIELD];
+        TRY(correlate(self, job->lane, number, pass));
+        if (params->ensemble)
+            return SPX_OK;
+        TRY(validate(self, number, &pass, mask));
+    }
+    return params->dense         ? refine(self, lane, &pass, mask, job->outputs[FINAL_FIELD])
+           : params->uncertainty ? add_uncertainty(self, lane, pass)
+                                 : SPX_OK;
+}
+
+spx_status piv_engine_restart(piv_engine *self) {
+    self->ensemble_pass = 0;
+    for (int i = 0; i < self->layout->pass_count; i++)
+        TRY(windows_forget(&self->correlators[i]));
+    return SPX_OK;
+}
+
+spx_status piv_engine_conclude(piv_engine *self, device_memory field) {
+    const int number = self->ensemble_pass;
+    piv_pass pass = pass_of(self, self->lanes, number);
+    if (number == self->layout->pass_count - 1)
+        pass.field = field;
+    self->ensemble_pass = (number + 1) % self->layout->pass_count;
+    TRY(windows_conclude(&self->correlators[number], &pass));
+    return validate(self, number, &pass, fixed_mask(self));
+}

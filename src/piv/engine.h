@@ -1,0 +1,42 @@
+/* What a PIV plan holds on one device, and the order of the stages. */
+#ifndef SUBPIX_PIV_ENGINE_H
+#define SUBPIX_PIV_ENGINE_H
+
+#include "piv/dense.h"
+#include "piv/layout.h"
+#include "piv/windows.h"
+#include "queue/queue.h"
+
+enum { FINAL_FIELD, FIRST_FIELD }; /* a job's outputs */
+enum { PAIR_MASK = 2 };            /* the frame that follows a pair's two, if it has its own mask */
+
+/* Start from zeros, and set the first three. */
+typedef struct piv_engine {
+    const spx_piv_params *params;
+    const piv_layout *layout;
+    spx_pixel type;
+
+    workspace work;
+    const piv_stages *stages;
+    void *fused;
+    preparer preparer;
+    window_correlator correlators[SPX_PIV_MAX_PASSES];
+    device_image fixed_mask;
+    struct piv_lane *lanes;
+    int ensemble_pass;
+} piv_engine;
+
+/* The caller destroys it even after a failure. */
+spx_status piv_engine_create(piv_engine *self, spx_device *device);
+void piv_engine_destroy(piv_engine *self);
+
+/* A queue's `compute`. */
+spx_status piv_engine_compute(void *engine, const queue_job *job);
+
+/* Empties an ensemble's sums, and goes back to its first pass. */
+spx_status piv_engine_restart(piv_engine *self);
+
+/* Ends an ensemble's pass, and if that is the last, writes its field. */
+spx_status piv_engine_conclude(piv_engine *self, device_memory field);
+
+#endif

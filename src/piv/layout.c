@@ -1,0 +1,91 @@
+#include "piv/layout.h"
+
+#include "base/size.h"
+#include "queue/queue.h"
+
+enum { LEAST_DENSE_SIDE = 16 };
+
+/* The last of a list holds for the passes after it. */
+static int for_pass(const int *list, int pass, int otherwise) {
+    while (pass > 0 && !list[pass])
+        pass--;
+    return list[pass] ? list[pass] : otherwise;
+}
+
+static spx_status lay_out_axis(const spx_piv_params *params, int pass, int axis,
+                               piv_layout *layout) {
+    piv_grid *grid = &layout->grids[pass];
+    const int window = grid->window[axis] =
+        axis ? for_pass(params->pass_heights, pass, params->passes[pass]) : params->passes[pass];
+    const int margin = for_pass(axis ? params->margins_y : params->margins_x, pass, 0);
+    const int wanted = for_pass(axis ? params->rows : params->columns, pass, 0);
+    const int room = layout->size[axis] - 2 * margin - window;
+    if (room < 0)
+        return FAIL(SPX_ERROR_ARGUMENT,
+                    "a %d px window is larger than the image of %d x %d px%s; give passes with "
+                    "smaller windows",
+                    window, layout->size[0], layout->size[1], margin ? " less its margins" : "");
+    if (wanted > room + 1)
+        return FAIL(SPX_ERROR_ARGUMENT, "%d windows would be under a pixel apart; %d fit", wanted,
+                    room + 1);
+    const int step = MAX(1, (int)lround(window * (1 - params->overlap)));
+    *(axis ? &grid->rows : &grid->columns) = wanted ? wanted : room / step + 1;
+    grid->step[axis] = wanted > 1 ? (float)room / (float)(wanted - 1) : (float)step;
+    const int corner = margin + (wanted == 1 ? room / 2 : 0);
+    grid->start[axis] = (float)corner + (float)(window - 1) / 2;
+    layout->searches[pass][axis] =
+        for_pass(axis && params->search_y[0] ? params->search_y : params->search, pass, 0);
+    return SPX_OK;
+}
+
+static bool can_fuse(const spx_piv_params *params, const piv_layout *layout, int pass) {
+    const int *window = layout->grids[pass].window;
+    return window[0] == window[1] && (window[0] == 16 || window[0] == 32 || window[0] == 64) &&
+           !layout->searches[pass][0] && !layout->searches[pass][1] && !params->weighting &&
+           !(params->direct && pass == 0) && !params->ensemble;
+}
+
+static spx_status check_companion(const char *name, const spx_image *image, int width, int height) {
+    if (!image)
+        return SPX_OK;
+    REQUIRE(is_pixel_type(image->type));
+    if (image->width != width || image->height != height)
+        return FAIL(SPX_ERROR_INPUT, "the %s is %d x %d px, but the frames are %d x %d", name,
+                    image->width, image->height, width, height);
+    return queue_check_frame((queue_shape){width, height, image->type}, 1, image);
+}
+
+static spx_status lay_out_dense(const spx_piv_params *params, piv_layout *layout) {
+    const int *size = layout->size, least = MAX(LEAST_DENSE_SIDE, params->step);
+    if (MIN(size[0], size[1]) < least)
+        return FAIL(SPX_ERROR_ARGUMENT, "this dense field needs %d px each way", least);
+    const float step = (float)params->step, start = (step - 1) / 2;
+    layout->output = (piv_grid){
+        size[0] / params->step, size[1] / params->step, {1, 1}, {start, start}, {step, step}};
+    return SPX_OK;
+}
+
+spx_status piv_lay_out(const spx_piv_params *params, int width, int height, piv_layout *layout) {
+    *layout = (piv_layout){
+        .output_planes = FIELD_PLANES + (params->dense         ? 1
+                                         : params->uncertainty ? 2
+                                                               : 0),
+        .prepares = params->mask || params->mask_each_pair || params->backgrounds[0] ||
+                    params->dense || !isnan(params->high_pass) || !isnan(params->cap) ||
+                    !isnan(params->first_blur),
+        .screens = params->mask || params->mask_each_pair || !isnan(params->least_peak_ratio) ||
+                   !isnan(params->u_limits[0]) || !isnan(params->v_limits[0]) ||
+                   !isnan(params->median_limit) || !isnan(params->strict_median[0]),
+    };
+    TRY(check_companion("mask", params->mask, width, height));
+    for (int side = 0; side < 2; side++)
+        TRY(check_companion("background", params->backgrounds[side], width, height));
+    TRY(take_roi(params->roi, width, height, layout->origin, layout->size));
+    for (int pass = 0; pass < SPX_PIV_MAX_PASSES && params->passes[pass]; pass++) {
+        for (int axis = 0; axis < 2; axis++)
+            TRY(lay_out_axis(params, pass, axis, layout));
+        layout->is_fused[pass] = can_fuse(params, layout, pass);
+        layout->output = layout->grids[layout->pass_count++];
+    }
+    return params->dense ? lay_out_dense(params, layout) : SPX_OK;
+}

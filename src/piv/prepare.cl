@@ -1,0 +1,73 @@
+/* What is done to whole planes: masks, backgrounds, blurs and caps. */
+
+SPX_INLINE int plane_index(place at, plane_setup setup) {
+    return (at.z * setup.height + at.y) * setup.width + at.x;
+}
+
+SPX_INLINE bool is_present(float value) {
+    return fabs(value) < INFINITY;
+}
+
+SPX_INLINE float or_zero(float value) {
+    return is_present(value) ? value : 0;
+}
+
+SPX_INLINE bool is_masked(PIXELS mask, pixel_layout layout, int x, int y) {
+    return ((SPX_GLOBAL const unsigned char *)mask + layout.offset + y * layout.pitch)[x] != 0;
+}
+
+SPX_INLINE void clear_planes(place at, plane_setup setup, OUTPUT planes) {
+    (planes + (spx_u64)at.y * (spx_u64)setup.width)[at.x] = 0;
+}
+
+SPX_INLINE void prepare_frame(place at, plane_setup setup, PIXELS pixels, PIXELS mask,
+                              INPUT backgrounds, OUTPUT frames) {
+    const place own = {at.x, at.y, setup.plane};
+    const int i = plane_index(own, setup);
+    const float value =
+        read_pixel(pixels, setup.input, at.x, at.y) - (setup.has_background ? backgrounds[i] : 0);
+    frames[i] = setup.has_mask && is_masked(mask, setup.mask, at.x, at.y) ? NAN : value;
+}
+
+/* The mean of the taps that are there. A pixel that is left out stays so. */
+SPX_INLINE void blur_planes(place at, plane_setup setup, INPUT planes, OUTPUT blurred) {
+    const float own = planes[plane_index(at, setup)], middle = 1 - 2 * setup.side_weight;
+    float sum = 0, total = 0;
+    SPX_UNROLL
+    for (int tap = 0; tap < 9; tap++) {
+        const place near = {clamp_int(at.x + (tap % 3 - 1) * setup.spacing, 0, setup.width - 1),
+                            clamp_int(at.y + (tap / 3 - 1) * setup.spacing, 0, setup.height - 1),
+                            at.z};
+        const float change = planes[plane_index(near, setup)] - own;
+        const float weight = (tap % 3 == 1 ? middle : setup.side_weight) *
+                             (tap / 3 == 1 ? middle : setup.side_weight);
+        sum += weight * or_zero(change);
+        total += is_present(change) ? weight : 0;
+    }
+    blurred[plane_index(at, setup)] = own + sum / total;
+}
+
+SPX_INLINE void take_off(place at, plane_setup setup, INPUT blurred, OUTPUT planes) {
+    planes[plane_index(at, setup)] -= blurred[plane_index(at, setup)];
+}
+
+/* `totals` gets each frame's sum and count, and then each one's squared deviations. */
+SPX_INLINE void sum_pixels(place at, plane_setup setup, INPUT frames, float *sums) {
+    const float value = frames[plane_index(at, setup)];
+    sums[0] += or_zero(value);
+    sums[1] += is_present(value) ? 1.0F : 0.0F;
+}
+
+SPX_INLINE void sum_deviations(place at, plane_setup setup, INPUT frames, INPUT totals,
+                               float *sum) {
+    const float deviation =
+        or_zero(frames[plane_index(at, setup)] - totals[2 * at.z] / totals[2 * at.z + 1]);
+    *sum += deviation * deviation;
+}
+
+/* Shavit, Lowe and Steinbuck 2007, about the mean. */
+SPX_INLINE void cap_pixels(place at, plane_setup setup, INPUT totals, OUTPUT frames) {
+    const float count = totals[2 * at.z + 1], value = frames[plane_index(at, setup)];
+    const float cap = totals[2 * at.z] / count + setup.cap * sqrt(totals[4 + at.z] / count);
+    frames[plane_index(at, setup)] = value > cap ? cap : value;
+}

@@ -1,0 +1,31 @@
+/* The masks and backgrounds of a PIV run. */
+#ifndef SUBPIX_RUN_PIV_IMAGES_H
+#define SUBPIX_RUN_PIV_IMAGES_H
+
+#include "io/source.h"
+#include "subpix/run.h"
+
+/* Start from zeros. */
+typedef struct piv_images {
+    const spx_piv_job *job;
+    spx_source *masks;
+    uint8_t *mask_ring; /* for the pairs in flight */
+    int ring_length;
+    int64_t masks_read;
+    spx_image fixed_mask, backgrounds[2];
+    char fingerprint[32];
+} piv_images;
+
+/* Points `params` at what it loads or works out. */
+spx_status piv_images_load(piv_images *self, const spx_piv_job *job, const spx_run_params *run,
+                           spx_piv_params *params);
+
+/* Pairs come in order. The mask is valid while its pair is in flight. */
+spx_status piv_images_mask(piv_images *self, int64_t pair, spx_image *mask);
+
+/* For another pass over the recording. */
+spx_status piv_images_rewind(piv_images *self);
+
+void piv_images_free(piv_images *self);
+
+#endif

@@ -1,0 +1,98 @@
+"""Other programs' settings and result files."""
+
+from pathlib import Path
+
+import meshio
+import numpy as np
+import pytest
+import yaml
+from helpers import subpix, write_stack
+from particle_helpers import MASKED, errors, particles, piv
+
+SETTINGS = {
+    **{f"box_size_{n}_{axis}": size for n, size in ((1, 48), (2, 24)) for axis in "xy"},
+    **{"no_boxes_1_x": 6, "no_boxes_1_y": 5, "no_boxes_2_x": 9, "no_boxes_2_y": 7},
+}
+
+
+def turning(x, y):
+    return 2 - 0.02 * (y - 80), 1 + 0.02 * (x - 96)
+
+
+def exported(name):
+    write_stack("mask.tif", (np.indices((160, 192))[1] < 20).astype("u1"))
+    words = "--scale", 2, "--mask", "mask.tif", "--derivatives"
+    rows = piv(particles(turning), *words)
+    subpix("piv", "pair.tif", "-o", name, *words)
+    return rows, np.c_[rows["x"], 2 * 159 - rows["y"], rows["u"], -rows["v"]]
+
+
+def dpivsoft(**more):
+    Path("settings.yaml").write_text(yaml.safe_dump(SETTINGS | more))
+    return "--config", "settings.yaml"
+
+
+def test_openpivs_text_has_y_up():
+    rows, wanted = exported("out.txt")
+    found = np.loadtxt("out.txt", delimiter="\t")
+    assert Path("out.txt").read_text().startswith("# x\ty\tu\tv\tflags\tmask\n3.1000e+01\t")
+    assert np.allclose(found[:, :4], wanted, 1e-4, equal_nan=True)
+    assert not found[:, 4].any() and np.array_equal(found[:, 5], rows["flag"] == MASKED)
+
+
+def test_pivpys_five_columns():
+    rows, wanted = exported("out.vec")
+    assert np.allclose(
+        np.loadtxt("out.vec"), np.c_[wanted, rows["flag"] == 0], 1e-4, equal_nan=True
+    )
+
+
+def test_vtk_turns_its_vorticity_with_its_axes():
+    rows, wanted = exported("out.vtk")
+    mesh, order = meshio.read("out.vtk"), np.lexsort(wanted.T[:2])
+    found = np.c_[mesh.points[:, :2], mesh.point_data["velocity"][:, :2]]
+    assert np.allclose(found, wanted[order], equal_nan=True)
+    assert np.array_equal(mesh.point_data["flag"].ravel(), rows["flag"][order])
+    assert abs(np.nanmedian(mesh.point_data["vorticity"]) + 0.04) < 0.002
+
+
+def test_several_pairs_get_a_file_each():
+    words = "piv", write_stack("in.tif", np.tile(particles((1, 1)), (2, 1, 1))), "-o", "out.vec"
+    subpix(*words)
+    assert sorted(map(str, Path().glob("*.vec"))) == [f"out_00000{k}.vec" for k in range(3)]
+    assert "out_000000.vec exists" in subpix(*words, status=2).log
+
+
+def test_dpivsofts_settings_run_on_their_grid():
+    keep = write_stack("keep.tif", (np.indices((160, 192))[0] < 100).astype("u1"))
+    words = dpivsoft(mask=1, path_mask=keep, calibration=0.5, delta_t=0.25, direct_calc=True)
+    rows = piv(particles((2, 1)), *words).reshape(7, 9)
+    assert np.allclose(2 * rows["x"][0], np.linspace(38.5, 152.5, 9))
+    assert np.array_equal(rows["flag"], MASKED * (2 * rows["y"] > 100))
+    assert np.nanmax(errors(rows, (4, 2))) / 2 < 0.2  # A pixel is 2 units of velocity.
+
+
+def test_every_key_of_dpivsoft_has_its_meaning():
+    more = {"window_1_x": 20, "no_iter_1": 2, "weighting": 1, "gaussian_size": 2, "peak_ratio": 0.8}
+    ours = yaml.safe_load(subpix("piv", *dpivsoft(**more), "--print-config", "--cap", 2).out)
+    assert (ours["passes"], ours["search"], ours["search_y"]) == (
+        [48, 48, 24, 24],
+        [10] * 4,
+        [22, 22, 10, 10],
+    )
+    assert (ours["weighting"], ours["least_peak_ratio"], ours["median_limit"]) == ("lfc", 1.25, 0.5)
+    assert ours["first_blur"] == pytest.approx(2**0.5) and ours["cap"] == 2
+    pair = particles((0.3, 0))
+    assert not piv(pair, *dpivsoft())["flag"].any()
+    assert piv(pair, *dpivsoft(median_limit=0.02))["flag"].any()
+    strict = {"filter_method": "normalized", "median_limit": 0.02}
+    assert not piv(pair, *dpivsoft(**strict))["flag"].any()
+    assert piv(pair, *dpivsoft(**strict, filter_epsilon=0))["flag"].any()
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [({"stereo": 1}, "stereo"), ({"mask": 1}, "path_mask"), ({"no_box_1_x": 3}, "no_boxes_1_x")],
+)
+def test_bad_dpivsoft_settings_are_named(more, cause):
+    assert cause in subpix("piv", "a.tif", "-o", "-", *dpivsoft(**more), status=2).log
