@@ -134,7 +134,7 @@ static void draw_legend(cairo_t *page, const field_view *view, const spx_units *
     x += draw_text(page, x, y, 0, text) + 45;
 
     draw_ring(page, x, y, 5);
-    snprintf(text, sizeof text, "flagged and replaced: %d", replaced);
+    snprintf(text, sizeof text, "flagged, with a value: %d", replaced);
     x += draw_text(page, x + 14, y, 0, text) + 55;
 
     use_colour(page, NO_VALUE);
