@@ -28,6 +28,7 @@ typedef struct dpivsoft {
         WHOLE(key##_2_y, "", low, high)                                                            \
     }
 
+enum { MOST_ITERATIONS = SPX_PIV_MAX_PASSES / 2 };
 enum { CLASSIC, NORMALIZED };
 static const char *const filters[] = {"classic", "normalized", NULL};
 
@@ -35,8 +36,8 @@ static const spx_option keys[] = {
     FOUR(box_size, 8, SPX_PIV_MAX_WINDOW),
     FOUR(no_boxes, 1, SPX_MAX_SIDE),
     FOUR(window, 2, SPX_MAX_SIDE),
-    {WHOLE(no_iter_1, "", 1, SPX_PIV_MAX_PASSES / 2)},
-    {WHOLE(no_iter_2, "", 0, SPX_PIV_MAX_PASSES / 2)},
+    {WHOLE(no_iter_1, "", 1, MOST_ITERATIONS)},
+    {WHOLE(no_iter_2, "", 0, MOST_ITERATIONS)},
     {REAL(peak_ratio, "", 1e-3, 1e9)},
     {REAL(median_limit, "", 0, 1e6)},
     {REAL(calibration, "", 1e-15, 1e15)},

@@ -146,7 +146,7 @@ SPX_INLINE bool is_held_out(place at) {
 }
 
 SPX_INLINE float share_in_fit(place at, dense_setup setup) {
-    return setup.holds_out & is_held_out(at) ? 0.0F : 1.0F;
+    return (setup.holds_out & is_held_out(at)) ? 0.0F : 1.0F;
 }
 
 SPX_INLINE float node_at(INPUT field, dense_setup setup, place at, int across, int down) {

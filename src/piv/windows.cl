@@ -47,7 +47,7 @@ SPX_INLINE float usable_energy(window_setup setup, INPUT levels, INPUT energies,
         found[i] = window_energy(own[2], own[0] / own[1], 0, energies[i * setup.batch + in_batch],
                                  setup.grid.window[0] * setup.grid.window[1]);
     }
-    return (found[0] > 0) & (found[1] > 0) ? found[side] : 0;
+    return ((found[0] > 0) & (found[1] > 0)) ? found[side] : 0;
 }
 
 SPX_INLINE int window_terms(window_setup setup) {
