@@ -8,7 +8,7 @@ enum { SIDE = 512, GROUP = 64, MOST_DEVICES = 16 };
 
 /* dv/dx - du/dy by central differences. With y running down, clockwise is positive. */
 static const char source[] =
-    "SPX_KERNEL void vorticity(SPX_GLOBAL const float *field, int columns, int rows, int step,\n"
+    "SPX_KERNEL void vorticity(SPX_GLOBAL const float *field, int columns, int rows, float step,\n"
     "                          SPX_GLOBAL float *result) {\n"
     "    const int i = spx_global_id(0), x = i % columns, y = i / columns;\n"
     "    SPX_GLOBAL const float *u = field, *v = field + columns * rows;\n"
@@ -30,7 +30,7 @@ static spx_status print_vorticity(spx_device *device, const spx_piv_field *field
         {.array = field->array, .access = SPX_READ},
         {.value = &field->columns, .size = sizeof(int)},
         {.value = &field->rows, .size = sizeof(int)},
-        {.value = &field->step, .size = sizeof(int)},
+        {.value = &(float){(float)field->step}, .size = sizeof(float)},
         {.array = result, .access = SPX_OVERWRITE},
     };
     const spx_grid grid = {.groups = {(count + GROUP - 1) / GROUP}, .group_size = {GROUP}};

@@ -156,7 +156,8 @@ def test_bad_requests_are_named(monkeypatch, words, cause):
 
 @pytest.fixture
 def display():
-    words = "Xvfb", "-displayfd", "1", "-screen", "0", "900x800x24", "-nolisten", "tcp"
+    # Without -noreset the server restarts after each screenshot, and refuses a window meanwhile.
+    words = "Xvfb -displayfd 1 -screen 0 900x800x24 -nolisten tcp -noreset".split()
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         yield {"DISPLAY": ":" + server.stdout.readline().decode().strip()}
         server.terminate()

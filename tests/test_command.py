@@ -53,7 +53,9 @@ def test_the_plot_marks_flagged_vectors():
 
     frames = moving_frames(2, (256, 256))
     clean = red_pixels("clean")
-    frames[1, 90:150, 90:150] = np.random.default_rng(0).integers(0, 250, (60, 60))
+    for corner in 48, 112, 176:
+        patch = np.s_[corner : corner + 32, corner : corner + 32]
+        frames[1][patch] = np.roll(frames[0][patch], (-5, -6), (0, 1))
     assert red_pixels("spoilt") > clean + 100
 
 
@@ -91,7 +93,7 @@ def test_blank_frames_are_a_result_without_numbers():
         ("a.tif b.tif --plot out.pdf", ".png"),
         ("a.tif b.tif --plot nowhere/out.png", "nowhere"),
         ("a.tif b.tif -o nowhere/out.csv", "nowhere"),
-        ("a.tif b.tif -o out.xlsx", ".csv or .nc"),
+        ("a.tif b.tif -o out.xlsx", "end it in .csv"),
         ("a.tif b.tif -o - --resume", "cannot be resumed"),
     ],
 )
