@@ -7,7 +7,8 @@
 #include "io/format.h"
 
 spx_status sink_format_of(const char *path, const spx_method *method, const sink_format **format) {
-    const bool of_beads = method == spx_track_method(), of_flow = method->frames_per_job == 2;
+    const bool of_beads = method == spx_track_method();
+    const bool of_flow = method && method->frames_per_job == 2;
     *format = strcmp(path, "-") == 0 || has_extension(path, "csv") ? &csv_format
               : has_extension(path, "nc")                          ? &netcdf_format
               : of_flow && has_extension(path, "txt vec vtk")      ? &field_file_format

@@ -45,6 +45,7 @@ typedef struct sink_format {
 extern const sink_format csv_format, netcdf_format, qtrk_text_format, qtrk_binary_format,
     field_file_format;
 
+/* With a NULL method, only the formats that suit any. */
 spx_status sink_format_of(const char *path, const spx_method *method, const sink_format **format);
 
 /* A whole file, in the format of the spec's path. */
