@@ -102,7 +102,8 @@ SPX_INLINE float local_misfit(place at, dense_setup setup, INPUT equations) {
 SPX_INLINE void sum_misfits(place at, dense_setup setup, INPUT equations, INPUT moments,
                             float *sums) {
     const float misfit = local_misfit(at, setup, equations);
-    const bool counts = is_present(misfit) & (moments[node_index(at, setup, POWER_AB)] > 0);
+    const bool correlates = moments[node_index(at, setup, POWER_AB)] > 0;
+    const bool counts = is_present(misfit) & correlates;
     sums[0] += counts ? logarithm(misfit) : 0;
     sums[1] += counts ? 1.0F : 0.0F;
 }
