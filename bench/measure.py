@@ -16,10 +16,10 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from timeit import timeit
 from typing import Any
 
 Line = dict[str, Any]
+Call = Callable[[], object]
 
 ODD_SIZE, SMALL_SIZE = "--width 3838 --height 3710", "--width 512 --height 512"
 ON_EVERY_DEVICE = ["floors", "piv", "dense", "track", "shift", "focus"]
@@ -134,24 +134,47 @@ def commands(programs: Programs) -> Iterator[Line]:
 
 
 def python(programs: Programs) -> Iterator[Line]:
-    """What a call on a plan costs beyond the library's own run of that plan."""
+    """What a call on a plan costs beyond the library's own submit and fetch on that plan."""
     sys.path.insert(0, str(programs.build / "python"))
-    package, np = import_module("subpix"), import_module("numpy")
-    library, device = package._library, programs.backends()[0]
-    for side in 256, 2048:
-        pair = np.random.default_rng(0).integers(0, 256, (2, side, side), np.uint8)
-        first, second = pair
-        plan = package.Piv(passes=(64, 32), device=device)
-        plan(first, second)
-        views = [package._images.Pixels(frame).view() for frame in pair]
-        in_c = partial(library.lib.spx_piv_run, plan._recorder.piv, *views, plan._field)
-        calls = partial(plan, first, second), in_c
-        rounds = [
-            [timeit(call, number=1) for call in calls]
-            for _ in range(1000 if device != "cpu" or side == 256 else 100)
-        ]
-        ours, theirs = 1e6 * np.median(rounds, axis=0)
-        yield {"workload": "python", "device": device, "size": side, "extra_us": ours - theirs}
+    np = import_module("numpy")
+    for device in dict.fromkeys([programs.backends()[0], "cpu"]):
+        for side in (256,) if device == "cpu" else (256, 2048):
+            frames = np.random.default_rng(0).integers(0, 256, (2, side, side), np.uint8)
+            extras = {}
+            for name, calls in call_pairs(device, *frames):
+                rounds = [[seconds_of(call) for call in calls] for _ in range(500)]
+                ours, theirs = 1e6 * np.median(rounds, axis=0)
+                extras[name] = ours - theirs
+            yield {"workload": "python", "device": device, "size": side, "extra_us": extras}
+
+
+def seconds_of(call: Call) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def call_pairs(device: str, first: Any, second: Any) -> Iterator[tuple[str, tuple[Call, Call]]]:
+    """For each kind of plan, a call in Python and the same work with nothing around it."""
+    package = import_module("subpix")
+    lib, ffi = package._library.lib, package._library.ffi
+    a, b = (package._images.Pixels(frame).view() for frame in (first, second))
+
+    def queued(plan: Any) -> None:
+        plan._method.submit(plan._handle, a, 0)
+        plan._method.fetch(plan._handle, -1, plan._record)
+
+    piv = package.Piv(passes=(64, 32), device=device)
+    piv(first, second)
+    yield "piv", (partial(piv, first, second), partial(lib.spx_piv_run, piv._piv, a, b, piv._field))
+    track = package.Track([(64, 64), (160, 160)], follow=False, device=device)
+    for name, plan in ("track", track), ("focus", package.Focus(device=device)):
+        plan(first)
+        yield name, (partial(plan, first), partial(queued, plan))
+    shift, by = package.Shift(device=device), (1.5, 2.5)
+    shift(first, by)
+    in_c = partial(lib.spx_shift_run, shift._handle, a, ffi.new("double[]", by), 1, shift._fetched)
+    yield "shift", (partial(shift, first, by), in_c)
 
 
 def linked(files: str, copies: int) -> str:

@@ -151,9 +151,10 @@ def other_rows(lines: list[Line]) -> Iterator[list[str]]:
                 f"{gain} times one",
             ]
     for line in of("python"):
+        extras = (f"`{name}` {figure(value, 2)}" for name, value in line["extra_us"].items())
         yield [
-            f"A Python call on a {line['size']} px `piv` plan, {backend_of(line)}",
-            f"{figure(line['extra_us'], 2)} microseconds more than in C",
+            f"A Python call on a {line['size']} px plan, {backend_of(line)}",
+            f"microseconds more than in C: {', '.join(extras)}",
         ]
 
 

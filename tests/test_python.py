@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -175,6 +176,41 @@ def test_calls_on_one_plan_give_what_new_plans_do(device, side):
         assert (
             field.to_xarray().drop_vars("pair").identical(wanted[k].to_xarray().drop_vars("pair"))
         )
+
+
+@pytest.mark.parametrize("method", ["Focus", "Locate", "Shift", "Track"])
+def test_a_repeated_call_gives_what_a_new_plan_does(device, method):
+    frames, rng = moving_frames(5, (128, 128)).astype("u2"), np.random.default_rng(0)
+    make = getattr(spx, method)
+
+    def call(plan, k, source):
+        if method == "Shift":
+            return {"moved": plan(source[k], (k, 0.5))}
+        return plan(source[k : k + 1 + k // 2] if method == "Locate" else source[k]).columns
+
+    wanted = [call(make(device=device), k, frames) for k in range(4)]
+    plan, sources = make(device=device), [frames] * 4 + [np.asfortranarray(frames)]
+    found = [(k, call(plan, k, sources[rng.integers(5)])) for k in rng.integers(0, 4, 40)]
+    for k, columns in found:
+        np.testing.assert_equal(columns, wanted[k])
+
+
+def test_a_result_is_an_ordinary_object():
+    frames, plan = moving_frames(2, (400, 400)), spx.Piv(passes=16, scale=2)
+    wanted = plan(*frames).u.copy()
+    field, copy = plan(*frames), pickle.loads(pickle.dumps(plan(*frames)))
+    assert "peak_ratio" in dir(field) and field.columns["u"] is field.u
+    field.u[0] = 7
+    assert (field.to_xarray().u[0] == 7).all() and not hasattr(field, "smoothness")
+    np.testing.assert_equal(copy.u, wanted)
+
+
+def test_sums_that_are_kept_are_not_overwritten(device):
+    movie, plan = moving_frames(4, (128, 128)).astype("f4"), spx.Align(device=device)
+    sums = [plan(movie * factor).sum for factor in range(1, 8)]
+    plan.close()
+    for factor, own in enumerate(sums, 1):
+        np.testing.assert_allclose(own, factor * sums[0], atol=0.1 * factor)
 
 
 @pytest.mark.parametrize("method", ["piv", "align"])

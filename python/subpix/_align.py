@@ -102,7 +102,7 @@ class Align(Plan):
 
     def _create(self, device: Any, frame: Pixels, more: Any) -> Any:
         params = self._settings.values
-        params.leave_on_device = self._gives_gpu_arrays
+        params.leave_on_device = True  # so that the sum comes with its array
         self._handle = created(
             "spx_align",
             lib.spx_align_create,
@@ -148,7 +148,10 @@ class Align(Plan):
         check(status)
         shape = image.height, image.width
         if not self._gives_gpu_arrays:
-            return copied(image.data, shape)
+            address = ffi.new("void **")
+            check(lib.spx_array_host(image.array, lib.SPX_READ, address))
+            memory = self._lender.on_host(image.array, address[0], 4 * image.height * image.width)
+            return np.ndarray(shape, np.float32, memory)
         check(lib.spx_device_finish(self._device))
         return self._lender.on_gpu(image.array, shape, like)
 

@@ -108,7 +108,7 @@ class Track(RecordPlan[Traces]):
 
     def __call__(self, frame: Any) -> Traces:
         """Measure the recording's next frame."""
-        return self._call(([Pixels(frame)], 0, None))
+        return self._again(((frame,), 0, None)) or self._call(([Pixels(frame)], 0, None))
 
     def stream(self, frames: Iterable[Any]) -> Iterator[Traces]:
         """Yield the beads of each of the recording's next frames, while later ones are measured."""

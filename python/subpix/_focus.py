@@ -51,7 +51,7 @@ class Focus(RecordPlan[Distances]):
         super().__init__(lib.spx_focus_method(), defaults, options)
 
     def __call__(self, frame: Any) -> Distances:
-        return self._call(([Pixels(frame)], 0, None))
+        return self._again(((frame,), 0, None)) or self._call(([Pixels(frame)], 0, None))
 
     def stream(self, frames: Iterable[Any]) -> Iterator[Distances]:
         """Yield each frame's result, while later ones are measured."""

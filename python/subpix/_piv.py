@@ -7,11 +7,11 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _gpu
-from ._images import TYPE_OF_SIZE, Array, Pixels, constant_image
+from ._images import Array, Pixels, constant_image
 from ._library import ArgumentError, check, ffi, lib
 from ._plan import Job
 from ._records import RecordPlan
-from ._result import Result, axes_for
+from ._result import Packing, Result, axes_for
 
 Pairs = Literal["consecutive", "alternate"]
 
@@ -70,43 +70,13 @@ class Piv(RecordPlan[Field]):
         self._field = ffi.new("spx_piv_field *")
 
     def __call__(self, first: Any, second: Any) -> Field:
-        if type(first) is type(second) is np.ndarray and (field := self._again(first, second)):
-            return field
         if self._is_ensemble:
             return self.ensemble([first, second])
+        if field := self._again(((first, second), 0, (1, None))):
+            return field
         a, b = Pixels(first), Pixels(second)
         pair = [a, b.conform(a)] if a.type >= b.type else [a.conform(b), b]
         return self._call((pair, 0, (1, None)), False)
-
-    def _again(self, first: Array, second: Array) -> Field | None:
-        """The short way, for frames like those before. Large frames empty the CPU's caches, which
-        makes each line dear, so the result is built while the device works."""
-        self._take()
-        try:
-            form = first.shape, first.strides, first.dtype
-            if not form == self._usual == (second.shape, second.strides, second.dtype):
-                return None
-            piv, a, b = self._short_cut
-            a.data, b.data = pixels = ffi.from_buffer(first), ffi.from_buffer(second)
-            self._flying.append(([], 0, pixels))
-            if lib.spx_piv_submit(piv, a, b, 0):
-                self._flying.pop()
-                return None  # the long way mends the fault, or raises it
-            raw, lender, shape = self._field, self._lender, (len(self._planes), *self._shape)
-            planes, address, spare = lender.ahead(raw.array, shape)
-            field = Field(self._layout, self._named(planes), 0)
-            self._await()
-            self._flying.pop()
-            if spare is None:
-                ffi.memmove(planes, raw.u, planes.nbytes)
-                lender.addresses.append(raw.u)
-            elif raw.u != address or lib.spx_array_exchange(raw.array, spare):
-                lender.addresses.clear()
-                return self._result(([Pixels(first)], 0, (1, None)))
-            self._in_units(field.columns)
-            return field
-        finally:
-            self._release()
 
     def stream(
         self,
@@ -140,7 +110,7 @@ class Piv(RecordPlan[Field]):
         """Return whether it was the last."""
         if not sum(1 for _ in self._stream(jobs)):
             raise ArgumentError("there are too few frames for a pair")
-        check(lib.spx_piv_end_pass(self._recorder.piv, self._field))
+        check(lib.spx_piv_end_pass(self._piv, self._field))
         return bool(self._field.u)
 
     def _pairs(self, frames: Iterable[Any], pairs: Pairs, gap: int, masks: Any) -> Iterator[Job]:
@@ -150,57 +120,45 @@ class Piv(RecordPlan[Field]):
         extras = ((gap, mask) for mask in own)
         return self._jobs(frames, extras, gap, STRIDES[pairs], masks is not None)
 
-    def _forget(self) -> None:
-        super()._forget()
-        self._plain_form: object = None  # of frames that could take the short way
-        self._usual: object = None  # the same, once the plan has given a result
-
     def _create(self, device: Any, frame: Pixels, more: Any) -> Any:
         self._settings.values.mask_each_pair = more
         device = super()._create(device, frame, more)
         self._recorder = ffi.cast("spx_piv_recorder *", self._handle)
-        derived = lib.SPX_PIV_DERIVATIVES * self._settings.values.derivatives
-        self._planes = [name for name, _ in self._columns[: len(self._columns) - derived]]
-        if frame.gpu is None and not (more or derived or self._is_ensemble):
-            width, height, size, _ = frame.form()
-            views = (ffi.new("spx_image *", (ffi.NULL, width, height, 0, size)) for _ in "ab")
-            self._short_cut = self._recorder.piv, *views
-            self._plain_form = (height, width), (width * size, size), TYPE_OF_SIZE[size]
+        self._piv = self._recorder.piv
+        self._derived = lib.SPX_PIV_DERIVATIVES * self._settings.values.derivatives
+        self._planes = len(self._columns) - self._derived
+        self._packings: dict[int, Packing] = {}  # by the gap
         return device
 
-    def _submit(self, job: Job) -> int:
-        (first, second), number, (_, mask) = job
-        views = (
-            first.view(self._device),
-            second.view(self._device),
-            mask.view() if mask else ffi.NULL,
-        )
-        return int(lib.spx_piv_submit_masked(self._recorder.piv, *views, number))
+    def _submit(self, views: list[Any], job: Job) -> int:
+        mask = job[2][1].view() if job[2][1] else ffi.NULL
+        return int(lib.spx_piv_submit_masked(self._piv, views[0], views[1], mask, job[1]))
 
     def _fetch(self, timeout: float) -> int:
-        return int(lib.spx_piv_fetch(self._recorder.piv, timeout, self._field))
-
-    def _named(self, planes: Array) -> dict[str, Any]:
-        columns = dict(zip(self._planes, planes, strict=True))
-        columns["flag"] = columns["flag"].view(np.uint32)
-        return columns
+        return int(lib.spx_piv_fetch(self._piv, timeout, self._field))
 
     def _result(self, job: Job) -> Field:
         if self._is_ensemble:
             return Field(self._layout, {})
-        array, like, names = self._field.array, job[0][0].array, self._planes
-        shape, derived = (len(names), *self._shape), {}
-        if len(names) < len(self._columns):  # derivatives are found on the host
-            check(lib.spx_piv_record(self._recorder, self._field, self._record))
-            derived = self._host_columns(len(names))
+        raw, (frames, number, (gap, _)) = self._field, job
+        derived = {}
+        if self._derived:  # they are found on the host
+            check(lib.spx_piv_record(self._recorder, raw, self._record))
+            derived = self._in_units(self._host_columns(self._planes), gap)
         if self._gives_gpu_arrays:
-            columns = dict(zip(names, self._lender.on_gpu(array, shape, like), strict=True))
-            columns["flag"] = _gpu.as_integers(columns["flag"])
-            derived = {name: _gpu.convert(own, like) for name, own in derived.items()}
-        else:
-            columns = self._named(self._lender.on_host(array, self._field.u, shape))
-            self._usual = self._plain_form
-        return Field(self._layout, self._in_units(columns | derived, job[2][0]), job[1])
+            derived = {name: _gpu.convert(own, frames[0].array) for name, own in derived.items()}
+            return Field(self._layout, self._gpu_columns(frames[0].array, gap) | derived, number)
+        if gap not in self._packings:
+            self._packings[gap] = self._packing_of(self._planes, gap)
+        memory = self._lender.on_host(raw.array, raw.u, self._planes * self._column_bytes)
+        field = Field._packed(self._layout, self._packings[gap], memory, number)
+        return Field(self._layout, field.columns | derived, number) if derived else field
+
+    def _gpu_columns(self, like: Any, gap: int) -> dict[str, Any]:
+        planes = self._lender.on_gpu(self._field.array, (self._planes, *self._shape), like)
+        columns = {name: plane for (name, _), plane in zip(self._columns, planes, strict=False)}
+        columns["flag"] = _gpu.as_integers(columns["flag"])
+        return self._in_units(columns, gap)
 
 
 def piv(first: Any, second: Any, **options: Any) -> Field:

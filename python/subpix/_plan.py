@@ -1,8 +1,9 @@
 """What all plans share: they are made for their first frame, and serve one caller at a time."""
 
 import threading
+import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -16,8 +17,9 @@ from ._options import Settings
 
 Output = TypeVar("Output")
 Entered = TypeVar("Entered", bound="Plan")
-Job = tuple[list[Pixels], int, Any]  # its frames, its number, and what else the method needs
+Job = tuple[Sequence[Any], int, Any]  # its frames, its number, and what else the method needs
 
+TIMEOUT = lib.SPX_TIMEOUT
 SIGNAL_SECONDS = 0.05  # between looks at Ctrl-C
 
 
@@ -75,7 +77,7 @@ class Plan:
             selector = f"cuda:{frame.gpu}"
         self._gives_gpu_arrays = frame.gpu is not None and bool(_gpu.library_of(frame.array))
         self._device = self._create(open_device(selector, self._threads), frame, more)
-        self._lender = Lender(self._device, self._depth + 1)
+        self._lender = Lender(self._device)
         is_gpu = text(lib.spx_device_describe(self._device).type) == "gpu"
         self._patience = -1 if is_gpu else SIGNAL_SECONDS  # a GPU is soon done, and slow to poll
         self._form = form
@@ -103,7 +105,7 @@ class QueuedPlan(Plan, Generic[Output]):
 
     _reads_frames_later = True
 
-    def _submit(self, job: Job) -> int:
+    def _submit(self, views: list[Any], job: Job) -> int:
         raise NotImplementedError
 
     def _fetch(self, timeout: float) -> int:
@@ -116,29 +118,54 @@ class QueuedPlan(Plan, Generic[Output]):
     def _forget(self) -> None:
         super()._forget()
         self._ring: deque[Any] = deque()
+        self._usual: object = None  # the shape and type of the last call's frames
 
-    def _start(self, job: Job) -> None:
+    def _start(self, job: Job, views: list[Any] | None = None) -> None:
         self._flying.append(job)
         try:
-            check(self._submit(job))
+            check(self._submit(views or [frame.view(self._device) for frame in job[0]], job))
         except Exception:
             self._flying.pop()
             raise
 
-    def _await(self, status: int = lib.SPX_TIMEOUT) -> None:
-        while status == lib.SPX_TIMEOUT:
+    def _finish(self, status: int = TIMEOUT) -> Output:
+        while status == TIMEOUT:
             status = self._fetch(self._patience)
-        check(status)
-
-    def _finish(self, status: int = lib.SPX_TIMEOUT) -> Output:
-        self._await(status)
+        if status:
+            check(status)
         return self._result(self._flying.popleft())
 
     def _call(self, job: Job, more: object = None) -> Output:
         self._take()
         try:
             self._prepare(job[0][0], more)
+            start = time.monotonic()
             self._start(job)
+            self._expect(job[0])
+            result = self._finish()
+            if time.monotonic() - start < SIGNAL_SECONDS:
+                self._patience = -1  # a wait with a deadline costs more
+            return result
+        finally:
+            self._release()
+
+    def _expect(self, frames: Sequence[Pixels]) -> None:
+        if frames[0].gpu is None:
+            self._usual = frames[0].array.shape, frames[0].array.dtype
+            self._views = [frame.view() for frame in frames]
+
+    def _again(self, job: Job) -> Output | None:
+        """The short way, for plain arrays like those of the last call. The work in between empties
+        the CPU's caches, which makes each line dear."""
+        self._take()
+        try:
+            for index, frame in enumerate(job[0]):
+                if type(frame) is not np.ndarray or (frame.shape, frame.dtype) != self._usual:
+                    return None
+                if not ((flags := frame.flags).c_contiguous and flags.aligned):
+                    return None
+                self._views[index].data = ffi.from_buffer(frame)
+            self._start(job, self._views)
             return self._finish()
         finally:
             self._release()
@@ -188,12 +215,12 @@ class QueuedPlan(Plan, Generic[Output]):
                     self._leave_to_source(job[0])
                 if len(self._flying) == self._depth:
                     yield self._finish()
-                while self._flying and (status := self._fetch(0)) != lib.SPX_TIMEOUT:
+                while self._flying and (status := self._fetch(0)) != TIMEOUT:
                     yield self._finish(status)
         finally:
             self._release()
 
-    def _leave_to_source(self, frames: list[Pixels]) -> None:
+    def _leave_to_source(self, frames: Sequence[Pixels]) -> None:
         """GPU frames are not copied, so we must be done with them before the source goes on."""
         check(lib.spx_device_finish(self._device))
         if len(frames) == 2 and frames[0].address == frames[1].address:

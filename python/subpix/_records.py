@@ -1,5 +1,6 @@
 """Plans of the methods that the library describes in a table, whose results are records."""
 
+import math
 from typing import Any, TypeVar
 
 import numpy as np
@@ -8,9 +9,13 @@ from ._images import Array, Pixels, copied
 from ._library import check, ffi, lib, text
 from ._options import Settings, Units, entries
 from ._plan import Job, QueuedPlan
-from ._result import Layout, Result
+from ._result import Layout, Packing, Place, Result
 
 Record = TypeVar("Record", bound=Result)
+
+
+def kind_of(column: str) -> np.dtype[Any]:
+    return np.dtype(np.uint32 if column == "flag" else np.float32)
 
 
 class RecordPlan(QueuedPlan[Record]):
@@ -50,9 +55,23 @@ class RecordPlan(QueuedPlan[Record]):
             notes["height_units"] = height_unit
         self._layout = Layout(text(method.job_name), axes, units, notes)
         self._shape = tuple(map(len, axes.values()))
+        self._column_bytes = 4 * math.prod(self._shape)
+        self._packing = self._packing_of(len(columns))
 
-    def _submit(self, job: Job) -> int:
-        return int(self._method.submit(self._handle, job[0][0].view(self._device), job[1]))
+    def _packing_of(self, count: int, gap: int = 1) -> Packing:
+        """A record's first columns, which follow each other in its memory."""
+        return {
+            name: Place(
+                self._shape,
+                kind_of(name),
+                index * self._column_bytes,
+                factor=self._units.of(quantity, gap)[0],
+            )
+            for index, (name, quantity) in enumerate(self._columns[:count])
+        }
+
+    def _submit(self, views: list[Any], job: Job) -> int:
+        return int(self._method.submit(self._handle, views[0], job[1]))
 
     def _fetch(self, timeout: float) -> int:
         return int(self._method.fetch(self._handle, timeout, self._record))
@@ -60,7 +79,7 @@ class RecordPlan(QueuedPlan[Record]):
     def _host_columns(self, first: int = 0) -> dict[str, Any]:
         pointers, shape = self._record.columns, self._shape
         return {
-            name: copied(pointers[index], shape, np.uint32 if name == "flag" else np.float32)
+            name: copied(pointers[index], shape, kind_of(name))
             for index, (name, _) in enumerate(self._columns)
             if index >= first
         }
@@ -68,9 +87,10 @@ class RecordPlan(QueuedPlan[Record]):
     def _in_units(self, columns: dict[str, Any], gap: int = 1) -> dict[str, Any]:
         if self._units.scale or self._units.dt:
             for name, quantity in self._columns:
-                if (factor := self._units.of(quantity, gap)[0]) != 1:
+                if name in columns and (factor := self._units.of(quantity, gap)[0]) != 1:
                     columns[name] *= factor
         return columns
 
     def _result(self, job: Job) -> Record:
-        return self._result_type(self._layout, self._in_units(self._host_columns()), job[1])
+        memory = ffi.buffer(self._record.columns[0], len(self._packing) * self._column_bytes)
+        return self._result_type._packed(self._layout, self._packing, bytearray(memory), job[1])

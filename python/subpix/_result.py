@@ -4,7 +4,7 @@ import enum
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ._gpu import on_host
 from ._images import Array
 from ._library import ArgumentError, lib
 
-Joined = TypeVar("Joined", bound="Result")
+Kind = TypeVar("Kind", bound="Result")
 
 
 class Flag(enum.IntFlag):
@@ -38,6 +38,23 @@ class Layout:
     notes: dict[str, str]
 
 
+class Place(NamedTuple):
+    """Where a column lies in the bytes of a result, and the factor to its unit."""
+
+    shape: tuple[int, ...]
+    kind: Any
+    offset: int
+    strides: tuple[int, ...] | None = None
+    factor: float = 1
+
+    def read(self, memory: Any) -> Array:
+        column: Array = np.ndarray(self.shape, self.kind, memory, self.offset, self.strides)
+        return column if self.factor == 1 else np.asarray(column * np.float32(self.factor))
+
+
+Packing = dict[str, Place]
+
+
 class Result:
     """Each column is an attribute, under its name in the command's files."""
 
@@ -47,8 +64,34 @@ class Result:
         self.layout, self.columns, self.number = layout, columns, number
         self.__dict__.update(columns)
 
+    @classmethod
+    def _packed(
+        cls: type[Kind], layout: Layout, packing: Packing, memory: Any, number: int | None
+    ) -> Kind:
+        """Each column's array is made when it is first asked for: making them all would cost more
+        than the rest of a call."""
+        self = object.__new__(cls)
+        self.__dict__ = {"layout": layout, "number": number, "_bytes": (packing, memory)}
+        return self
+
     def __getattr__(self, name: str) -> Array:
-        raise AttributeError(f"this {type(self).__name__} has no {name!r}")
+        known = self.__dict__
+        packing, memory = known.get("_bytes", ((), None))
+        if name in packing:
+            found: Array = known.setdefault(name, packing[name].read(memory))
+        elif name == "columns" and packing:
+            found = known.setdefault(name, {own: getattr(self, own) for own in packing})
+        else:
+            raise AttributeError(f"this {type(self).__name__} has no {name!r}")
+        return found
+
+    def __dir__(self) -> Iterable[str]:
+        return {*self.columns, *super().__dir__()}
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = self.columns | self.__dict__
+        state.pop("_bytes", None)
+        return state
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}: {len(values)}" for name, values in self.layout.axes.items())
@@ -76,7 +119,7 @@ class Result:
         return np.where(on_host(self.flag) == 0, on_host(self.columns[name]), np.nan)
 
 
-def join(results: Iterable[Joined]) -> Joined:
+def join(results: Iterable[Kind]) -> Kind:
     """The results of a stream as one, whose first axis counts the pairs or frames."""
     parts = list(results)
     if not parts or parts[0].number is None:

@@ -14,6 +14,7 @@ from ._plan import Job, QueuedPlan
 
 BATCH_PIXELS = 1 << 24  # of a stack on the host, that are in flight as one job
 COLOUR_CHANNELS = 3, 4
+PLAIN = {int, float, np.float32, np.float64}
 
 
 def as_shifts(by: Any, count: int | None = None) -> Array:
@@ -34,6 +35,10 @@ class Shift(QueuedPlan[Any]):
 
     def __call__(self, images: Any, by: Any) -> Any:
         """An image or a stack, moved by (dx, dy) or by a row of them for each image, as float32."""
+        if type(by) is tuple and len(by) == 2 and type(by[0]) in PLAIN and type(by[1]) in PLAIN:
+            moved = self._again(((images,), 0, by))
+            if moved is not None:
+                return moved
         stack = Pixels(images, (2, 3))
         if stack.width in COLOUR_CHANNELS and stack.count > stack.width < stack.height:
             raise ArgumentError(
@@ -68,19 +73,21 @@ class Shift(QueuedPlan[Any]):
         )
         return lib.spx_shift_device(self._handle)
 
-    def _submit(self, job: Job) -> int:
-        (images,), _, shifts = job
-        view, numbers = images.view(self._device), ffi.from_buffer("double[]", shifts)
-        return int(lib.spx_shift_submit(self._handle, view, numbers, len(shifts), 0))
+    def _submit(self, views: list[Any], job: Job) -> int:
+        by = job[2]
+        numbers = by if type(by) is tuple else ffi.from_buffer("double[]", by)
+        return int(lib.spx_shift_submit(self._handle, views[0], numbers, len(numbers) // 2, 0))
 
     def _fetch(self, timeout: float) -> int:
         return int(lib.spx_shift_fetch(self._handle, timeout, self._fetched))
 
     def _result(self, job: Job) -> Any:
-        like = job[0][0].array
+        images, moved = job[0][0], self._fetched
+        like = images.array if type(images) is Pixels else images
         if self._gives_gpu_arrays:
-            return self._lender.on_gpu(self._fetched.array, tuple(like.shape), like)
-        return self._lender.on_host(self._fetched.array, self._fetched.pixels, tuple(like.shape))
+            return self._lender.on_gpu(moved.array, tuple(like.shape), like)
+        memory = self._lender.on_host(moved.array, moved.pixels, 4 * like.size)
+        return np.ndarray(like.shape, np.float32, memory)
 
 
 def shift(images: Any, by: Any, **options: Any) -> Any:
