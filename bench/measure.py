@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -142,16 +143,18 @@ def python(programs: Programs) -> Iterator[Line]:
             frames = np.random.default_rng(0).integers(0, 256, (2, side, side), np.uint8)
             extras = {}
             for name, calls in call_pairs(device, *frames):
-                rounds = [[seconds_of(call) for call in calls] for _ in range(500)]
-                ours, theirs = 1e6 * np.median(rounds, axis=0)
+                rounds = [[seconds_in_a_loop(call) for call in calls] for _ in range(50)]
+                ours, theirs = 1e6 * np.median(rounds, axis=(0, 2))
                 extras[name] = ours - theirs
             yield {"workload": "python", "device": device, "size": side, "extra_us": extras}
 
 
-def seconds_of(call: Call) -> float:
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
+def seconds_in_a_loop(call: Call) -> list[float]:
+    times = [time.perf_counter()]
+    for _ in range(10):
+        call()
+        times.append(time.perf_counter())
+    return [end - start for start, end in pairwise(times)]
 
 
 def call_pairs(device: str, first: Any, second: Any) -> Iterator[tuple[str, tuple[Call, Call]]]:

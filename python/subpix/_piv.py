@@ -1,7 +1,7 @@
 """Flow fields."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -61,6 +61,8 @@ class Piv(RecordPlan[Field]):
     Pixels where `mask` is not 0 are left out. `background` is an image to take from each frame.
     """
 
+    _brief: object  # the form of frames that take the short way
+
     def __init__(self, *, mask: Any = None, background: Any = None, **options: Any) -> None:
         super().__init__(lib.spx_piv_method(), lib.spx_piv_defaults(), options)
         self._settings.values.mask = constant_image(as_mask(mask), self._constants)
@@ -70,13 +72,31 @@ class Piv(RecordPlan[Field]):
         self._field = ffi.new("spx_piv_field *")
 
     def __call__(self, first: Any, second: Any) -> Field:
+        # The short way is one function and one call into C: a pair leaves the CPU's caches so cold
+        # that _again() costs twice as much.
+        if type(first) is type(second) is np.ndarray and self._lock.acquire(False):
+            try:
+                form = first.dtype, first.shape, first.strides
+                if form == self._brief == (second.dtype, second.shape, second.strides):
+                    (a, b), raw = self._pair, self._field
+                    a.data, b.data = ffi.from_buffer(first), ffi.from_buffer(second)
+                    if not lib.spx_piv_run(self._piv, a, b, raw):  # else the long way says why
+                        memory = self._lender.on_host(raw.array, raw.u, self._field_bytes)
+                        return Field._packed(self._layout, self._packing, memory, 0)
+            finally:
+                self._lock.release()
         if self._is_ensemble:
             return self.ensemble([first, second])
-        if field := self._again(((first, second), 0, (1, None))):
-            return field
         a, b = Pixels(first), Pixels(second)
         pair = [a, b.conform(a)] if a.type >= b.type else [a.conform(b), b]
         return self._call((pair, 0, (1, None)), False)
+
+    def _expect(self, frames: Sequence[Pixels]) -> None:
+        """The short way cannot be interrupted, so it is for pairs that are soon done."""
+        if frames[0].gpu is None and self._patience < 0 and not self._derived:
+            array = frames[0].array
+            self._brief = array.dtype, array.shape, array.strides
+            self._pair = [frame.view() for frame in frames]
 
     def stream(
         self,
@@ -120,6 +140,10 @@ class Piv(RecordPlan[Field]):
         extras = ((gap, mask) for mask in own)
         return self._jobs(frames, extras, gap, STRIDES[pairs], masks is not None)
 
+    def _forget(self) -> None:
+        super()._forget()
+        self._brief = None
+
     def _create(self, device: Any, frame: Pixels, more: Any) -> Any:
         self._settings.values.mask_each_pair = more
         device = super()._create(device, frame, more)
@@ -127,6 +151,7 @@ class Piv(RecordPlan[Field]):
         self._piv = self._recorder.piv
         self._derived = lib.SPX_PIV_DERIVATIVES * self._settings.values.derivatives
         self._planes = len(self._columns) - self._derived
+        self._field_bytes = self._planes * self._column_bytes
         self._packings: dict[int, Packing] = {}  # by the gap
         return device
 
@@ -150,7 +175,7 @@ class Piv(RecordPlan[Field]):
             return Field(self._layout, self._gpu_columns(frames[0].array, gap) | derived, number)
         if gap not in self._packings:
             self._packings[gap] = self._packing_of(self._planes, gap)
-        memory = self._lender.on_host(raw.array, raw.u, self._planes * self._column_bytes)
+        memory = self._lender.on_host(raw.array, raw.u, self._field_bytes)
         field = Field._packed(self._layout, self._packings[gap], memory, number)
         return Field(self._layout, field.columns | derived, number) if derived else field
 

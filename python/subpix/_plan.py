@@ -141,10 +141,10 @@ class QueuedPlan(Plan, Generic[Output]):
             self._prepare(job[0][0], more)
             start = time.monotonic()
             self._start(job)
-            self._expect(job[0])
             result = self._finish()
             if time.monotonic() - start < SIGNAL_SECONDS:
                 self._patience = -1  # a wait with a deadline costs more
+            self._expect(job[0])
             return result
         finally:
             self._release()

@@ -59,6 +59,7 @@ class Result:
     """Each column is an attribute, under its name in the command's files."""
 
     flag: Array
+    _bytes: tuple[Packing, Any]
 
     def __init__(self, layout: Layout, columns: dict[str, Any], number: int | None = None) -> None:
         self.layout, self.columns, self.number = layout, columns, number
@@ -71,7 +72,7 @@ class Result:
         """Each column's array is made when it is first asked for: making them all would cost more
         than the rest of a call."""
         self = object.__new__(cls)
-        self.__dict__ = {"layout": layout, "number": number, "_bytes": (packing, memory)}
+        self.layout, self.number, self._bytes = layout, number, (packing, memory)
         return self
 
     def __getattr__(self, name: str) -> Array:
