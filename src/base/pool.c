@@ -35,10 +35,18 @@ static bool has_work(loop *candidate) {
     return atomic_load(&candidate->taken) < candidate->count;
 }
 
+/* Neighbouring indices share their data, so a worker takes a run of them. Runs get shorter towards
+ * the end, so that all workers end together (Polychronopoulos and Kuck 1987). */
 static void drain(loop *current) {
-    const int number = (int)(this_worker - this_worker->pool->workers);
-    for (int index; (index = atomic_fetch_add(&current->taken, 1)) < current->count;)
-        current->body(current->context, index, number);
+    const pool *self = this_worker->pool;
+    const int number = (int)(this_worker - self->workers);
+    int index = atomic_load(&current->taken);
+    while (index < current->count) {
+        const int end = index + CEIL_DIV(current->count - index, 2 * self->threads);
+        if (atomic_compare_exchange_weak(&current->taken, &index, end))
+            for (; index < end; index++)
+                current->body(current->context, index, number);
+    }
 }
 
 /* Loops come before new tasks, so that the oldest task ends soonest. */
