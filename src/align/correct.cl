@@ -26,8 +26,9 @@ SPX_INLINE void calibrate(place at, frame_setup setup, INPUT dark, INPUT gain, O
 SPX_INLINE void tally(place at, frame_setup setup, INPUT frame, INPUT before, OUTPUT half_sum,
                       OUTPUT changes) {
     const int i = pixel_at(at, setup);
+    const float change = frame[i] - before[i], squares = changes[i] + change * change;
     half_sum[i] += frame[i];
-    changes[i] += (frame[i] - before[i]) * (frame[i] - before[i]);
+    changes[i] = squares;
 }
 
 SPX_INLINE int mirrored(int index, int length) {

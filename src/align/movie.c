@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/image.h"
-#include "queue/queue.h"
+#include "device/array.h"
 
 enum { LEAST_FRAMES_FOR_HOT_PIXELS = 4, DETAIL_REACH = 4 };
 
@@ -73,8 +73,7 @@ spx_status movie_create(movie *self) {
                                      &self->halves[1], &self->changes,  &self->defects};
     for (int i = 0; i < LENGTH(planes); i++)
         TRY(workspace_floats(work, pixels, planes[i]));
-    if (!is_host(work->device))
-        TRY(workspace_floats(work, CEIL_DIV(pixels * self->type, sizeof(float)), &self->upload));
+    TRY(intake_create(&self->intake, work, pixels * self->type));
     if (!self->params->dark && !self->params->gain)
         return SPX_OK;
     float *values = malloc(2 * pixels * sizeof *values);
@@ -85,13 +84,9 @@ spx_status movie_create(movie *self) {
 }
 
 static spx_status load_one(movie *self, const spx_image *image, int index, frame_setup setup) {
-    spx_device *device = self->work->device;
     const device_memory frame = self->frames[index].pixels;
     device_image source;
-    host_rows rows = {0};
-    TRY(queue_place_frame(device, image, self->upload, &source, &rows));
-    if (rows.first)
-        TRY(device->backend->upload(device, device->stream, rows, self->upload));
+    TRY(intake_place(&self->intake, image, &source));
     setup.input = layout_of(&source, self->type);
     TRY(SUM_STAGE(self->work->stages, load_frame, every_pixel(self), setup, self->totals, index,
                   source.memory, frame));

@@ -2,7 +2,7 @@
 #ifndef SUBPIX_ALIGN_MOVIE_H
 #define SUBPIX_ALIGN_MOVIE_H
 
-#include "dsp/workspace.h"
+#include "align/intake.h"
 #include "subpix/align.h"
 
 #include "align/stages.h"
@@ -40,13 +40,14 @@ typedef struct movie {
     int64_t template_frames;
 
     const spx_align_params *params;
-    device_memory upload, dark, gain, halves[2], changes, defects, totals;
+    intake intake;
+    device_memory dark, gain, halves[2], changes, defects, totals;
     float *sums;
 } movie;
 
 spx_status canvas_create(workspace *work, int width, int height, canvas *created);
 
-/* The caller has set `params` and the fields up to `capacity`. */
+/* The caller has set `params` and the fields up to `capacity`, and destroys the intake. */
 spx_status movie_create(movie *self);
 
 /* Takes the next frames in. `scratch` holds a frame with a border. */

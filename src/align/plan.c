@@ -54,6 +54,7 @@ static spx_status occupy_device(void *plan, spx_device *device) {
 static void leave_device(void *plan) {
     spx_align *self = plan;
     spx_array_destroy(&self->image);
+    intake_destroy(&self->movie.intake);
     workspace_close(&self->work);
 }
 
