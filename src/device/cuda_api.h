@@ -28,6 +28,8 @@
     X(NVRTC_SUCCESS, 0)                                                                            \
     X(CUFFT_SUCCESS, 0)                                                                            \
     X(CUFFT_ALLOC_FAILED, 2)                                                                       \
+    X(CUFFT_FORWARD, -1)                                                                           \
+    X(CUFFT_C2C, 0x29)                                                                             \
     X(CUFFT_R2C, 0x2a)                                                                             \
     X(CUFFT_C2R, 0x2c)
 
@@ -131,6 +133,7 @@ typedef struct {
     X(cufftSetStream, 0, (cufftHandle, CUstream))                                                  \
     X(cufftExecR2C, 0, (cufftHandle, float *, cufftComplex *))                                     \
     X(cufftExecC2R, 0, (cufftHandle, cufftComplex *, float *))                                     \
+    X(cufftExecC2C, 0, (cufftHandle, cufftComplex *, cufftComplex *, int))                         \
     X(cufftDestroy, 0, (cufftHandle))
 
 #endif

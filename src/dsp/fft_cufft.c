@@ -21,11 +21,13 @@ static runtime cufft = {
     .lock = PTHREAD_MUTEX_INITIALIZER,
 };
 
-enum { FORWARD, INVERSE, DIRECTIONS };
+/* The last two are the forward transform in two steps, for a few columns of the spectrum. */
+enum { FORWARD, INVERSE, ROWS, COLUMNS, PLANS };
 
 typedef struct cuda_fft {
-    cufftHandle plans[DIRECTIONS];
+    cufftHandle plans[PLANS];
     int count;
+    int columns; /* that plans[COLUMNS] takes */
 } cuda_fft;
 
 /* Ends a call that cuda_enter() began. */
@@ -38,25 +40,30 @@ static spx_status leave(cufftResult result) {
                : FAIL(SPX_ERROR_DEVICE, "cuFFT failed with error %d", (int)result);
 }
 
+/* Terms lie `stride` apart, and lines side by side. A stride of 0 is for data without gaps. */
+static spx_status add_plan(const fft *plan, cufftType type, int rank, int *sizes, int stride,
+                           int batch) {
+    cuda_fft *self = plan->state;
+    cufftHandle *made = &self->plans[self->count];
+    int *layout = stride ? sizes : NULL;
+    TRY(cuda_enter(plan->device));
+    TRY(leave(api.cufftPlanMany(made, rank, sizes, layout, MAX(stride, 1), 1, layout,
+                                MAX(stride, 1), 1, type, batch)));
+    self->count++;
+    TRY(cuda_enter(plan->device));
+    return leave(api.cufftSetStream(*made, (CUstream)plan->device->stream));
+}
+
 static spx_status create(fft *plan) {
     if (runtime_load(&cufft) != SPX_OK)
         return FAIL(SPX_ERROR_UNSUPPORTED, "%s; give its path in %s, or use opencl",
                     spx_last_error(), cufft.variable);
-    cuda_fft *self = plan->state = calloc(1, sizeof *self);
-    if (!self)
+    plan->state = calloc(1, sizeof(cuda_fft));
+    if (!plan->state)
         return OUT_OF_MEMORY();
     int sizes[] = {plan->spec.height, plan->spec.width};
-    while (self->count < DIRECTIONS) {
-        cufftHandle *made = &self->plans[self->count];
-        TRY(cuda_enter(plan->device));
-        TRY(leave(api.cufftPlanMany(made, LENGTH(sizes), sizes, NULL, 1, 0, NULL, 1, 0,
-                                    self->count == FORWARD ? CUFFT_R2C : CUFFT_C2R,
-                                    plan->spec.batch)));
-        self->count++;
-        TRY(cuda_enter(plan->device));
-        TRY(leave(api.cufftSetStream(*made, (CUstream)plan->device->stream)));
-    }
-    return SPX_OK;
+    TRY(add_plan(plan, CUFFT_R2C, LENGTH(sizes), sizes, 0, plan->spec.batch));
+    return add_plan(plan, CUFFT_C2R, LENGTH(sizes), sizes, 0, plan->spec.batch);
 }
 
 static void destroy(fft *plan) {
@@ -69,12 +76,28 @@ static void destroy(fft *plan) {
     free(self);
 }
 
+static spx_status plan_columns(const fft *plan, int columns) {
+    cuda_fft *self = plan->state;
+    fft_spec spec = plan->spec;
+    TRY(add_plan(plan, CUFFT_R2C, 1, &spec.width, 0, spec.height));
+    TRY(add_plan(plan, CUFFT_C2C, 1, &spec.height, spectrum_width(spec.width), columns));
+    self->columns = columns;
+    return SPX_OK;
+}
+
 static spx_status forward(const fft *plan, fft_images images, device_memory spectra, int columns) {
-    (void)columns;
     const cuda_fft *self = plan->state;
+    if (self->count == ROWS && plan->spec.batch == 1 && 4 * columns < plan->spec.width)
+        TRY(plan_columns(plan, columns));
+    const bool is_pruned = columns <= self->columns;
     TRY(cuda_enter(plan->device));
-    return leave(api.cufftExecR2C(self->plans[FORWARD],
-                                  (float *)images.memory.handle + images.offset, spectra.handle));
+    TRY(leave(api.cufftExecR2C(self->plans[is_pruned ? ROWS : FORWARD],
+                               (float *)images.memory.handle + images.offset, spectra.handle)));
+    if (!is_pruned)
+        return SPX_OK;
+    TRY(cuda_enter(plan->device));
+    return leave(
+        api.cufftExecC2C(self->plans[COLUMNS], spectra.handle, spectra.handle, CUFFT_FORWARD));
 }
 
 static spx_status inverse(const fft *plan, device_memory spectra, fft_images images) {
