@@ -22,9 +22,9 @@ static void assert_compiles(const char *source, const char *options, int archite
 
 static void kernels_compile(void **state) {
     (void)state;
-    assert_compiles(piv_correlate_source, "-DWINDOW=16 -DPIXEL_BYTES=2", 75);
-    assert_compiles(piv_correlate_source, "-DWINDOW=32 -DPIXEL_BYTES=4", 90);
-    assert_compiles(piv_correlate_source, "-DWINDOW=64 -DPIXEL_BYTES=1", 90);
+    assert_compiles(piv_correlate_source, "-DWINDOW=16 -DWINDOWS_PER_GROUP=4 -DPIXEL_BYTES=2", 75);
+    assert_compiles(piv_correlate_source, "-DWINDOW=32 -DWINDOWS_PER_GROUP=4 -DPIXEL_BYTES=4", 90);
+    assert_compiles(piv_correlate_source, "-DWINDOW=64 -DWINDOWS_PER_GROUP=1 -DPIXEL_BYTES=1", 90);
     assert_compiles(piv_warp_source, "-DPIXEL_BYTES=1 -DROWS_PER_THREAD=4", 90);
     assert_compiles(piv_validate_source, "", 90);
     assert_compiles(shift_stages_source, "", 90);

@@ -53,6 +53,32 @@ static void results_leave_in_order_and_outlast_later_submits(void **state) {
     spx_piv_destroy(&piv); /* with pairs in flight */
 }
 
+/* On a GPU the two kinds run on different streams. */
+static void pairs_in_arrays_mix_with_pairs_on_the_host(void **state) {
+    (void)state;
+    spx_piv *piv;
+    spx_piv_field field;
+    spx_image held[PAIRS];
+    assert_ok(create_plan(tested_device, 0, &piv));
+    for (int i = 0; i < PAIRS; i++) {
+        held[i] = (spx_image){NULL, SIDE, SIDE, 0, SPX_U8};
+        assert_ok(spx_array_wrap_host(tested_device, (void *)pairs[i].second.data,
+                                      (size_t)SIDE * SIDE, &held[i].array));
+    }
+    for (uint64_t job = 0; job < JOBS + DEPTH; job++) {
+        if (job >= DEPTH) {
+            assert_ok(spx_piv_fetch(piv, SPX_FOREVER, &field));
+            assert_true(is_result_of(&field, job - DEPTH));
+        }
+        assert_ok(job % 5 % 3
+                      ? submit(piv, job)
+                      : spx_piv_submit(piv, &pairs[job % PAIRS].first, &held[job % PAIRS], job));
+    }
+    spx_piv_destroy(&piv);
+    for (int i = 0; i < PAIRS; i++)
+        spx_array_destroy(&held[i].array);
+}
+
 static void a_fetch_that_does_not_wait_loses_nothing(void **state) {
     (void)state;
     spx_piv *piv;
@@ -188,6 +214,7 @@ int main(int count, char **words) {
     }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(results_leave_in_order_and_outlast_later_submits),
+        cmocka_unit_test(pairs_in_arrays_mix_with_pairs_on_the_host),
         cmocka_unit_test(a_fetch_that_does_not_wait_loses_nothing),
         cmocka_unit_test(one_thread_submits_while_another_fetches),
         cmocka_unit_test(separate_plans_run_from_separate_threads),

@@ -62,7 +62,8 @@ SPX_API const spx_device_info *spx_device_describe(const spx_device *device);
  * making a plan. */
 SPX_API spx_status spx_device_set_threads(spx_device *device, int threads);
 
-/* The CUstream or cl_command_queue that kernels run on, or NULL for the CPU. */
+/* The CUstream or cl_command_queue that kernels run on, or NULL for the CPU. Unless it is adopted,
+ * work on frames from the host may run beside it. */
 SPX_API void *spx_device_stream(const spx_device *device);
 
 /* Waits for every kernel launched so far. */

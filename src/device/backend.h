@@ -97,9 +97,9 @@ typedef struct backend {
     spx_status (*kernel_open)(spx_device *device, device_module *module, const char *name,
                               device_kernel *kernel);
     void (*kernel_close)(device_kernel *kernel);
-    /* On the device's own stream. One thread at a time may launch a given kernel. */
-    spx_status (*launch)(spx_device *device, const device_kernel *kernel, spx_grid grid,
-                         const kernel_argument *arguments, int count);
+    /* One thread at a time may launch a given kernel. */
+    spx_status (*launch)(spx_device *device, device_stream *stream, const device_kernel *kernel,
+                         spx_grid grid, const kernel_argument *arguments, int count);
 } backend;
 
 extern const backend host_backend, cuda_backend, opencl_backend;

@@ -289,14 +289,15 @@ static void cuda_kernel_close(device_kernel *kernel) {
     (void)kernel; /* it belongs to its module */
 }
 
-static spx_status cuda_launch(spx_device *device, const device_kernel *kernel, spx_grid grid,
+static spx_status cuda_launch(spx_device *device, device_stream *stream,
+                              const device_kernel *kernel, spx_grid grid,
                               const kernel_argument *arguments, int count) {
     const void *values[SPX_MAX_ARGUMENTS];
     for (int i = 0; i < count; i++)
         values[i] = arguments[i].memory ? &arguments[i].memory->handle : arguments[i].value;
     return CALL(device, cuLaunchKernel, kernel->handle, grid.groups[0], grid.groups[1],
                 grid.groups[2], grid.group_size[0], grid.group_size[1], grid.group_size[2], 0,
-                (CUstream)device->stream, (void **)values, NULL);
+                (CUstream)stream, (void **)values, NULL);
 }
 
 const backend cuda_backend = {

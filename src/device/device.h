@@ -13,7 +13,7 @@ struct spx_device {
     const backend *backend;
     spx_device_info info;
     void *context;         /* the back end's */
-    device_stream *stream; /* all kernels run on it, in order */
+    device_stream *stream; /* kernels run on it, in order, but for a queue's lanes */
     bool adopted;          /* the stream is the caller's */
     isa isa;               /* of the host */
     int index;             /* in its back end's list */

@@ -132,8 +132,8 @@ void unload_kept_modules(spx_device *device) {
     }
 }
 
-spx_status kernel_launch(spx_device *device, const device_kernel *kernel, spx_grid grid,
-                         const kernel_argument *arguments, int count) {
+spx_status kernel_launch(spx_device *device, device_stream *stream, const device_kernel *kernel,
+                         spx_grid grid, const kernel_argument *arguments, int count) {
     if (kernel->argument_count >= 0 && count != kernel->argument_count)
         return FAIL(SPX_ERROR_ARGUMENT, "the kernel takes %d arguments, not %d",
                     kernel->argument_count, count);
@@ -147,5 +147,5 @@ spx_status kernel_launch(spx_device *device, const device_kernel *kernel, spx_gr
         grid.groups[axis] = MAX(grid.groups[axis], 1);
         grid.group_size[axis] = MAX(grid.group_size[axis], 1);
     }
-    return device->backend->launch(device, kernel, grid, arguments, count);
+    return device->backend->launch(device, stream, kernel, grid, arguments, count);
 }

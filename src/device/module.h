@@ -21,15 +21,16 @@ void kernel_close(spx_device *device, device_kernel *kernel);
 void unload_kept_modules(spx_device *device);
 
 /* Checks the arguments against what the driver knows of the kernel, and launches it. */
-spx_status kernel_launch(spx_device *device, const device_kernel *kernel, spx_grid grid,
-                         const kernel_argument *arguments, int count);
+spx_status kernel_launch(spx_device *device, device_stream *stream, const device_kernel *kernel,
+                         spx_grid grid, const kernel_argument *arguments, int count);
 
 /* LAUNCH(device, &kernel, grid, MEMORY(input), VALUE(count)) */
 #define MEMORY(name) ((kernel_argument){.memory = &(name)})
 #define VALUE(name) ((kernel_argument){.value = &(name), .size = sizeof(name)})
 #define IMAGE(image) MEMORY((image).memory), VALUE((image).offset), VALUE((image).pitch)
-#define LAUNCH(device, kernel, grid, ...)                                                          \
-    kernel_launch(device, kernel, grid, (kernel_argument[]){__VA_ARGS__},                          \
+#define LAUNCH(device, ...) LAUNCH_ON(device, (device)->stream, __VA_ARGS__)
+#define LAUNCH_ON(device, stream, kernel, grid, ...)                                               \
+    kernel_launch(device, stream, kernel, grid, (kernel_argument[]){__VA_ARGS__},                  \
                   LENGTH(((kernel_argument[]){__VA_ARGS__})))
 
 #endif

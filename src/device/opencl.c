@@ -292,8 +292,10 @@ static spx_status set_argument(cl_kernel kernel, cl_uint index, kernel_argument 
     return OPENCL_CALL(clSetKernelArg, kernel, index, sizeof(cl_mem), &argument.memory->handle);
 }
 
-static spx_status opencl_launch(spx_device *device, const device_kernel *kernel, spx_grid grid,
+static spx_status opencl_launch(spx_device *device, device_stream *stream,
+                                const device_kernel *kernel, spx_grid grid,
                                 const kernel_argument *arguments, int count) {
+    (void)device;
     for (int i = 0; i < count; i++)
         TRY(set_argument(kernel->handle, (cl_uint)i, arguments[i]));
     size_t global[3], local[3];
@@ -301,8 +303,8 @@ static spx_status opencl_launch(spx_device *device, const device_kernel *kernel,
         local[axis] = grid.group_size[axis];
         global[axis] = local[axis] * grid.groups[axis];
     }
-    return OPENCL_CALL(clEnqueueNDRangeKernel, queue_of(device->stream), kernel->handle, 3, NULL,
-                       global, local, 0, NULL, NULL);
+    return OPENCL_CALL(clEnqueueNDRangeKernel, queue_of(stream), kernel->handle, 3, NULL, global,
+                       local, 0, NULL, NULL);
 }
 
 const backend opencl_backend = {

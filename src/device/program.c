@@ -160,7 +160,7 @@ static spx_status launch(spx_program *self, const char *name, spx_grid grid,
         TRY(array_prepare(argument->array, ON_DEVICE, argument->access));
         resolved[i].memory = &argument->array->memory;
     }
-    TRY(kernel_launch(self->device, kernel, grid, resolved, count));
+    TRY(kernel_launch(self->device, self->device->stream, kernel, grid, resolved, count));
     for (int i = 0; i < count; i++)
         if (arguments[i].array && arguments[i].access != SPX_READ)
             arguments[i].array->current = ON_DEVICE;

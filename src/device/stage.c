@@ -119,8 +119,8 @@ static spx_status launch(const stages *self, const stage *own, const stage_call 
         MEMORY(self->partial_sums)};
     for (int i = 0; i < STAGE_POINTERS; i++)
         arguments[3 + i] = MEMORY(call->memory[call->memory[i].handle ? i : 0]);
-    TRY(kernel_launch(self->device, &self->kernels[call->number], grid, arguments,
-                      LENGTH(arguments)));
+    TRY(kernel_launch(self->device, self->device->stream, &self->kernels[call->number], grid,
+                      arguments, LENGTH(arguments)));
     if (own->kind != STAGE_SUM)
         return SPX_OK;
     const int groups = across * down;

@@ -1,5 +1,5 @@
-/* Correlates pairs of windows, from pixels to vectors in one kernel. Built with WINDOW and
- * PIXEL_BYTES.
+/* Correlates pairs of windows, from pixels to vectors in one kernel. Built with WINDOW,
+ * WINDOWS_PER_GROUP and PIXEL_BYTES.
  *
  * A window has WINDOW threads. Each holds one line of it in registers, transforms that line, and
  * swaps columns for rows with the others through local memory. With z = a + i reversed(b), the
@@ -11,13 +11,12 @@ typedef float real;
 #include "dsp/window_fft.h"
 #include "piv/peak.h"
 
-#define GROUP_SIZE 64
-#define WINDOWS_PER_GROUP (GROUP_SIZE / WINDOW)
-#define PITCH (WINDOW + 1) /* so that a column lies in different banks */
+#define GROUP_SIZE (WINDOWS_PER_GROUP * WINDOW)
+#define PITCH (WINDOW + 4) /* so that rows move four floats at once, each in its own banks */
 #define WRAPPED(index) ((index) & (WINDOW - 1))
 
 /* What the threads of one window share. */
-typedef struct workspace {
+typedef struct __attribute__((aligned(16))) workspace {
     float tile[WINDOW * PITCH];
     float totals[4];
     float height[WINDOW], runner_up[WINDOW];
@@ -48,11 +47,9 @@ SPX_INLINE void sum_over_window(float *values, SPX_LOCAL workspace *shared, int 
         values[i] = shared->totals[i];
 }
 
-/* Gives both windows a mean of 0 and an energy of 1, so that a bright or unequal background cancels
- * before the transform and not in it. Missing pixels become 0, and so does a window without
- * signal. Returns whether both have one. */
-SPX_INLINE bool normalise(phasor *z, SPX_LOCAL workspace *shared, int line) {
-    float levels[4] = {0, 0, 0, 0}; /* sum and count, of each window */
+/* Few lines have missing pixels, so only those that do go through these two. */
+SPX_INLINE void add_present(const phasor *z, float *levels) {
+    levels[0] = levels[1] = levels[2] = levels[3] = 0;
     SPX_UNROLL
     for (int i = 0; i < WINDOW; i++) {
         if (is_present(z[i].re)) {
@@ -64,14 +61,37 @@ SPX_INLINE bool normalise(phasor *z, SPX_LOCAL workspace *shared, int line) {
             levels[3] += 1;
         }
     }
+}
+
+SPX_INLINE void fill_gaps(phasor *z, float level_a, float level_b) {
+    SPX_UNROLL
+    for (int i = 0; i < WINDOW; i++)
+        z[i] = phasor_of(is_present(z[i].re) ? z[i].re : level_a,
+                         is_present(z[i].im) ? z[i].im : level_b);
+}
+
+/* Gives both windows a mean of 0 and an energy of 1, so that a bright or unequal background cancels
+ * before the transform and not in it. Missing pixels become 0. If either window has no signal,
+ * both become 0 or NaN, and their plane has no peak. */
+SPX_INLINE void normalise(phasor *z, SPX_LOCAL workspace *shared, int line) {
+    float levels[4] = {0, WINDOW, 0, WINDOW}; /* sum and count, of each window */
+    SPX_UNROLL
+    for (int i = 0; i < WINDOW; i++) {
+        levels[0] += z[i].re;
+        levels[2] += z[i].im;
+    }
+    const bool has_gaps = !is_present(levels[0] + levels[2]);
+    if (has_gaps)
+        add_present(z, levels);
     sum_over_window(levels, shared, line);
     const float level_a = levels[0] / levels[1], level_b = levels[2] / levels[3];
+    if (has_gaps)
+        fill_gaps(z, level_a, level_b);
 
     float moments[4] = {0, 0, 0, 0}; /* sum and sum of squares, of each */
     SPX_UNROLL
     for (int i = 0; i < WINDOW; i++) {
-        z[i].re = is_present(z[i].re) ? z[i].re - level_a : 0;
-        z[i].im = is_present(z[i].im) ? z[i].im - level_b : 0;
+        z[i] = phasor_of(z[i].re - level_a, z[i].im - level_b);
         moments[0] += z[i].re;
         moments[1] += z[i].re * z[i].re;
         moments[2] += z[i].im;
@@ -88,7 +108,6 @@ SPX_INLINE bool normalise(phasor *z, SPX_LOCAL workspace *shared, int line) {
     SPX_UNROLL
     for (int i = 0; i < WINDOW; i++)
         z[i] = phasor_of(z[i].re * gain_a, z[i].im * gain_b);
-    return has_signal;
 }
 
 /* Real and imaginary parts go through the tile in turn, which halves its size. */
@@ -177,12 +196,12 @@ SPX_INLINE void merge_columns(SPX_LOCAL workspace *shared, int line) {
     }
 }
 
-SPX_INLINE piv_peak read_peak(SPX_LOCAL const workspace *shared, bool has_signal) {
+SPX_INLINE piv_peak read_peak(SPX_LOCAL const workspace *shared) {
     const float unit = 0.5F / (WINDOW * WINDOW);
     const int x = shared->place[0] % WINDOW, y = shared->place[0] / WINDOW;
     const piv_peak peak = {x,
                            y,
-                           has_signal ? unit * shared->height[0] : 0,
+                           unit * shared->height[0],
                            unit * shared->tile[y * PITCH + WRAPPED(x - 1)],
                            unit * shared->tile[y * PITCH + WRAPPED(x + 1)],
                            unit * shared->tile[WRAPPED(y - 1) * PITCH + x],
@@ -198,10 +217,10 @@ SPX_KERNEL SPX_GROUP_SIZE(GROUP_SIZE, 1, 1) void correlate(
     SPX_SHARED workspace workspaces[WINDOWS_PER_GROUP];
     SPX_LOCAL workspace *shared = &workspaces[spx_local_id(0) / WINDOW];
     const int line = spx_local_id(0) % WINDOW;
-    const int index = spx_group_id(0) * WINDOWS_PER_GROUP + spx_local_id(0) / WINDOW;
+    const int group_start = spx_group_id(0) * WINDOWS_PER_GROUP;
 
     /* Threads past the last window repeat it, as all must reach every barrier. */
-    const int window = min(index, vector_count(grid) - 1);
+    const int window = min(group_start + spx_local_id(0) / WINDOW, vector_count(grid) - 1);
     const int left = window_corner(grid, 0, window % grid.columns),
               top = window_corner(grid, 1, window / grid.columns);
     first += first_offset + (top * first_pitch + left + line);
@@ -213,10 +232,14 @@ SPX_KERNEL SPX_GROUP_SIZE(GROUP_SIZE, 1, 1) void correlate(
         z[WINDOW - 1 - y].im = second[y * second_pitch];
     }
 
-    const bool has_signal = normalise(z, shared, line);
+    normalise(z, shared, line);
     correlate_windows(z, shared->tile, line);
     scan_column(shared, line);
     merge_columns(shared, line);
-    if (line == 0 && index == window)
-        store_measurement(read_peak(shared, has_signal), grid, index, is_first, predictor, raw);
+
+    /* Neighbouring threads fit all the group's peaks, in the time that one takes. */
+    spx_barrier();
+    const int own = spx_local_id(0), index = group_start + own;
+    if (own < WINDOWS_PER_GROUP && index < vector_count(grid))
+        store_measurement(read_peak(&workspaces[own]), grid, index, is_first, predictor, raw);
 }

@@ -91,6 +91,12 @@ spx_status piv_engine_create(piv_engine *self, spx_device *device) {
                              &self->fused));
     int lanes;
     TRY(queue_lanes(device, params->queue_depth, &lanes));
+    /* Only the fused stages can leave the device's stream, and only CUDA gains by it. Kernels stay
+     * on an adopted stream, as its owner is promised. */
+    self->pairs_overlap =
+        is_plain && device->backend == &cuda_backend && !device->adopted && params->queue_depth > 1;
+    if (self->pairs_overlap)
+        lanes = QUEUE_GPU_LANES;
     for (int i = 0; i < layout->pass_count; i++)
         if (!layout->is_fused[i])
             TRY(windows_create(&self->correlators[i], &self->work, params, layout->grids[i], i == 0,
@@ -230,6 +236,7 @@ spx_status piv_engine_compute(void *engine, const queue_job *job) {
     for (int number = self->ensemble_pass; number < layout->pass_count; number++) {
         pass = pass_of(self, lane, number);
         pass.frames = frames;
+        pass.stream = job->stream;
         if (number == layout->pass_count - 1 && !params->dense)
             pass.field = job->outputs[FINAL_FIELD];
         else if (number == 0 && layout->pass_count > 1)

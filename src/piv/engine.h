@@ -23,6 +23,7 @@ typedef struct piv_engine {
     window_correlator correlators[SPX_PIV_MAX_PASSES];
     device_image fixed_mask;
     struct piv_lane *lanes;
+    bool pairs_overlap; /* as queue_spec's jobs_overlap */
     int ensemble_pass;
     int64_t summed_pairs; /* in that pass */
 } piv_engine;

@@ -42,6 +42,7 @@ static spx_status occupy_device(void *plan, spx_device *device) {
         .submit_timeout = params->submit_timeout,
         .compute = piv_engine_compute,
         .plan = &self->engine,
+        .jobs_overlap = self->engine.pairs_overlap,
     };
     TRY(queue_create(device, &spec, &self->queue));
     if (!params->ensemble)

@@ -27,6 +27,7 @@ typedef struct piv_pass {
     device_memory verdicts;  /* one plane of flags */
     device_memory field;     /* the field as reported */
     device_memory carried;   /* a predictor on the previous grid, until settle() replaces it */
+    device_stream *stream;   /* on a GPU, if not the device's own */
 } piv_pass;
 
 typedef spx_status piv_stage(void *engine, const piv_pass *pass);

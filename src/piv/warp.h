@@ -36,29 +36,40 @@ SPX_INLINE float along_row(SPX_GLOBAL const float *row, grid_span span) {
     return row[span.before] + span.fraction * (row[span.after] - row[span.before]);
 }
 
+/* Beyond the frame its edge is repeated. This goes by columns: given the same order as inside, a
+ * compiler joins the two, and then works out sixteen addresses for every sample. */
+SPX_INLINE float convolve_at_edge(frame_view frame, int width, int height, int left, int top,
+                                  const float *across, const float *down) {
+    float sum = 0;
+    SPX_UNROLL
+    for (int column = 3; column >= 0; column--) {
+        const int x = clamp_int(left + column, 0, width - 1);
+        float line = 0;
+        SPX_UNROLL
+        for (int row = 0; row < 4; row++)
+            line += down[row] * pixel_at(frame, x, clamp_int(top + row, 0, height - 1));
+        sum += across[column] * line;
+    }
+    return sum;
+}
+
 /* The frame at (x + dx, y + dy). The two parts stay apart, as their sum would lose precision. */
 SPX_INLINE float sample_frame(frame_view frame, int width, int height, int x, int y, float dx,
                               float dy) {
     const float whole_x = floor(dx), whole_y = floor(dy);
     const int left = x + (int)whole_x - 1, top = y + (int)whole_y - 1;
-    float across[4], down[4], pixels[16], sum = 0;
+    float across[4], down[4], sum = 0;
     CUBIC_WEIGHTS(across, dx - whole_x, WARP_SHARPNESS);
     CUBIC_WEIGHTS(down, dy - whole_y, WARP_SHARPNESS);
-    if (left >= 0 && left + 3 < width && top >= 0 && top + 3 < height) {
-        SPX_UNROLL
-        for (int tap = 0; tap < 16; tap++)
-            pixels[tap] = pixel_at(frame, left + tap % 4, top + tap / 4);
-    } else {
-        SPX_UNROLL
-        for (int tap = 0; tap < 16; tap++)
-            pixels[tap] = pixel_at(frame, clamp_int(left + tap % 4, 0, width - 1),
-                                   clamp_int(top + tap / 4, 0, height - 1));
-    }
+    if (left < 0 || left + 3 >= width || top < 0 || top + 3 >= height)
+        return convolve_at_edge(frame, width, height, left, top, across, down);
     SPX_UNROLL
     for (int row = 0; row < 4; row++) {
-        const float *four = pixels + 4 * row;
-        sum += down[row] * (across[0] * four[0] + across[1] * four[1] + across[2] * four[2] +
-                            across[3] * four[3]);
+        float line = across[0] * pixel_at(frame, left, top + row);
+        SPX_UNROLL
+        for (int tap = 1; tap < 4; tap++)
+            line += across[tap] * pixel_at(frame, left + tap, top + row);
+        sum += down[row] * line;
     }
     return sum;
 }

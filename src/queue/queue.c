@@ -24,7 +24,9 @@ typedef struct slot {
 struct queue {
     spx_device *device;
     queue_spec spec;
-    device_stream *up, *down;
+    device_stream *up, *down, *lanes[QUEUE_GPU_LANES];
+    device_event *changed_stream;
+    bool was_from_host; /* the last job */
     pool *pool;
 
     pthread_mutex_t lock; /* guards the rest, and each slot's `done` */
@@ -52,9 +54,9 @@ static spx_status remember_failure(queue *self, spx_status status) {
     return status;
 }
 
-static spx_status compute(const slot *job, int lane) {
+static spx_status compute(const slot *job, int lane, device_stream *stream) {
     const queue_spec *spec = &job->queue->spec;
-    queue_job work = {job->number, lane, job->items, job->frames};
+    queue_job work = {job->number, lane, job->items, job->frames, .stream = stream};
     for (int i = 0; i < QUEUE_MAX_OUTPUTS; i++)
         if (job->result.outputs[i])
             work.outputs[i] = job->result.outputs[i]->memory;
@@ -72,7 +74,7 @@ static void compute_on_host(void *context) {
     self->lane_busy[lane] = true;
     pthread_mutex_unlock(&self->lock);
 
-    const spx_status status = compute(job, lane);
+    const spx_status status = compute(job, lane, NULL);
     if (status != SPX_OK)
         remember_failure(self, status);
 
@@ -83,23 +85,43 @@ static void compute_on_host(void *context) {
     pthread_mutex_unlock(&self->lock);
 }
 
+/* A job with a frame on the device stays in order with the caller's kernels, and borrows lane 0.
+ * Any other follows them, as they may still read the result that it will overwrite. */
+static spx_status enter_lane(queue *self, const slot *job, bool is_from_host, int *lane,
+                             device_stream **stream) {
+    device_stream *own = self->device->stream;
+    const bool was_from_host = self->was_from_host;
+    self->was_from_host = is_from_host;
+    if (!is_from_host)
+        return was_from_host
+                   ? follow_stream(self->device, self->lanes[0], self->changed_stream, own)
+                   : SPX_OK;
+    *lane = (int)(job->number % QUEUE_GPU_LANES);
+    *stream = self->lanes[*lane];
+    return follow_stream(self->device, own, self->changed_stream, *stream);
+}
+
 /* `rows` has a NULL start for each frame that is on the device already. */
 static spx_status start_on_gpu(queue *self, slot *job, const host_rows *rows) {
     spx_device *device = self->device;
     const backend *driver = device->backend;
-    bool uploading = false;
+    int uploads = 0, lane = 0;
     for (int i = 0; i < self->spec.frames_per_job; i++) {
         if (rows[i].first) {
             TRY(driver->upload(device, self->up, rows[i], job->uploads[i]));
-            uploading = true;
+            uploads++;
         }
     }
-    if (uploading)
-        TRY(follow_stream(device, self->up, job->uploaded, device->stream));
-    TRY(compute(job, 0));
+    device_stream *stream = device->stream;
+    if (self->spec.jobs_overlap)
+        TRY(enter_lane(self, job, uploads == self->spec.frames_per_job, &lane, &stream));
+    if (uploads)
+        TRY(follow_stream(device, self->up, job->uploaded, stream));
+    TRY(compute(job, lane, stream));
+    device_stream *last = self->spec.last_stream ? self->spec.last_stream : stream;
     if (self->spec.downloads == 0)
-        return driver->record(device, self->spec.last_stream, job->downloaded);
-    TRY(follow_stream(device, self->spec.last_stream, job->computed, self->down));
+        return driver->record(device, last, job->downloaded);
+    TRY(follow_stream(device, last, job->computed, self->down));
     for (int i = 0; i < self->spec.downloads; i++) {
         const spx_array *result = job->result.outputs[i];
         const size_t bytes = (size_t)job->items * self->spec.output_bytes[i];
@@ -173,13 +195,14 @@ static spx_status await_free_slot(queue *self, slot **job) {
 }
 
 static void finish_streams(queue *self) {
-    device_stream *const streams[] = {self->up, self->device->stream, self->spec.last_stream,
-                                      self->down};
+    device_stream *const streams[] = {self->up,       self->device->stream, self->spec.last_stream,
+                                      self->lanes[0], self->lanes[1],       self->down};
     char message[sizeof self->reason];
     snprintf(message, sizeof message, "%s", spx_last_error());
     bool overwritten = false;
     for (int i = 0; i < LENGTH(streams) && self->down; i++)
-        overwritten |= self->device->backend->finish(self->device, streams[i]) != SPX_OK;
+        overwritten |=
+            streams[i] && self->device->backend->finish(self->device, streams[i]) != SPX_OK;
     if (overwritten)
         spx_set_error("%s", message);
 }
@@ -341,7 +364,6 @@ spx_status queue_create(spx_device *device, const queue_spec *spec, queue **crea
         return OUT_OF_MEMORY();
     self->device = device;
     self->spec = *spec;
-    self->spec.last_stream = spec->last_stream ? spec->last_stream : device->stream;
     self->slot_count = slot_count;
     pthread_mutex_init(&self->lock, NULL);
     condition_init(&self->changed);
@@ -351,6 +373,10 @@ spx_status queue_create(spx_device *device, const queue_spec *spec, queue **crea
         return device_pool(device, &self->pool);
     TRY(device->backend->stream_create(device, &self->up));
     TRY(device->backend->stream_create(device, &self->down));
+    for (int i = 0; i < QUEUE_GPU_LANES && spec->jobs_overlap; i++)
+        TRY(device->backend->stream_create(device, &self->lanes[i]));
+    if (spec->jobs_overlap)
+        TRY(device->backend->event_create(device, &self->changed_stream));
     return rehearse(self);
 }
 
@@ -374,10 +400,12 @@ void queue_destroy(queue *self) {
     finish_streams(self);
     for (int i = 0; i < self->slot_count; i++)
         destroy_slot(device, &self->slots[i]);
-    if (self->up)
-        device->backend->stream_destroy(device, self->up);
-    if (self->down)
-        device->backend->stream_destroy(device, self->down);
+    if (self->changed_stream)
+        device->backend->event_destroy(device, self->changed_stream);
+    device_stream *const streams[] = {self->up, self->down, self->lanes[0], self->lanes[1]};
+    for (int i = 0; i < LENGTH(streams); i++)
+        if (streams[i])
+            device->backend->stream_destroy(device, streams[i]);
     pthread_cond_destroy(&self->changed);
     pthread_mutex_destroy(&self->lock);
     free(self);
