@@ -190,7 +190,25 @@ def test_a_repeated_call_gives_what_a_new_plan_does(device, method):
 
     wanted = [call(make(device=device), k, frames) for k in range(4)]
     plan, sources = make(device=device), [frames] * 4 + [np.asfortranarray(frames)]
-    found = [(k, call(plan, k, sources[rng.integers(5)])) for k in rng.integers(0, 4, 40)]
+    calls = [(3, 4), (3, 4), *rng.integers(0, (4, 5), (40, 2))]
+    found = [(k, call(plan, k, sources[source])) for k, source in calls]
+    for k, columns in found:
+        np.testing.assert_equal(columns, wanted[k])
+
+
+def test_a_repeated_alignment_gives_what_a_new_plan_does(device):
+    frames, rng = moving_frames(8, (128, 128)).astype("u2"), np.random.default_rng(0)
+    four = [frames[:4], frames[4:], frames[::2], frames[:3:-1].copy()]
+    movies = [*four, frames[:4].astype(">u2"), list(frames[1:5]), frames]
+
+    def call(plan, k):
+        found = plan(movies[k])
+        return found.columns | {"sum": found.sum, "frame": found.to_xarray().frame.values}
+
+    wanted = [call(spx.Align(device=device, chunk=4), k) for k in range(len(movies))]
+    assert not any(own["flag"].any() for own in wanted)
+    plan = spx.Align(device=device, chunk=4)
+    found = [(k, call(plan, k)) for k in [0, 1, 3, 6, 0, 4, 4, *rng.integers(0, len(movies), 20)]]
     for k, columns in found:
         np.testing.assert_equal(columns, wanted[k])
 

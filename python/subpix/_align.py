@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from . import _gpu
-from ._images import Array, Pixels, constant_image, copied
+from ._images import Array, Pixels, constant_image
 from ._library import ArgumentError, check, created, ffi, lib, log
 from ._options import Settings
 from ._plan import Plan
-from ._result import Layout, Result, axes_for
+from ._result import Layout, Place, Result, axes_for
 
 COLUMNS = {"dx": np.float32, "dy": np.float32, "score": np.float32, "flag": np.uint32}
 QUICK_PIXELS = 1 << 22  # so few are aligned sooner than Ctrl-C is missed
@@ -64,30 +64,69 @@ class Align(Plan):
         self._settings.values.dark = constant_image(dark, self._constants)
         self._settings.values.gain = constant_image(gain, self._constants)
         self._chunk = chunk
+        self._image, self._address = ffi.new("spx_image *"), ffi.new("void **")
 
     def __call__(self, frames: Iterable[Any]) -> Alignment:
         """Align one movie."""
         self._take()
         try:
-            parts = []
-            for number, chunk in enumerate(self._chunks(frames)):
-                if number == 0:
-                    self._prepare(chunk[0], len(chunk))
-                    lib.spx_align_reset(self._handle)
-                parts.append(self._align(chunk))
-            if sum(len(part["flag"]) for part in parts) < 2:
-                raise ArgumentError("there are under 2 frames to align")
-            columns = {name: np.concatenate([part[name] for part in parts]) for name in COLUMNS}
-            axes, units = {"frame": np.arange(len(columns["flag"]))}, {"dx": "pixel", "dy": "pixel"}
-            result = Alignment(Layout("", axes, units, self._own_notes), columns)
-            result.sum = self._sum(chunk[0].array)
-            return result
+            return self._again(frames) if self._is_usual(frames) else self._in_chunks(frames)
         finally:
             self._release()
 
     def stream(self, movies: Iterable[Iterable[Any]]) -> Iterator[Alignment]:
         """Yield the alignment of each movie."""
         return map(self, movies)
+
+    def _again(self, movie: Any) -> Alignment:
+        """The short way, for a stack like that of the last call."""
+        pixels, views = ffi.from_buffer(movie), self._views
+        for view, offset in self._offsets:
+            view.data = pixels + offset
+        lib.spx_align_reset(self._handle)
+        check(lib.spx_align_run(self._handle, views, len(views), self._found))
+        return self._result(self._columns(), None)
+
+    def _in_chunks(self, frames: Iterable[Any]) -> Alignment:
+        self._usual, parts, count = None, [], 0
+        for chunk in self._chunks(frames):
+            if not parts:
+                self._prepare(chunk[0], len(chunk))
+                lib.spx_align_reset(self._handle)
+            self._align(chunk)
+            parts.append([bytes(column) for column in self._columns()])
+            count += len(chunk)
+        if count < 2:
+            raise ArgumentError("there are under 2 frames to align")
+        self._describe(count)
+        if len(parts) == 1 and self._is_quick(chunk):
+            self._expect(frames, chunk)
+        return self._result(itertools.chain(*zip(*parts, strict=True)), chunk[0].array)
+
+    def _expect(self, movie: Any, frames: list[Pixels]) -> None:
+        is_plain = type(movie) is np.ndarray and movie.flags.c_contiguous
+        if is_plain and movie.dtype == frames[0].array.dtype:
+            self._usual = movie.dtype, movie.shape, movie.strides
+            self._views = ffi.new("spx_image[]", [frame.view()[0] for frame in frames])
+            self._offsets = list(zip(self._views, itertools.count(0, movie.strides[0])))
+
+    def _describe(self, count: int) -> None:
+        axes, units = {"frame": np.arange(count)}, {"dx": "pixel", "dy": "pixel"}
+        self._layout = Layout("", axes, units, self._own_notes)
+        self._packing = {
+            name: Place((count,), kind, 4 * count * index)
+            for index, (name, kind) in enumerate(COLUMNS.items())
+        }
+
+    def _columns(self) -> list[Any]:
+        """Of the last chunk, in the plan's memory."""
+        found, size = self._found, 4 * self._found.count
+        return [ffi.buffer(getattr(found, name), size) for name in COLUMNS]
+
+    def _result(self, columns: Iterable[Any], like: Any) -> Alignment:
+        result = Alignment._packed(self._layout, self._packing, bytearray().join(columns), None)
+        result.sum = self._sum(like)
+        return result
 
     def _chunks(self, frames: Iterable[Any]) -> Iterator[list[Pixels]]:
         """A movie of known length is cut evenly. Any other source may fill one buffer again."""
@@ -114,16 +153,20 @@ class Align(Plan):
         )
         device = lib.spx_align_device(self._handle)
         self._own_notes = self._notes("align", frame, device)
+        self._found = ffi.new("spx_align_result *")  # an interrupted plan still writes to its own
         return device
 
-    def _align(self, chunk: list[Pixels]) -> dict[str, Array]:
-        handle, found = self._handle, ffi.new("spx_align_result *")
+    def _is_quick(self, chunk: list[Pixels]) -> bool:
+        return self._patience < 0 or len(chunk) * chunk[0].width * chunk[0].height < QUICK_PIXELS
+
+    def _align(self, chunk: list[Pixels]) -> None:
+        handle, found = self._handle, self._found
         views = [frame.view(self._device) for frame in chunk]
 
         def run() -> None:
             check(lib.spx_align_run(handle, [view[0] for view in views], len(chunk), found))
 
-        if self._patience < 0 or len(chunk) * chunk[0].width * chunk[0].height < QUICK_PIXELS:
+        if self._is_quick(chunk):
             run()
         else:  # the call cannot be interrupted, but the wait for it can
             pool = concurrent.futures.ThreadPoolExecutor(1)
@@ -134,13 +177,9 @@ class Align(Plan):
                 raise
             finally:
                 pool.shutdown(wait=False)
-        return {
-            name: copied(getattr(found, name), (len(chunk),), kind)
-            for name, kind in COLUMNS.items()
-        }
 
     def _sum(self, like: Any) -> Any:
-        image = ffi.new("spx_image *")
+        image, address = self._image, self._address
         status = lib.spx_align_sum(self._handle, image)
         if status == lib.SPX_EMPTY:
             log.warning("no frame could be aligned, so the sum is of the frames as they came")
@@ -148,7 +187,6 @@ class Align(Plan):
         check(status)
         shape = image.height, image.width
         if not self._gives_gpu_arrays:
-            address = ffi.new("void **")
             check(lib.spx_array_host(image.array, lib.SPX_READ, address))
             memory = self._lender.on_host(image.array, address[0], 4 * image.height * image.width)
             return np.ndarray(shape, np.float32, memory)

@@ -11,7 +11,7 @@ from ._images import Array, Pixels, constant_image
 from ._library import ArgumentError, check, ffi, lib
 from ._plan import Job
 from ._records import RecordPlan
-from ._result import Packing, Result, axes_for
+from ._result import Result, axes_for
 
 Pairs = Literal["consecutive", "alternate"]
 
@@ -61,8 +61,6 @@ class Piv(RecordPlan[Field]):
     Pixels where `mask` is not 0 are left out. `background` is an image to take from each frame.
     """
 
-    _brief: object  # the form of frames that take the short way
-
     def __init__(self, *, mask: Any = None, background: Any = None, **options: Any) -> None:
         super().__init__(lib.spx_piv_method(), lib.spx_piv_defaults(), options)
         self._settings.values.mask = constant_image(as_mask(mask), self._constants)
@@ -77,12 +75,12 @@ class Piv(RecordPlan[Field]):
         if type(first) is type(second) is np.ndarray and self._lock.acquire(False):
             try:
                 form = first.dtype, first.shape, first.strides
-                if form == self._brief == (second.dtype, second.shape, second.strides):
-                    (a, b), raw = self._pair, self._field
+                if form == self._usual == (second.dtype, second.shape, second.strides):
+                    (a, b), raw = self._views, self._field
                     a.data, b.data = ffi.from_buffer(first), ffi.from_buffer(second)
                     if not lib.spx_piv_run(self._piv, a, b, raw):  # else the long way says why
                         memory = self._lender.on_host(raw.array, raw.u, self._field_bytes)
-                        return Field._packed(self._layout, self._packing, memory, 0)
+                        return Field._packed(self._layout, self._packings[1], memory, 0)
             finally:
                 self._lock.release()
         if self._is_ensemble:
@@ -93,10 +91,8 @@ class Piv(RecordPlan[Field]):
 
     def _expect(self, frames: Sequence[Pixels]) -> None:
         """The short way cannot be interrupted, so it is for pairs that are soon done."""
-        if frames[0].gpu is None and self._patience < 0 and not self._derived:
-            array = frames[0].array
-            self._brief = array.dtype, array.shape, array.strides
-            self._pair = [frame.view() for frame in frames]
+        if self._patience < 0 and not self._derived:
+            super()._expect(frames)
 
     def stream(
         self,
@@ -140,10 +136,6 @@ class Piv(RecordPlan[Field]):
         extras = ((gap, mask) for mask in own)
         return self._jobs(frames, extras, gap, STRIDES[pairs], masks is not None)
 
-    def _forget(self) -> None:
-        super()._forget()
-        self._brief = None
-
     def _create(self, device: Any, frame: Pixels, more: Any) -> Any:
         self._settings.values.mask_each_pair = more
         device = super()._create(device, frame, more)
@@ -152,7 +144,7 @@ class Piv(RecordPlan[Field]):
         self._derived = lib.SPX_PIV_DERIVATIVES * self._settings.values.derivatives
         self._planes = len(self._columns) - self._derived
         self._field_bytes = self._planes * self._column_bytes
-        self._packings: dict[int, Packing] = {}  # by the gap
+        self._packings = {1: self._packing_of(self._planes)}  # by the gap
         return device
 
     def _submit(self, views: list[Any], job: Job) -> int:

@@ -52,6 +52,7 @@ class Plan:
         self._form: object = None
         self._device: Any = None
         self._lender: Any = None
+        self._usual: object = None  # the type, shape and strides of arrays that take the short way
 
     def _take(self) -> None:
         if not self._lock.acquire(False):
@@ -86,6 +87,13 @@ class Plan:
         """Set `_handle`, and return the device that it runs on."""
         raise NotImplementedError
 
+    def _is_usual(self, array: Any) -> bool:
+        return (
+            type(array) is np.ndarray
+            and (array.dtype, array.shape, array.strides) == self._usual
+            and array.flags.aligned
+        )
+
     def _notes(self, method: str, frame: Pixels, device: Any) -> dict[str, str]:
         return {
             "method": method,
@@ -118,7 +126,6 @@ class QueuedPlan(Plan, Generic[Output]):
     def _forget(self) -> None:
         super()._forget()
         self._ring: deque[Any] = deque()
-        self._usual: object = None  # the shape and type of the last call's frames
 
     def _start(self, job: Job, views: list[Any] | None = None) -> None:
         self._flying.append(job)
@@ -151,8 +158,9 @@ class QueuedPlan(Plan, Generic[Output]):
 
     def _expect(self, frames: Sequence[Pixels]) -> None:
         if frames[0].gpu is None:
-            self._usual = frames[0].array.shape, frames[0].array.dtype
             self._views = [frame.view() for frame in frames]
+            array = frames[0].array  # which its view has made contiguous
+            self._usual = array.dtype, array.shape, array.strides
 
     def _again(self, job: Job) -> Output | None:
         """The short way, for plain arrays like those of the last call. The work in between empties
@@ -160,9 +168,7 @@ class QueuedPlan(Plan, Generic[Output]):
         self._take()
         try:
             for index, frame in enumerate(job[0]):
-                if type(frame) is not np.ndarray or (frame.shape, frame.dtype) != self._usual:
-                    return None
-                if not ((flags := frame.flags).c_contiguous and flags.aligned):
+                if not self._is_usual(frame):
                     return None
                 self._views[index].data = ffi.from_buffer(frame)
             self._start(job, self._views)
