@@ -7,6 +7,7 @@ growth, commands and python.
 import json
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -143,10 +144,16 @@ def python(programs: Programs) -> Iterator[Line]:
             frames = np.random.default_rng(0).integers(0, 256, (2, side, side), np.uint8)
             extras = {}
             for name, calls in call_pairs(device, *frames):
-                rounds = [[seconds_in_a_loop(call) for call in calls] for _ in range(50)]
-                ours, theirs = 1e6 * np.median(rounds, axis=(0, 2))
-                extras[name] = ours - theirs
+                rounds = [[seconds_in_a_loop(call) for call in calls] for _ in range(40)]
+                ours, theirs = 1e6 * np.median(rounds, axis=2).T
+                extras[name] = median_with_error(ours - theirs)
             yield {"workload": "python", "device": device, "size": side, "extra_us": extras}
+
+
+def median_with_error(values: Any) -> tuple[float, float]:
+    """The error is the standard one of a median, with the spread taken from the quartiles."""
+    low, median, high = statistics.quantiles(values)
+    return median, 0.93 * (high - low) / len(values) ** 0.5
 
 
 def seconds_in_a_loop(call: Call) -> list[float]:
@@ -178,6 +185,19 @@ def call_pairs(device: str, first: Any, second: Any) -> Iterator[tuple[str, tupl
     shift(first, by)
     in_c = partial(lib.spx_shift_run, shift._handle, a, ffi.new("double[]", by), 1, shift._fetched)
     yield "shift", (partial(shift, first, by), in_c)
+
+    np, align = import_module("numpy"), package.Align(device=device)
+    movie = np.array([np.roll(first, 3 * step, 0) for step in range(3)])
+    align(movie)
+    views = ffi.new("spx_image[]", [package._images.Pixels(frame).view()[0] for frame in movie])
+
+    def aligned() -> None:
+        lib.spx_align_reset(align._handle)
+        lib.spx_align_run(align._handle, views, len(views), align._found)
+        lib.spx_align_sum(align._handle, align._image)
+        lib.spx_array_host(align._image.array, lib.SPX_READ, align._address)
+
+    yield "align", (partial(align, movie), aligned)
 
 
 def linked(files: str, copies: int) -> str:
