@@ -88,7 +88,7 @@ class Align(Plan):
         return self._result(self._columns(), None)
 
     def _in_chunks(self, frames: Iterable[Any]) -> Alignment:
-        self._usual, parts, count = None, [], 0
+        self._usual, parts, count = None, list[list[bytes]](), 0
         for chunk in self._chunks(frames):
             if not parts:
                 self._prepare(chunk[0], len(chunk))
