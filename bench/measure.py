@@ -1,7 +1,7 @@
 """Run every workload on every back end beside its peers, and print a line of JSON for each figure.
 
 Usage: measure.py BUILD [PART]..., in the Python that holds the peers. The parts are gpu, cpu,
-growth, commands and python.
+growth, starts, commands and python.
 """
 
 import json
@@ -68,6 +68,9 @@ class Programs:
         }
 
 
+Part = Callable[[Programs], Iterator[Line]]
+
+
 def finish(process: subprocess.Popen[bytes]) -> Line:
     line: Line = json.loads(process.communicate()[0])
     return line
@@ -99,6 +102,17 @@ def growth(programs: Programs) -> Iterator[Line]:
     for words in "", "--dense":
         run = programs.subpix(f"piv large -o large.nc --force --device cpu {words}")
         yield run | {"workload": "large", "options": words}
+
+
+def starts(programs: Programs) -> Iterator[Line]:
+    """One small pair from start to exit, after a run that fills the kernel cache."""
+    programs.subpix("synth piv -o small")
+    for device in programs.backends():
+        runs = [
+            programs.subpix(f"piv small -o out.csv --force --device {device}") for _ in range(4)
+        ]
+        seconds = statistics.median(run["seconds"] for run in runs[1:])
+        yield {"workload": "start", "device": device, "seconds": seconds}
 
 
 def commands(programs: Programs) -> Iterator[Line]:
@@ -209,7 +223,7 @@ def linked(files: str, copies: int) -> str:
 
 def main(build: str, *names: str) -> None:
     programs = Programs(Path(build).resolve())
-    parts: list[Callable[[Programs], Iterator[Line]]] = [gpu, cpu, growth, commands, python]
+    parts: list[Part] = [gpu, cpu, growth, starts, commands, python]
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for part in parts:
