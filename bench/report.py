@@ -63,6 +63,11 @@ def comparable(line: Line) -> float:
     return float(line["resident" if line["workload"] == "shift" else "streamed"]["median_ms"])
 
 
+def peer_ms(peer: Line) -> float:
+    """Its fastest round, so that a busy host never counts for subpix."""
+    return float(peer["fastest_ms" if "fastest_ms" in peer else "median_ms"])
+
+
 def peer_name(line: Line, key: str) -> str:
     package = "SciPy" if backend_of(line) == "CPU" else "CuPy"
     return PEER_NAMES.get(key, key).format(package=package)
@@ -88,9 +93,9 @@ def workload_rows(lines: list[Line]) -> Iterator[list[str]]:
                 if isinstance(peer, str):
                     yield ["", backend, f"{peer_name(line, key)}, {peer}", *[""] * 5]
                     continue
-                taken = figure(peer["median_ms"])
+                taken = figure(peer_ms(peer))
                 cells = ["", taken] if workload == "shift" and backend != "CPU" else [taken, ""]
-                ratio = figure(peer["median_ms"] / comparable(line), 2)
+                ratio = figure(peer_ms(peer) / comparable(line), 2)
                 yield [
                     "",
                     backend,
@@ -140,6 +145,9 @@ def other_rows(lines: list[Line]) -> Iterator[list[str]]:
             f"Peak memory for a 25-megapixel pair, CPU {line['options']}".strip(),
             f"{figure(line['peak_mb'])} MB",
         ]
+    if starts := of("start"):
+        times = (f"{backend_of(line)} {figure(line['seconds'], 2)} s" for line in starts)
+        yield ["One small pair, from start to exit", ", ".join(times)]
     if threads := of("threads"):
         gains = (figure(comparable(threads[0]) / comparable(line)) for line in threads[1:])
         counts = ", ".join(figure(line["threads"]) for line in threads[1:])
@@ -151,7 +159,10 @@ def other_rows(lines: list[Line]) -> Iterator[list[str]]:
                 f"{gain} times one",
             ]
     for line in of("python"):
-        extras = (f"`{name}` {figure(value, 2)}" for name, value in line["extra_us"].items())
+        extras = (
+            f"`{name}` {value:.0f} ± {max(error, 1):.0f}"
+            for name, (value, error) in line["extra_us"].items()
+        )
         yield [
             f"A Python call on a {line['size']} px plan, {backend_of(line)}",
             f"microseconds more than in C: {', '.join(extras)}",
@@ -171,10 +182,12 @@ def command_rows(lines: list[Line]) -> Iterator[list[str]]:
 
 
 def hardware(lines: list[Line]) -> str:
-    names = {
-        backend_of(line): f"{line['name']} ({line['driver']})" for line in lines if "name" in line
-    }
-    return "\n".join(f"- {backend}: {name}" for backend, name in names.items())
+    names = (
+        f"- {backend_of(line)}: {line['name']} ({line['driver']})"
+        for line in lines
+        if "name" in line
+    )
+    return "\n".join(dict.fromkeys(names))
 
 
 def draw(lines: list[Line], path: Path) -> None:
@@ -188,10 +201,10 @@ def draw(lines: list[Line], path: Path) -> None:
                 if "alone" not in key and not isinstance(peer, str)
             }
             if whole:
-                key = min(whole, key=lambda key: whole[key]["median_ms"])
+                key = min(whole, key=lambda key: peer_ms(whole[key]))
                 size = f" {line['width']} x {line['height']}" if workload == "shift" else ""
                 label = f"{workload}{size}, {backend_of(line)}: {peer_name(line, key)}"
-                bars[label] = whole[key]["median_ms"] / comparable(line)
+                bars[label] = peer_ms(whole[key]) / comparable(line)
     pyplot: Any = import_module("matplotlib.pyplot")
     pyplot.rcParams |= {
         "svg.fonttype": "none",
