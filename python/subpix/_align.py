@@ -106,9 +106,9 @@ class Align(Plan):
     def _expect(self, movie: Any, frames: list[Pixels]) -> None:
         is_plain = type(movie) is np.ndarray and movie.flags.c_contiguous
         if is_plain and movie.dtype == frames[0].array.dtype:
-            self._usual = movie.dtype, movie.shape, movie.strides
             self._views = ffi.new("spx_image[]", [frame.view()[0] for frame in frames])
             self._offsets = list(zip(self._views, itertools.count(0, movie.strides[0])))
+            self._usual = movie.dtype, movie.shape, movie.strides
 
     def _describe(self, count: int) -> None:
         axes, units = {"frame": np.arange(count)}, {"dx": "pixel", "dy": "pixel"}
