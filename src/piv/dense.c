@@ -6,6 +6,8 @@ enum { SOLVER_STEPS = 8, PADDING = 16 };
 /* Gauss-Newton steps in all, and those before which the smoothness is chosen. */
 enum { STEPS = 8, FIRST_CHOICE = 3, LAST_CHOICE = 5 };
 
+/* In px: the sigma of the blur that the field is refined on. */
+static const double FRAME_BLUR = 0.5;
 /* In cells: over which a frame's level and contrast are taken. */
 static const double LOCAL_SIGMA = 2.5;
 /* The smoothness is for pixels whose mean squared gradient is 1. */
@@ -16,14 +18,17 @@ static const double STIFFNESS_PER_NOISE = 0.5; /* a px^2 */
 static const double FIRST_STIFFNESS = 0.5, STIFFNESS_STEP = 4, LEAST_STIFFNESS = 0.01,
                     MOST_STIFFNESS = 1e4;
 
-spx_status refiner_create(refiner *self, workspace *work, const refiner *first, const int size[2],
-                          piv_grid windows, piv_grid output) {
+spx_status refiner_create(refiner *self, workspace *work, const refiner *first,
+                          const spx_piv_params *params, const piv_layout *layout) {
+    const int *size = layout->size;
+    const piv_grid windows = layout->grids[layout->pass_count - 1];
     const float centre = (CELL - 1) / 2.0F + 0.25F; /* warped pixels lie a quarter further */
     const piv_grid nodes = {size[0] / CELL, size[1] / CELL, {1, 1}, {centre, centre}, {CELL, CELL}};
     const fft_spec spec = {quick_fft_length(nodes.columns + PADDING),
                            quick_fft_length(nodes.rows + PADDING), 2};
     *self = (refiner){work,
-                      {.nodes = nodes, windows, output, 0, spec.width, spec.height},
+                      params,
+                      {.nodes = nodes, windows, layout->output, 0, spec.width, spec.height},
                       first ? first->transform : NULL};
     if (!first)
         TRY(workspace_fft(work, spec, &self->transform));
@@ -153,9 +158,13 @@ static spx_status choose_stiffness(const refiner *self, double *stiffness) {
 
 spx_status refine_field(refiner *self, const refinement *job) {
     const stages *set = self->work->stages;
-    const bool chooses = isnan(job->smoothness);
-    double stiffness = chooses ? FIRST_STIFFNESS : job->smoothness / SMOOTHNESS_PER_STIFFNESS;
+    const bool chooses = isnan(self->params->smoothness);
+    double stiffness =
+        chooses ? FIRST_STIFFNESS : self->params->smoothness / SMOOTHNESS_PER_STIFFNESS;
     piv_pass pass = job->pass;
+    device_memory blurred;
+    TRY(blur_stack(self->work, job->frames, FRAME_BLUR, &blurred));
+    pass.frames = frames_in(job->frames, blurred);
     pass.previous_grid = pass.grid;
     pass.grid = self->setup.nodes;
     pass.predictor = self->nodes;

@@ -15,9 +15,9 @@ _Static_assert((int)PLANE_FLAG == SPX_PIV_FLAG && (int)PLANE_RATIO == SPX_PIV_PE
 
 ISA_DECLARE(stage_set, piv_extras);
 
-/* Sigmas, in px: of the blur that the dense field is refined on, of the level that is taken off for
- * the uncertainty, and of the reach of its covariances. */
-static const double DENSE_BLUR = 0.5, LEVEL_BLUR = 6, COVARIANCE_BLUR = 1.25;
+/* Sigmas, in px: of the level that is taken off for the uncertainty, and of the reach of its
+ * covariances. */
+static const double LEVEL_BLUR = 6, COVARIANCE_BLUR = 1.25;
 
 /* The scratch memory of one pair in flight. */
 typedef struct piv_lane {
@@ -56,8 +56,7 @@ static spx_status allocate_lane(piv_engine *self, piv_lane *lane) {
     if (!params->dense)
         return SPX_OK;
     return refiner_create(&lane->refiner, &self->work,
-                          lane == self->lanes ? NULL : &self->lanes->refiner, layout->size,
-                          layout->grids[layout->pass_count - 1], layout->output);
+                          lane == self->lanes ? NULL : &self->lanes->refiner, params, layout);
 }
 
 static spx_status upload_mask(piv_engine *self) {
@@ -207,12 +206,8 @@ static spx_status add_uncertainty(const piv_engine *self, const piv_lane *lane, 
 
 static spx_status refine(const piv_engine *self, piv_lane *lane, const piv_pass *pass,
                          const device_image *mask, device_memory output) {
-    refinement job = {
-        self->stages,           self->fused, *pass, mask, self->params->smoothness, output,
-        limits_of(self->params)};
-    device_memory blurred;
-    TRY(blur_stack(&self->work, &lane->frames, DENSE_BLUR, &blurred));
-    job.pass.frames = frames_in(&lane->frames, blurred);
+    const refinement job = {self->stages,           self->fused, *pass, &lane->frames, mask, output,
+                            limits_of(self->params)};
     return refine_field(&lane->refiner, &job);
 }
 

@@ -3,6 +3,7 @@
 #define SUBPIX_PIV_EXTRAS_H
 
 #include "device/stage_kinds.h"
+#include "piv/dense_stages.h"
 #include "piv/field.h"
 
 /* Planes of floats follow each other without gaps, and NaN is a pixel that is left out. */
@@ -31,11 +32,6 @@ typedef struct window_setup {
 /* Of a window's weights along x and y, and of the share of them that overlaps at each lag. */
 enum { TABLE_WEIGHTS = 0, TABLE_OVERLAPS = 2, WINDOW_TABLES = 4 };
 
-/* The user's, on a vector by itself. One that is NaN passes everything. */
-typedef struct vector_limits {
-    float least_ratio, u[2], v[2];
-} vector_limits;
-
 typedef struct screen_setup {
     pixel_layout mask;
     piv_grid grid;
@@ -44,26 +40,6 @@ typedef struct screen_setup {
     float median_limit, strict_median[2];
     float smoothing_gain; /* of the variance of white noise */
 } screen_setup;
-
-/* The dense field has a node for each cell of pixels. */
-enum { CELL = 4 };
-enum { MEAN_A, MEAN_B, POWER_A, POWER_B, POWER_AB, CELL_MOMENTS };
-enum { CURVE_XX, CURVE_XY, CURVE_YY, SLOPE_X, SLOPE_Y, MISFIT, SHARED_CURVE, CELL_EQUATIONS };
-
-/* The floats of the solver's `totals`. Each product has a part for u and one for v. */
-enum { PRODUCT_OLD = 0, PRODUCT_NEW = 2, PRODUCT_CURVE = 4, CELL_SUMS = 6, DENSE_TOTALS = 16 };
-
-typedef struct dense_setup {
-    pixel_layout mask;
-    piv_grid nodes, windows, output;
-    int pitch; /* of the warped frames */
-    int fft_width, fft_height;
-    int has_mask, is_first;
-    int holds_out; /* some cells, to judge the fit by */
-    int old_product, new_product;
-    float stiffness, smoothness; /* the same for nodes, and as it is reported */
-    vector_limits limits;
-} dense_setup;
 
 #define PIV_STAGES(X)                                                                              \
     X(clear_planes, MAP, plane_setup, 1, 0)                                                        \
@@ -82,20 +58,7 @@ typedef struct dense_setup {
     X(screen_vector, MAP, screen_setup, 3, 0)                                                      \
     X(find_asymmetry, MAP, plane_setup, 2, 0)                                                      \
     X(find_uncertainty, MAP, screen_setup, 3, 0)                                                   \
-    X(cell_moments, MAP, dense_setup, 4, 0)                                                        \
-    X(cell_equations, MAP, dense_setup, 4, 0)                                                      \
-    X(sum_misfits, SUM, dense_setup, 2, 2)                                                         \
-    X(weigh_cells, SUM, dense_setup, 4, 3)                                                         \
-    X(start_solving, MAP, dense_setup, 6, 0)                                                       \
-    X(soften_spectra, MAP, dense_setup, 1, 0)                                                      \
-    X(sum_product, SUM, dense_setup, 2, 1)                                                         \
-    X(turn_direction, MAP, dense_setup, 3, 0)                                                      \
-    X(apply_operator, SUM, dense_setup, 4, 1)                                                      \
-    X(advance, MAP, dense_setup, 5, 0)                                                             \
-    X(held_out_misfit, SUM, dense_setup, 3, 1)                                                     \
-    X(move_nodes, MAP, dense_setup, 2, 0)                                                          \
-    X(keep_start, MAP, dense_setup, 2, 0)                                                          \
-    X(sample_field, MAP, dense_setup, 7, 0)
+    DENSE_STAGES(X)
 
 enum { PIV_STAGES(STAGE_NUMBER) };
 

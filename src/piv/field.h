@@ -12,8 +12,8 @@ typedef struct piv_grid {
 /* A field has all five planes. A predictor has the first two, and is finite everywhere. */
 enum { PLANE_U, PLANE_V, PLANE_FLAG, PLANE_CORRELATION, PLANE_RATIO, FIELD_PLANES };
 enum { PREDICTOR_PLANES = 2 };
-/* An output may have more: a dense field's smoothness, or else the uncertainties. */
-enum { PLANE_SMOOTHNESS = FIELD_PLANES };
+/* An output may have more: a dense field's smoothness, and then the uncertainties. */
+enum { PLANE_SMOOTHNESS = FIELD_PLANES, PLANE_DENSE_U_UNCERTAINTY, PLANE_DENSE_V_UNCERTAINTY };
 enum { PLANE_U_UNCERTAINTY = FIELD_PLANES, PLANE_V_UNCERTAINTY };
 
 /* The public SPX_FLAG_ values, which a kernel cannot include. */
@@ -39,6 +39,11 @@ typedef struct piv_limits {
     int is_last; /* of the passes: an earlier one's faint peaks are still worth following */
     float pairs; /* whose correlations were summed */
 } piv_limits;
+
+/* The user's limits on a vector by itself. One that is NaN passes everything. */
+typedef struct vector_limits {
+    float least_ratio, u[2], v[2];
+} vector_limits;
 
 SPX_INLINE int vector_count(piv_grid grid) {
     return grid.columns * grid.rows;

@@ -67,9 +67,7 @@ static spx_status lay_out_dense(const spx_piv_params *params, piv_layout *layout
 
 spx_status piv_lay_out(const spx_piv_params *params, int width, int height, piv_layout *layout) {
     *layout = (piv_layout){
-        .output_planes = FIELD_PLANES + (params->dense         ? 1
-                                         : params->uncertainty ? 2
-                                                               : 0),
+        .output_planes = FIELD_PLANES + params->dense + 2 * params->uncertainty,
         .prepares = params->mask || params->mask_each_pair || params->backgrounds[0] ||
                     params->dense || !isnan(params->high_pass) || !isnan(params->cap) ||
                     !isnan(params->first_blur),

@@ -127,8 +127,9 @@ static spx_status expose_field(const spx_piv *self, uint64_t tag, spx_array *arr
     if (self->params.dense && !is_first)
         field->smoothness = plane_of(planes, grid, PLANE_SMOOTHNESS);
     if (self->params.uncertainty && !is_first) {
-        field->u_uncertainty = plane_of(planes, grid, PLANE_U_UNCERTAINTY);
-        field->v_uncertainty = plane_of(planes, grid, PLANE_V_UNCERTAINTY);
+        const int first = self->params.dense ? PLANE_DENSE_U_UNCERTAINTY : PLANE_U_UNCERTAINTY;
+        field->u_uncertainty = plane_of(planes, grid, first);
+        field->v_uncertainty = plane_of(planes, grid, first + 1);
     }
     return SPX_OK;
 }
