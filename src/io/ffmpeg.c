@@ -41,10 +41,10 @@ spx_status ffmpeg_start(const char *path, ffmpeg *self, int *frames) {
         return OUT_OF_MEMORY();
     /* Every frame once, at its own size, and none after one that is damaged. */
     const char *const arguments[] = {
-        "ffmpeg",      "-nostdin",   "-v", "error", "-xerror",    "-protocol_whitelist",
-        "file",        "-i",         url,  "-map",  "0:v:0",      "-fps_mode",
-        "passthrough", "-autoscale", "0",  "-f",    "image2pipe", "-c:v",
-        "pgm",         "-",          NULL};
+        "ffmpeg",      "-nostdin", "-v",         "error", "-xerror", "-protocol_whitelist",
+        "file",        "-i",       url,          "-map",  "0:v:0",   "-fps_mode",
+        "passthrough", "-f",       "image2pipe", "-c:v",  "pgm",     "-noautoscale",
+        "-",           NULL};
     int ends[2] = {-1, -1};
     self->log = memfd_create("ffmpeg log", MFD_CLOEXEC);
     const int error = self->log < 0 || pipe2(ends, O_CLOEXEC) != 0
