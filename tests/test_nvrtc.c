@@ -7,7 +7,8 @@
 #include "device/nvrtc.h"
 #include "support.h"
 
-extern const char piv_correlate_source[], piv_validate_source[], piv_warp_source[];
+extern const char piv_correlate_source[], piv_vectors_source[], piv_flatten_source[],
+    piv_warp_source[];
 extern const char track_locate_source[], shift_stages_source[], align_stages_source[];
 extern const char focus_stages_source[], piv_extras_source[], shift_lines_source[];
 
@@ -22,11 +23,14 @@ static void assert_compiles(const char *source, const char *options, int archite
 
 static void kernels_compile(void **state) {
     (void)state;
-    assert_compiles(piv_correlate_source, "-DWINDOW=16 -DWINDOWS_PER_GROUP=4 -DPIXEL_BYTES=2", 75);
-    assert_compiles(piv_correlate_source, "-DWINDOW=32 -DWINDOWS_PER_GROUP=4 -DPIXEL_BYTES=4", 90);
-    assert_compiles(piv_correlate_source, "-DWINDOW=64 -DWINDOWS_PER_GROUP=1 -DPIXEL_BYTES=1", 90);
-    assert_compiles(piv_warp_source, "-DPIXEL_BYTES=1 -DROWS_PER_THREAD=4", 90);
-    assert_compiles(piv_validate_source, "", 90);
+    assert_compiles(piv_correlate_source, "-DWINDOW=16 -DWINDOWS_PER_GROUP=4 -DOF_CHANGE=0", 75);
+    assert_compiles(piv_correlate_source, "-DWINDOW=32 -DWINDOWS_PER_GROUP=4 -DOF_CHANGE=0", 90);
+    assert_compiles(piv_correlate_source, "-DWINDOW=64 -DWINDOWS_PER_GROUP=1 -DOF_CHANGE=1", 90);
+    assert_compiles(piv_warp_source, "-DROWS_PER_THREAD=4", 90);
+    assert_compiles(
+        piv_flatten_source,
+        "-DPIXEL_BYTES=2 -DHAS_MASK=1 -DHAS_BACKGROUND=1 -DGROUP_WIDTH=32 -DGROUP_HEIGHT=8", 90);
+    assert_compiles(piv_vectors_source, "", 90);
     assert_compiles(shift_stages_source, "", 90);
     assert_compiles(shift_lines_source,
                     "-DDOWN=1 -DLENGTH=3072 -DLINES=2 -DTHREADS=192 -DPIXEL_BYTES=4 "

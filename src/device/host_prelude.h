@@ -13,6 +13,7 @@
 #define SPX_RESTRICT restrict
 #define SPX_UNROLL _Pragma("GCC unroll 64")
 #define SPX_UNROLL_16
+#define SPX_NO_UNROLL
 typedef uint64_t spx_u64;
 
 typedef union float_bits {

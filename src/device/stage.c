@@ -80,7 +80,8 @@ static void run_on_host(const stages *self, const stage *own, const stage_call *
     const int64_t places = (int64_t)extent.x * extent.y * (folds ? extent.z : 1);
     double totals[MOST_PIECES][MOST_SUMS];
     host_pieces pieces = {own, {extent, call->setup}, .totals = totals};
-    pieces.per_plane = (int)MIN(CEIL_DIV(places, PLACES_PER_PIECE), MIN(extent.y, MOST_PIECES));
+    const int piece_places = call->piece_places ? call->piece_places : PLACES_PER_PIECE;
+    pieces.per_plane = (int)MIN(CEIL_DIV(places, piece_places), MIN(extent.y, MOST_PIECES));
     for (int i = 0; i < STAGE_POINTERS; i++)
         pieces.job.pointers[i] = call->memory[i].handle;
     while (pieces.job.z < planes) {
@@ -119,8 +120,8 @@ static spx_status launch(const stages *self, const stage *own, const stage_call 
         MEMORY(self->partial_sums)};
     for (int i = 0; i < STAGE_POINTERS; i++)
         arguments[3 + i] = MEMORY(call->memory[call->memory[i].handle ? i : 0]);
-    TRY(kernel_launch(self->device, self->device->stream, &self->kernels[call->number], grid,
-                      arguments, LENGTH(arguments)));
+    TRY(kernel_launch(self->device, call->stream ? call->stream : self->device->stream,
+                      &self->kernels[call->number], grid, arguments, LENGTH(arguments)));
     if (own->kind != STAGE_SUM)
         return SPX_OK;
     const int groups = across * down;

@@ -2,7 +2,7 @@
  * Two real rows go through one complex FFT, and only the non-negative x frequencies are kept. */
 #include "base/simd.h"
 #include "piv/host.h"
-#include "piv/peak.h"
+#include "piv/measurement.h"
 
 typedef vfloat real;
 #include "dsp/window_fft.h"
@@ -12,12 +12,18 @@ typedef vfloat real;
 #define LINE_PITCH(size) ((size) + 1) /* so that a row does not fall into one cache set */
 
 typedef struct window_sums {
-    vfloat count, level, sum, squares;
+    vfloat count, sum, squares;
 } window_sums;
 
-typedef struct highest_peaks {
-    vfloat height, runner_up, place;
-} highest_peaks;
+/* Where each lane's window of one frame starts. */
+typedef struct window_corners {
+    const float *lanes[LANES];
+    ptrdiff_t pitch;
+} window_corners;
+
+typedef struct plane_ranking {
+    vfloat keys[3], squares;
+} plane_ranking;
 
 /* One copy of each size keeps the code within the instruction cache. */
 static __attribute__((noinline)) void fft16(const phasor *in, phasor *out) {
@@ -36,74 +42,52 @@ VECTOR_INLINE void fft(const phasor *in, phasor *out, int size) {
     (size == 16 ? fft16 : size == 32 ? fft32 : fft64)(in, out);
 }
 
-/* Lane i of the result is the sum of all lanes of rows[i]. */
-VECTOR_INLINE vfloat sum_each(vfloat rows[LANES]) {
-    transpose(rows);
-    vfloat total = rows[0];
-    for (int i = 1; i < LANES; i++)
-        total += rows[i];
-    return total;
-}
-
-VECTOR_INLINE window_sums find_levels(const char *const corners[LANES], ptrdiff_t stride,
-                                      spx_pixel type, int size) {
-    vfloat sums[LANES] = {0}, counts[LANES] = {0};
-    for (int y = 0; y < size; y++) {
-        SPX_UNROLL
-        for (int lane = 0; lane < LANES; lane++) {
-            for (int x = 0; x < size; x += LANES) {
-                const vfloat pixels = load_pixels(corners[lane] + y * stride + x * (int)type, type);
-                const vint present = type == SPX_F32 ? is_finite(pixels) : ~(vint){0};
-                sums[lane] += only_where(present, pixels);
-                counts[lane] += only_where(present, splat(1));
-            }
-        }
-    }
-    const vfloat count = type == SPX_F32 ? sum_each(counts) : splat((float)(size * size));
-    return (window_sums){.count = count, .level = sum_each(sums) / count};
-}
-
-/* Writes one row of every window, less its level, to every second element of `target`. */
-VECTOR_INLINE void gather_row(const char *const corners[LANES], ptrdiff_t offset, spx_pixel type,
-                              int size, window_sums *sums, vfloat *target) {
+/* Writes one row of every window to every second element of `target`. If `subtracted` is not NULL,
+ * its windows are taken off first, times their gains. */
+VECTOR_INLINE void gather_row(const window_corners *corners, const window_corners *subtracted,
+                              vfloat gains, int y, int size, window_sums *sums, vfloat *target) {
     vfloat sum = {0}, squares = {0};
+    vint count = {0};
     for (int x = 0; x < size; x += LANES) {
         vfloat block[LANES];
         SPX_UNROLL
-        for (int lane = 0; lane < LANES; lane++)
-            block[lane] = load_pixels(corners[lane] + offset + x * (int)type, type);
+        for (int lane = 0; lane < LANES; lane++) {
+            block[lane] = load_pixels(corners->lanes[lane] + y * corners->pitch + x, SPX_F32);
+            if (subtracted)
+                block[lane] -=
+                    gains[lane] *
+                    load_pixels(subtracted->lanes[lane] + y * subtracted->pitch + x, SPX_F32);
+        }
         transpose(block);
         SPX_UNROLL
         for (int i = 0; i < LANES; i++) {
-            vfloat value = block[i] - sums->level;
-            if (type == SPX_F32)
-                value = only_where(is_finite(block[i]), value);
+            const vint present = is_finite(block[i]);
+            const vfloat value = only_where(present, block[i]);
+            count -= present;
             sum += value;
             squares += value * value;
             target[2 * (x + i)] = value;
         }
     }
+    sums->count += to_float(count);
     sums->sum += sum;
     sums->squares += squares;
 }
 
 /* Leaves twice the spectrum of each row in `spectrum`. */
-VECTOR_INLINE window_sums transform_rows(const piv_pass *pass, const device_image *image,
-                                         int first_window, spx_pixel type, phasor *spectrum) {
-    const piv_grid grid = pass->grid;
-    const int size = grid.window[0], pitch = LINE_PITCH(size);
-    const ptrdiff_t stride = (ptrdiff_t)image->pitch * (ptrdiff_t)type;
-    const char *corners[LANES];
-    for (int lane = 0; lane < LANES; lane++) {
-        const int index = MIN(first_window + lane, vector_count(grid) - 1);
-        corners[lane] = pixel_address(image, type, window_corner(grid, 0, index % grid.columns),
-                                      window_corner(grid, 1, index / grid.columns));
-    }
-    window_sums sums = find_levels(corners, stride, type, size);
+static window_sums transform_rows(const window_corners *corners, const window_corners *subtracted,
+                                  vfloat gains, int size, phasor *spectrum) {
+    const int pitch = LINE_PITCH(size);
+    window_sums sums = {0};
     for (int y = 0; y < size; y += 2) {
         phasor line[LARGEST_FFT];
-        for (int part = 0; part < 2; part++)
-            gather_row(corners, (y + part) * stride, type, size, &sums, (vfloat *)line + part);
+        for (int part = 0; part < 2; part++) {
+            if (subtracted)
+                gather_row(corners, subtracted, gains, y + part, size, &sums,
+                           (vfloat *)line + part);
+            else /* compiled apart, so that its inner loop has no choice to make */
+                gather_row(corners, NULL, gains, y + part, size, &sums, (vfloat *)line + part);
+        }
         fft(line, line, size);
         for (int k = 0; k <= size / 2; k++) {
             const phasor own = line[k], mirror = line[-k & (size - 1)];
@@ -112,18 +96,6 @@ VECTOR_INLINE window_sums transform_rows(const piv_pass *pass, const device_imag
         }
     }
     return sums;
-}
-
-static window_sums transform_any_rows(const piv_pass *pass, const device_image *image,
-                                      int first_window, phasor *spectrum) {
-    switch (correlated_frames(pass)->type) {
-    case SPX_U8:
-        return transform_rows(pass, image, first_window, SPX_U8, spectrum);
-    case SPX_U16:
-        return transform_rows(pass, image, first_window, SPX_U16, spectrum);
-    default:
-        return transform_rows(pass, image, first_window, SPX_F32, spectrum);
-    }
 }
 
 /* Transforms along y, multiplies, and transforms back into `first`. Taking the conjugate of the
@@ -138,7 +110,21 @@ static void correlate_columns(phasor *first, const phasor *second, int size) {
             a[i] = phasor_of(a[i].re * b[i].re + a[i].im * b[i].im,
                              a[i].im * b[i].re - a[i].re * b[i].im);
         if (k == 0)
-            a[0] = (phasor){0}; /* what rounding left of the means */
+            a[0] = (phasor){0}; /* takes off the windows' means */
+        fft(a, line, size);
+    }
+}
+
+/* The same for a window and its own negative. */
+static void oppose_columns(phasor *spectrum, int size) {
+    for (int k = 0; k <= size / 2; k++) {
+        phasor a[LARGEST_FFT];
+        phasor *line = spectrum + k * LINE_PITCH(size);
+        fft(line, a, size);
+        for (int i = 0; i < size; i++)
+            a[i] = phasor_of(-a[i].re * a[i].re - a[i].im * a[i].im, splat(0));
+        if (k == 0)
+            a[0] = (phasor){0};
         fft(a, line, size);
     }
 }
@@ -163,6 +149,24 @@ VECTOR_INLINE const vfloat *plane_row(const phasor *plane, int size, int y) {
     return (const vfloat *)(plane + y / 2 * size) + y % 2;
 }
 
+typedef struct plane_view {
+    const phasor *plane;
+    int size, lane;
+    float unit; /* that makes its values correlation coefficients */
+    float loss; /* of overlap, for each pixel of lag */
+} plane_view;
+
+SPX_INLINE float height_at(plane_view view, int x, int y) {
+    return view.unit * plane_row(view.plane, view.size, y)[2 * (x & (view.size - 1))][view.lane];
+}
+
+SPX_INLINE float overlap_at(plane_view view, int axis, int lag) {
+    (void)axis;
+    return 1 - view.loss * fabs((float)lag);
+}
+
+#include "piv/peak.h"
+
 static void highest_of_three(const vfloat *row, int size, vfloat *highest) {
     vfloat left = row[2 * (size - 1)], middle = row[0];
     for (int x = 0; x < size; x++) {
@@ -173,65 +177,117 @@ static void highest_of_three(const vfloat *row, int size, vfloat *highest) {
     }
 }
 
-static highest_peaks scan_plane(const phasor *plane, int size) {
+/* The point's key if it is a peak, and else 0. */
+VECTOR_INLINE vint key_if_peak(vfloat above, vfloat left, vfloat middle, vfloat right, vfloat below,
+                               vint place) {
+    const vint is_peak = (middle > vmax(above, left)) & (middle >= vmax(below, right));
+    return is_peak & (((vint)middle & ~PLACE_BITS) | place);
+}
+
+/* Two columns are ranked as one, since neighbours cannot both be peaks. */
+static plane_ranking scan_plane(const phasor *plane, int size, vfloat unit) {
     vfloat highest[3][LARGEST_FFT]; /* over three columns, for the rows around the current one */
-    highest_peaks best = {splat(-INFINITY), splat(-INFINITY), splat(0)};
-    vfloat place = {0};
+    plane_ranking best = {0};
+    vint place = {0};
     highest_of_three(plane_row(plane, size, -1), size, highest[0]);
     highest_of_three(plane_row(plane, size, 0), size, highest[1]);
     for (int y = 0; y < size; y++) {
         const vfloat *row = plane_row(plane, size, y), *above = highest[y % 3];
         vfloat *below = highest[(y + 2) % 3];
         highest_of_three(plane_row(plane, size, y + 1), size, below);
-        vfloat left = row[2 * (size - 1)], middle = row[0];
-        for (int x = 0; x < size; x++) {
-            const vfloat right = row[2 * ((x + 1) & (size - 1))];
-            const vint is_peak =
-                (middle > vmax(above[x], left)) & (middle >= vmax(below[x], right));
-            const vfloat height = only_where(is_peak, middle); /* no peak under 0 matters */
-            best.runner_up = vmax(best.runner_up, vmin(best.height, height));
-            best.place = choose(height > best.height, place, best.place);
-            best.height = vmax(best.height, height);
-            place += 1;
-            left = middle;
-            middle = right;
+        vfloat left = row[2 * (size - 1)], even = row[0];
+        for (int x = 0; x < size; x += 2) {
+            const vfloat odd = row[2 * (x + 1)], right = row[2 * ((x + 2) & (size - 1))];
+            const vfloat key =
+                (vfloat)(key_if_peak(above[x], left, even, odd, below[x], place) |
+                         key_if_peak(above[x + 1], even, odd, right, below[x + 1], place + 1));
+            best.keys[2] = vmax(best.keys[2], vmin(best.keys[1], key));
+            best.keys[1] = vmax(best.keys[1], vmin(best.keys[0], key));
+            best.keys[0] = vmax(best.keys[0], key);
+            best.squares += (unit * even) * (unit * even) + (unit * odd) * (unit * odd);
+            place += 2;
+            left = odd;
+            even = right;
         }
     }
     return best;
 }
 
-static float energy_in_lane(const window_sums *sums, int lane, int size) {
-    return window_energy(sums->count[lane], sums->level[lane], sums->sum[lane], sums->squares[lane],
-                         size * size);
+/* The windows that one call measures. Past the last of them, the lanes repeat it. */
+typedef struct window_batch {
+    int count, indices[LANES];
+    window_place places[LANES];
+    window_corners corners[2];
+    vfloat gains;
+} window_batch;
+
+static void place_batch(const piv_correlation *job, window_batch *batch) {
+    const float *guide = job->guide.handle;
+    for (int lane = 0; lane < LANES; lane++) {
+        const int index = batch->indices[MIN(lane, batch->count - 1)];
+        const window_place where = batch->places[lane] =
+            place_window(job->grid, job->kind, guide, index);
+        for (int side = 0; side < 2; side++) {
+            const device_image *frame = side ? &job->frames.second : &job->frames.first;
+            batch->corners[side].pitch = frame->pitch;
+            batch->corners[side].lanes[lane] = (const float *)pixel_address(
+                frame, SPX_F32, where.corners[side][0], where.corners[side][1]);
+        }
+        if (job->kind == WINDOWS_OF_CHANGE)
+            batch->gains[lane] = plane_of(guide, job->grid, LIST_GAIN)[index];
+    }
 }
 
-static void correlate(const piv_pass *pass, int first_window, void *scratch) {
-    const int size = pass->grid.window[0], last = size - 1;
-    const piv_frames *frames = correlated_frames(pass);
+static void correlate_batch(const piv_correlation *job, window_batch *batch, void *scratch) {
+    const int size = job->grid.window[0], area = size * size;
     phasor *first = scratch, *second = first + HALF_SPECTRUM(size), *plane = second;
-    const window_sums a = transform_any_rows(pass, &frames->first, first_window, first);
-    const window_sums b = transform_any_rows(pass, &frames->second, first_window, second);
-    correlate_columns(first, second, size);
+    window_sums sums[2];
+    place_batch(job, batch);
+    if (job->kind == WINDOWS_OF_CHANGE) {
+        sums[0] = sums[1] =
+            transform_rows(&batch->corners[0], &batch->corners[1], batch->gains, size, first);
+        oppose_columns(first, size);
+    } else {
+        sums[0] = transform_rows(&batch->corners[0], NULL, batch->gains, size, first);
+        sums[1] = transform_rows(&batch->corners[1], NULL, batch->gains, size, second);
+        correlate_columns(first, second, size);
+    }
     restore_rows(first, size, plane);
-    const highest_peaks best = scan_plane(plane, size);
 
-    for (int lane = 0; lane < MIN(LANES, vector_count(pass->grid) - first_window); lane++) {
-        const float norm =
-            sqrt(energy_in_lane(&a, lane, size)) * sqrt(energy_in_lane(&b, lane, size));
-        const float unit = norm > 0 ? 0.25F / (float)(size * size) / norm : 0;
-        const int x = (int)best.place[lane] % size, y = (int)best.place[lane] / size;
-        const piv_peak peak = {
-            .column = x,
-            .row = y,
-            .height = unit * best.height[lane],
-            .left = unit * plane_row(plane, size, y)[2 * ((x - 1) & last)][lane],
-            .right = unit * plane_row(plane, size, y)[2 * ((x + 1) & last)][lane],
-            .above = unit * plane_row(plane, size, y - 1)[2 * x][lane],
-            .below = unit * plane_row(plane, size, y + 1)[2 * x][lane],
-            .runner_up = unit * best.runner_up[lane],
-        };
-        store_measurement(peak, pass->grid, first_window + lane, pass->is_first,
-                          pass->predictor.handle, pass->raw.handle);
+    float energies[LANES][2];
+    vfloat unit;
+    for (int lane = 0; lane < LANES; lane++) {
+        for (int side = 0; side < 2; side++)
+            energies[lane][side] = window_energy(sums[side].count[lane], sums[side].sum[lane],
+                                                 sums[side].squares[lane], area);
+        const float norm = sqrt(energies[lane][0]) * sqrt(energies[lane][1]);
+        unit[lane] = norm > 0 ? 0.25F / (float)area / norm : 0;
+    }
+    const plane_ranking best = scan_plane(plane, size, unit);
+    const float loss = job->kind == WINDOWS_WARPED ? 0 : 1 / (float)size;
+    for (int lane = 0; lane < batch->count; lane++) {
+        const plane_view view = {plane, size, lane, unit[lane], loss};
+        const float keys[] = {best.keys[0][lane], best.keys[1][lane], best.keys[2][lane]};
+        const plane_summary summary =
+            summarise_square(view, keys, best.squares[lane] / (float)area, energies[lane], size);
+        if (job->kind == WINDOWS_OF_CHANGE)
+            store_change(view, &summary, batch->places[lane], job->grid, batch->indices[lane],
+                         job->peaks.handle);
+        else
+            store_window(view, &summary, batch->places[lane], job->grid, batch->indices[lane],
+                         job->peaks.handle);
+    }
+}
+
+static void correlate(const piv_correlation *job, int first_window, int end, void *scratch) {
+    window_batch batch = {0};
+    for (int index = first_window; index < end; index++) {
+        if (!is_window_skipped(job->grid, job->kind, job->guide.handle, index))
+            batch.indices[batch.count++] = index;
+        if (batch.count == LANES || (batch.count && index == end - 1)) {
+            correlate_batch(job, &batch, scratch);
+            batch.count = 0;
+        }
     }
 }
 

@@ -14,6 +14,7 @@ _Static_assert((int)PLANE_FLAG == SPX_PIV_FLAG && (int)PLANE_RATIO == SPX_PIV_PE
                "kernels use the public planes");
 
 ISA_DECLARE(stage_set, piv_extras);
+ISA_DECLARE(stage_set, piv_vectors);
 
 /* Sigmas, in px: of the level that is taken off for the uncertainty, and of the reach of its
  * covariances. */
@@ -21,8 +22,11 @@ static const double LEVEL_BLUR = 6, COVARIANCE_BLUR = 1.25;
 
 /* The scratch memory of one pair in flight. */
 typedef struct piv_lane {
-    device_memory predictor, raw, verdicts, middle_field, carried, warped[2], totals;
+    device_memory predictor, peaks, raw, verdicts, middle_field, carried, flat[2], warped[2],
+        totals;
     plane_stack frames;
+    pyramid pyramid;
+    validator validator;
     refiner refiner;
 } piv_lane;
 
@@ -32,25 +36,44 @@ static int warped_pitch(const piv_layout *layout) {
     return pitch + (pitch % 256 == 0 ? 32 : 0);
 }
 
+/* The user's own high-pass takes the place of the usual one. */
+static bool flattens(const spx_piv_params *params) {
+    return isnan(params->high_pass);
+}
+
+static piv_grid tiles_of(const piv_engine *self) {
+    return self->params->ensemble ? (piv_grid){0} : second_look_tiles(self->layout->size);
+}
+
 static spx_status allocate_lane(piv_engine *self, piv_lane *lane) {
     const piv_layout *layout = self->layout;
     const spx_piv_params *params = self->params;
     size_t plane = 0;
     for (int i = 0; i < layout->pass_count; i++)
         plane = MAX(plane, (size_t)vector_count(layout->grids[i]));
-    const bool warps = layout->pass_count > 1 || params->dense || params->uncertainty;
-    const size_t image = warps ? (size_t)warped_pitch(layout) * (size_t)layout->size[1] : 1;
+    const bool warps = layout->pass_count > 1 || params->dense || params->uncertainty ||
+                       !isnan(params->first_blur);
+    const size_t image = (size_t)warped_pitch(layout) * (size_t)layout->size[1];
+    const size_t flat = flattens(params) ? image : 1, warped = warps ? image : 1;
     const memory_request wanted[] = {
         {&lane->predictor, PREDICTOR_PLANES * plane},
-        {&lane->raw, FIELD_PLANES * plane},
+        {&lane->peaks, PEAK_PLANES * plane},
+        {&lane->raw, RAW_PLANES * plane},
         {&lane->verdicts, plane},
         {&lane->middle_field, FIELD_PLANES * plane},
         {&lane->carried, PREDICTOR_PLANES * plane},
-        {&lane->warped[0], image},
-        {&lane->warped[1], image},
+        {&lane->flat[0], flat},
+        {&lane->flat[1], flat},
+        {&lane->warped[0], warped},
+        {&lane->warped[1], warped},
         {&lane->totals, MOST_SUMS},
     };
     TRY(workspace_requests(&self->work, wanted, LENGTH(wanted)));
+    lane->validator = (validator){self->vector_stages, self->stages, self->fused, tiles_of(self)};
+    TRY(validator_allocate(&lane->validator, &self->work));
+    if (layout->searches_far)
+        TRY(pyramid_create(&lane->pyramid, &self->work, self->vector_stages, layout->grids[0],
+                           layout->size));
     if (layout->prepares || params->uncertainty)
         TRY(stack_create(&self->work, box_of(layout->size[0], layout->size[1], 2), &lane->frames));
     if (!params->dense)
@@ -76,21 +99,24 @@ spx_status piv_engine_create(piv_engine *self, spx_device *device) {
     const piv_layout *layout = self->layout;
     const spx_piv_params *params = self->params;
     bool is_plain = !layout->prepares && !layout->screens && !params->uncertainty;
-    piv_grid fused[SPX_PIV_MAX_PASSES + 1] = {0};
+    piv_needs needs = {.type = layout->prepares ? SPX_F32 : self->type,
+                       .has_mask = !layout->prepares && (params->mask || params->mask_each_pair),
+                       .has_backgrounds = !layout->prepares && params->backgrounds[0],
+                       .windows = layout->searches_far ? LEVEL_WINDOW : 0,
+                       .change_window = tiles_of(self).window[0]};
     for (int i = 0; i < layout->pass_count; i++) {
         is_plain &= layout->is_fused[i];
         if (layout->is_fused[i])
-            fused[i] = layout->grids[i];
+            needs.windows |= (unsigned)layout->grids[i].window[0];
     }
     TRY(workspace_open(&self->work, device,
                        is_plain ? NULL : (const stage_set *[]){ISA_LIST(piv_extras)}));
     self->stages = is_host(device) ? &piv_host_stages : &piv_gpu_stages;
-    TRY(self->stages->create(device, layout->prepares ? SPX_F32 : self->type, fused,
-                             layout->pass_count + (params->dense || params->uncertainty),
-                             &self->fused));
+    TRY(self->stages->create(device, needs, &self->fused));
+    TRY(stages_open(device, (const stage_set *[]){ISA_LIST(piv_vectors)}, &self->vector_stages));
     int lanes;
     TRY(queue_lanes(device, params->queue_depth, &lanes));
-    /* Only the fused stages can leave the device's stream, and only CUDA gains by it. Kernels stay
+    /* The extra stages cannot leave the device's stream, and only CUDA gains by it. Kernels stay
      * on an adopted stream, as its owner is promised. */
     self->pairs_overlap =
         is_plain && device->backend == &cuda_backend && !device->adopted && params->queue_depth > 1;
@@ -112,25 +138,37 @@ spx_status piv_engine_create(piv_engine *self, spx_device *device) {
 void piv_engine_destroy(piv_engine *self) {
     if (self->fused)
         self->stages->destroy(self->fused);
+    stages_close(self->vector_stages);
     workspace_close(&self->work);
     *self = (piv_engine){0};
 }
 
+static piv_frames frames_of(const piv_layout *layout, const device_memory planes[2]) {
+    const int pitch = warped_pitch(layout);
+    return (piv_frames){
+        {planes[0], 0, pitch}, {planes[1], 0, pitch}, layout->size[0], layout->size[1], SPX_F32};
+}
+
+/* Near a border the level of light comes from one side alone, and does not move with the content.
+ * That reaches about 4 px, of which a small window cannot spare as many. */
+static int margin_of(piv_grid grid) {
+    return MIN(MIN(grid.window[0], grid.window[1]) / 8, 4);
+}
+
 static piv_pass pass_of(const piv_engine *self, const piv_lane *lane, int number) {
     const piv_layout *layout = self->layout;
-    const int pitch = warped_pitch(layout);
     return (piv_pass){
         .grid = layout->grids[number],
         .previous_grid = layout->grids[MAX(number - 1, 0)],
         .is_first = number == 0,
         .limits = {(float)self->params->median_threshold, (float)self->params->outlier_distance,
-                   number == layout->pass_count - 1, (float)MAX(self->summed_pairs, 1)},
-        .warped = {{lane->warped[0], 0, pitch},
-                   {lane->warped[1], 0, pitch},
-                   layout->size[0],
-                   layout->size[1],
-                   SPX_F32},
+                   number == layout->pass_count - 1},
+        .margin = margin_of(layout->grids[number]),
+        .frames = flattens(self->params) ? frames_of(layout, lane->flat)
+                                         : frames_in(&lane->frames, lane->frames.planes),
+        .warped = frames_of(layout, lane->warped),
         .predictor = lane->predictor,
+        .peaks = lane->peaks,
         .raw = lane->raw,
         .verdicts = lane->verdicts,
         .field = lane->middle_field,
@@ -138,19 +176,58 @@ static piv_pass pass_of(const piv_engine *self, const piv_lane *lane, int number
     };
 }
 
-static spx_status correlate(const piv_engine *self, int lane, int number, piv_pass pass) {
-    const plane_stack *stack = &self->lanes[lane].frames;
-    if (number > 0) {
-        TRY(self->stages->predict(self->fused, &pass));
-        TRY(self->stages->warp(self->fused, &pass));
-    } else if (!isnan(self->params->first_blur)) {
-        device_memory blurred;
-        TRY(blur_stack(&self->work, stack, self->params->first_blur, &blurred));
-        pass.frames = frames_in(stack, blurred);
+/* Makes the frames that the passes correlate, and the first level of the pyramid. */
+static spx_status take_frames(const piv_engine *self, const piv_lane *lane, const queue_job *job,
+                              const device_image *mask) {
+    const piv_layout *layout = self->layout;
+    const device_memory *backgrounds = &self->preparer.backgrounds;
+    piv_flattening flattening = {
+        {job->frames[0], job->frames[1], layout->size[0], layout->size[1], self->type},
+        frames_of(layout, lane->flat),
+        mask,
+        backgrounds->handle ? backgrounds : NULL,
+        .stream = job->stream};
+    if (layout->prepares) {
+        TRY(prepare_frames(&self->preparer, &flattening.frames, mask, &lane->frames, lane->totals));
+        flattening =
+            (piv_flattening){frames_in(&lane->frames, lane->frames.planes), flattening.flat};
     }
-    return self->layout->is_fused[number]
-               ? self->stages->correlate(self->fused, &pass)
-               : windows_correlate(&self->correlators[number], lane, &pass);
+    if (layout->searches_far)
+        pyramid_feed(&lane->pyramid, &flattening);
+    if (!flattens(self->params)) /* the pyramid still wants its level */
+        flattening.flat = frames_of(layout, lane->warped);
+    return flattens(self->params) || layout->searches_far
+               ? self->stages->flatten(self->fused, &flattening)
+               : SPX_OK;
+}
+
+/* The first pass has no use for the warped frames' memory, so its blurred frames may lie there. */
+static spx_status blur_first_frames(const piv_engine *self, const piv_lane *lane, piv_pass *pass) {
+    device_memory blurred;
+    TRY(blur_stack(&self->work, &lane->frames, self->params->first_blur, &blurred));
+    pass->frames = frames_in(&lane->frames, blurred);
+    if (!flattens(self->params))
+        return SPX_OK;
+    const piv_flattening flattening = {pass->frames, pass->warped};
+    pass->frames = pass->warped;
+    return self->stages->flatten(self->fused, &flattening);
+}
+
+static spx_status correlate(const piv_engine *self, int lane, int number, piv_pass *pass) {
+    const piv_lane *own = &self->lanes[lane];
+    if (number > 0) {
+        TRY(self->stages->predict(self->fused, pass));
+        TRY(self->stages->warp(self->fused, pass));
+    } else if (!isnan(self->params->first_blur)) {
+        TRY(blur_first_frames(self, own, pass));
+    }
+    if (!self->layout->is_fused[number])
+        return windows_correlate(&self->correlators[number], lane, pass);
+    if (number == 0 && self->layout->searches_far)
+        TRY(pyramid_search(&own->pyramid, self->stages, self->fused, pass));
+    const piv_correlation job = {pass->grid,      kind_of_windows(pass), *correlated_frames(pass),
+                                 pass->predictor, pass->peaks,           pass->stream};
+    return self->stages->correlate(self->fused, &job);
 }
 
 static vector_limits limits_of(const spx_piv_params *params) {
@@ -160,10 +237,18 @@ static vector_limits limits_of(const spx_piv_params *params) {
 }
 
 /* Windows that are partly masked still serve the next pass, so only the last heeds the mask. */
-static spx_status validate(const piv_engine *self, int number, const piv_pass *pass,
-                           const device_image *mask) {
+static spx_status validate(const piv_engine *self, const piv_lane *lane, int number,
+                           const piv_pass *pass, const device_image *mask) {
     const spx_piv_params *params = self->params;
-    TRY(self->stages->judge(self->fused, pass));
+    /* An ensemble's frames are gone by now. Plans of two passes are chosen for speed, and do
+     * without the first pass's second look, which only improves the predictor. */
+    const bool is_last = pass->limits.is_last, has_frames = !params->ensemble;
+    const evidence known = {
+        .far = number == 0 && self->layout->searches_far ? &lane->pyramid : NULL,
+        .looks_again = has_frames && (is_last || (number == 0 && self->layout->pass_count > 2)),
+        .checks_aliases = has_frames && is_last && !(number == 0 && starts_direct(params)),
+    };
+    TRY(validator_judge(&lane->validator, pass, known));
     if (self->layout->screens) {
         screen_setup setup = {
             .grid = pass->grid,
@@ -178,7 +263,7 @@ static spx_status validate(const piv_engine *self, int number, const piv_pass *p
                       box_of(pass->grid.columns, pass->grid.rows, 1), setup, pass->raw,
                       mask ? mask->memory : pass->raw, pass->verdicts));
     }
-    return self->stages->settle(self->fused, pass);
+    return validator_settle(&lane->validator, pass);
 }
 
 /* On the frames warped by the final field. */
@@ -186,6 +271,7 @@ static spx_status add_uncertainty(const piv_engine *self, const piv_lane *lane, 
     const workspace *work = &self->work;
     const plane_stack *frames = &lane->frames;
     const place size = frames->size;
+    pass.frames = pass_of(self, lane, 0).frames; /* never blurred */
     pass.predictor = pass.carried;
     TRY(self->stages->warp(self->fused, &pass));
     TRY(load_frames(work, &pass.warped, NULL, NULL, frames));
@@ -206,7 +292,9 @@ static spx_status add_uncertainty(const piv_engine *self, const piv_lane *lane, 
 
 static spx_status refine(const piv_engine *self, piv_lane *lane, const piv_pass *pass,
                          const device_image *mask, device_memory output) {
-    const refinement job = {self->stages,           self->fused, *pass, &lane->frames, mask, output,
+    piv_pass whole = *pass;
+    whole.margin = 0; /* its frames are not flattened */
+    const refinement job = {self->stages,           self->fused, whole, &lane->frames, mask, output,
                             limits_of(self->params)};
     return refine_field(&lane->refiner, &job);
 }
@@ -221,27 +309,19 @@ spx_status piv_engine_compute(void *engine, const queue_job *job) {
     const spx_piv_params *params = self->params;
     piv_lane *lane = &self->lanes[job->lane];
     const device_image *mask = params->mask_each_pair ? &job->frames[PAIR_MASK] : fixed_mask(self);
-    piv_frames frames = {job->frames[0], job->frames[1], layout->size[0], layout->size[1],
-                         self->type};
-    if (layout->prepares) {
-        TRY(prepare_frames(&self->preparer, &frames, mask, &lane->frames, lane->totals));
-        frames = frames_in(&lane->frames, lane->frames.planes);
-    }
+    TRY(take_frames(self, lane, job, mask));
     piv_pass pass = {0};
     for (int number = self->ensemble_pass; number < layout->pass_count; number++) {
         pass = pass_of(self, lane, number);
-        pass.frames = frames;
         pass.stream = job->stream;
         if (number == layout->pass_count - 1 && !params->dense)
             pass.field = job->outputs[FINAL_FIELD];
         else if (number == 0 && layout->pass_count > 1)
             pass.field = job->outputs[FIRST_FIELD];
-        TRY(correlate(self, job->lane, number, pass));
-        if (params->ensemble) {
-            self->summed_pairs++;
+        TRY(correlate(self, job->lane, number, &pass));
+        if (params->ensemble)
             return SPX_OK;
-        }
-        TRY(validate(self, number, &pass, mask));
+        TRY(validate(self, lane, number, &pass, mask));
     }
     return params->dense         ? refine(self, lane, &pass, mask, job->outputs[FINAL_FIELD])
            : params->uncertainty ? add_uncertainty(self, lane, pass)
@@ -250,7 +330,6 @@ spx_status piv_engine_compute(void *engine, const queue_job *job) {
 
 spx_status piv_engine_restart(piv_engine *self) {
     self->ensemble_pass = 0;
-    self->summed_pairs = 0;
     for (int i = 0; i < self->layout->pass_count; i++)
         TRY(windows_forget(&self->correlators[i]));
     return SPX_OK;
@@ -262,7 +341,6 @@ spx_status piv_engine_conclude(piv_engine *self, device_memory field) {
     if (number == self->layout->pass_count - 1)
         pass.field = field;
     self->ensemble_pass = (number + 1) % self->layout->pass_count;
-    self->summed_pairs = 0;
     TRY(windows_conclude(&self->correlators[number], &pass));
-    return validate(self, number, &pass, fixed_mask(self));
+    return validate(self, self->lanes, number, &pass, fixed_mask(self));
 }

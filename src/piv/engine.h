@@ -4,6 +4,7 @@
 
 #include "piv/dense.h"
 #include "piv/layout.h"
+#include "piv/validator.h"
 #include "piv/windows.h"
 #include "queue/queue.h"
 
@@ -19,13 +20,13 @@ typedef struct piv_engine {
     workspace work;
     const piv_stages *stages;
     void *fused;
+    stages *vector_stages;
     preparer preparer;
     window_correlator correlators[SPX_PIV_MAX_PASSES];
     device_image fixed_mask;
     struct piv_lane *lanes;
     bool pairs_overlap; /* as queue_spec's jobs_overlap */
     int ensemble_pass;
-    int64_t summed_pairs; /* in that pass */
 } piv_engine;
 
 /* The caller destroys it even after a failure. */

@@ -1,9 +1,8 @@
 /* All the stages of extras.h, as one program. */
 #include "dsp/elementary.h"
 #include "piv/extras.h"
-#include "piv/peak.h"
+#include "piv/neighbours.h"
 #include "piv/predict.h"
-#include "piv/validate.h"
 
 #include "piv/prepare.cl"
 

@@ -25,8 +25,10 @@ typedef struct window_setup {
     int reach[2], full_reach[2]; /* of the search, in px; and what it would be without a limit */
     int first;                   /* window of the batch */
     int side;                    /* 0 for the first frame, and 1 for the second */
-    int batch, is_first, accumulates;
-    int longest; /* of the grid's windows' sides: `tables` has four of this length */
+    int batch, accumulates;
+    int kind;         /* of the windows, as in measurement.h */
+    int longest;      /* of the grid's windows' sides: `tables` has four of this length */
+    float noise_gain; /* the variance of chance at lag 0, over its mean across the plane */
 } window_setup;
 
 /* Of a window's weights along x and y, and of the share of them that overlaps at each lag. */

@@ -37,7 +37,6 @@ typedef struct piv_vector {
 typedef struct piv_limits {
     float median_threshold, outlier_distance;
     int is_last; /* of the passes: an earlier one's faint peaks are still worth following */
-    float pairs; /* whose correlations were summed */
 } piv_limits;
 
 /* The user's limits on a vector by itself. One that is NaN passes everything. */

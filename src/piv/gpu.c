@@ -5,11 +5,15 @@
 #include "device/module.h"
 #include "piv/stages.h"
 
-extern const char piv_correlate_source[], piv_validate_source[], piv_warp_source[];
+#include "piv/flatten.h"
+
+extern const char piv_correlate_source[], piv_flatten_source[], piv_warp_source[];
 
 enum {
     WINDOW_SIZES = 3,
     VECTOR_GROUP = 64,
+    FLAT_GROUP_WIDTH = 32,
+    FLAT_GROUP_HEIGHT = 8,
     WARP_GROUP_WIDTH = 64,
     WARP_GROUP_HEIGHT = 2,
     WARP_ROWS_PER_THREAD = 4,
@@ -17,79 +21,95 @@ enum {
 
 typedef struct gpu_engine {
     spx_device *device;
-    device_kernel first_correlate, correlate[WINDOW_SIZES]; /* on pixels, and on warped floats */
-    device_kernel predict, warp, judge, settle;
+    device_kernel flatten, predict, warp, correlate[WINDOW_SIZES], correlate_change;
 } gpu_engine;
 
-static device_kernel *correlate_kernel(gpu_engine *self, piv_grid grid, bool is_first) {
-    return is_first ? &self->first_correlate : &self->correlate[grid.window[0] / 32];
+static device_kernel *correlate_kernel(gpu_engine *self, int window, bool of_change) {
+    return of_change ? &self->correlate_change : &self->correlate[window / 32];
 }
 
 /* Two windows of 64 px would not fit into 32 KiB of local memory. */
-static int windows_per_group(piv_grid grid) {
-    return grid.window[0] == 64 ? 1 : 4;
+static int windows_per_group(int window) {
+    return window == 64 ? 1 : 4;
 }
 
-static spx_status open_correlate(gpu_engine *self, piv_grid grid, bool is_first, spx_pixel type) {
-    device_kernel *kernel = correlate_kernel(self, grid, is_first);
-    const int side = grid.window[0], floats = side * (side + 7) + 16; /* of a window's workspace */
-    const uint64_t needed = (uint64_t)(windows_per_group(grid) * floats) * sizeof(float);
+static spx_status open_correlate(gpu_engine *self, int window, bool of_change) {
+    const int floats = window * (window + 8) + 16; /* of a window's workspace */
+    const uint64_t needed = (uint64_t)(windows_per_group(window) * floats) * sizeof(float);
     if (needed > self->device->info.local_memory)
         return FAIL(SPX_ERROR_UNSUPPORTED,
-                    "%d px windows need %llu bytes of local memory, and %s has %llu", side,
+                    "%d px windows need %llu bytes of local memory, and %s has %llu", window,
                     (unsigned long long)needed, self->device->info.name,
                     (unsigned long long)self->device->info.local_memory);
     char options[64];
-    snprintf(options, sizeof options, "-DWINDOW=%d -DWINDOWS_PER_GROUP=%d -DPIXEL_BYTES=%d", side,
-             windows_per_group(grid), (int)type);
-    return kernel->handle
-               ? SPX_OK
-               : kernel_open(self->device, piv_correlate_source, options, "correlate", kernel);
+    snprintf(options, sizeof options, "-DWINDOW=%d -DWINDOWS_PER_GROUP=%d -DOF_CHANGE=%d", window,
+             windows_per_group(window), of_change);
+    return kernel_open(self->device, piv_correlate_source, options, "correlate",
+                       correlate_kernel(self, window, of_change));
 }
 
-static spx_status create(spx_device *device, spx_pixel type, const piv_grid *grids, int count,
-                         void **engine) {
+static spx_status create(spx_device *device, piv_needs needs, void **engine) {
     gpu_engine *self = *engine = calloc(1, sizeof *self);
     if (!self)
         return OUT_OF_MEMORY();
     self->device = device;
-    for (int i = 0; i < count; i++)
-        if (grids[i].columns)
-            TRY(open_correlate(self, grids[i], i == 0, i == 0 ? type : SPX_F32));
-    TRY(kernel_open(device, piv_validate_source, "", "judge", &self->judge));
-    TRY(kernel_open(device, piv_validate_source, "", "settle", &self->settle));
-    if (count == 1)
-        return SPX_OK;
-    TRY(kernel_open(device, piv_validate_source, "", "predict", &self->predict));
-    char options[64];
-    snprintf(options, sizeof options, "-DPIXEL_BYTES=%d -DROWS_PER_THREAD=%d", (int)type,
-             WARP_ROWS_PER_THREAD);
+    for (int window = 16; window <= 64; window *= 2)
+        if (needs.windows & (unsigned)window)
+            TRY(open_correlate(self, window, false));
+    if (needs.change_window)
+        TRY(open_correlate(self, needs.change_window, true));
+    char options[128];
+    snprintf(
+        options, sizeof options,
+        "-DPIXEL_BYTES=%d -DHAS_MASK=%d -DHAS_BACKGROUND=%d -DGROUP_WIDTH=%d -DGROUP_HEIGHT=%d",
+        (int)needs.type, needs.has_mask, needs.has_backgrounds, FLAT_GROUP_WIDTH,
+        FLAT_GROUP_HEIGHT);
+    TRY(kernel_open(device, piv_flatten_source, options, "flatten", &self->flatten));
+    snprintf(options, sizeof options, "-DROWS_PER_THREAD=%d", WARP_ROWS_PER_THREAD);
+    TRY(kernel_open(device, piv_warp_source, options, "predict", &self->predict));
     return kernel_open(device, piv_warp_source, options, "warp", &self->warp);
 }
 
 static void destroy(void *engine) {
     gpu_engine *self = engine;
     device_kernel *const kernels[] = {
-        &self->first_correlate, &self->correlate[0], &self->correlate[1], &self->correlate[2],
-        &self->predict,         &self->warp,         &self->judge,        &self->settle};
+        &self->flatten,         &self->predict,      &self->warp,
+        &self->correlate[0],    &self->correlate[1], &self->correlate[2],
+        &self->correlate_change};
     for (int i = 0; i < LENGTH(kernels); i++)
         kernel_close(self->device, kernels[i]);
     free(self);
 }
 
-static device_stream *stream_of(const gpu_engine *self, const piv_pass *pass) {
-    return pass->stream ? pass->stream : self->device->stream;
+static device_stream *or_own(const gpu_engine *self, device_stream *stream) {
+    return stream ? stream : self->device->stream;
 }
 
-static spx_grid thread_per_vector(piv_grid grid) {
-    return (spx_grid){{(unsigned)CEIL_DIV(vector_count(grid), VECTOR_GROUP)}, {VECTOR_GROUP}};
+/* What a job lacks is not read, but a kernel still needs some memory in its place. */
+static spx_status flatten(void *engine, const piv_flattening *job) {
+    gpu_engine *self = engine;
+    const piv_frames *frames = &job->frames, *flat = &job->flat;
+    const device_image mask = job->mask ? *job->mask : frames->first;
+    const device_memory backgrounds = job->backgrounds ? *job->backgrounds : frames->first.memory;
+    const device_memory binned = job->binned_pitch ? job->binned : flat->first.memory;
+    const spx_grid grid = {{(unsigned)CEIL_DIV(frames->width, FLAT_GROUP_WIDTH * BLOCK),
+                            (unsigned)CEIL_DIV(frames->height, FLAT_GROUP_HEIGHT * BLOCK), 2},
+                           {FLAT_GROUP_WIDTH, FLAT_GROUP_HEIGHT}};
+    return LAUNCH_ON(self->device, or_own(self, job->stream), &self->flatten, grid,
+                     IMAGE(frames->first), IMAGE(frames->second), VALUE(frames->width),
+                     VALUE(frames->height), IMAGE(mask), MEMORY(backgrounds),
+                     MEMORY(flat->first.memory), MEMORY(flat->second.memory),
+                     VALUE(flat->first.pitch), MEMORY(binned), VALUE(job->binned_pitch),
+                     VALUE(job->binned_rows));
 }
 
 static spx_status predict(void *engine, const piv_pass *pass) {
     gpu_engine *self = engine;
-    return LAUNCH_ON(self->device, stream_of(self, pass), &self->predict,
-                     thread_per_vector(pass->grid), MEMORY(pass->carried),
-                     VALUE(pass->previous_grid), VALUE(pass->grid), MEMORY(pass->predictor));
+    const spx_grid grid = {{(unsigned)CEIL_DIV(vector_count(pass->grid), VECTOR_GROUP)},
+                           {VECTOR_GROUP}};
+    return LAUNCH_ON(self->device, or_own(self, pass->stream), &self->predict, grid,
+                     MEMORY(pass->carried), VALUE(pass->previous_grid), VALUE(pass->grid),
+                     MEMORY(pass->predictor));
 }
 
 static spx_status warp(void *engine, const piv_pass *pass) {
@@ -99,38 +119,22 @@ static spx_status warp(void *engine, const piv_pass *pass) {
         {(unsigned)CEIL_DIV(frames->width, WARP_GROUP_WIDTH),
          (unsigned)CEIL_DIV(frames->height, WARP_GROUP_HEIGHT * WARP_ROWS_PER_THREAD)},
         {WARP_GROUP_WIDTH, WARP_GROUP_HEIGHT}};
-    return LAUNCH_ON(self->device, stream_of(self, pass), &self->warp, grid, IMAGE(frames->first),
-                     IMAGE(frames->second), VALUE(frames->width), VALUE(frames->height),
-                     VALUE(pass->grid), MEMORY(pass->predictor), MEMORY(warped->first.memory),
+    return LAUNCH_ON(self->device, or_own(self, pass->stream), &self->warp, grid,
+                     IMAGE(frames->first), IMAGE(frames->second), VALUE(frames->width),
+                     VALUE(frames->height), VALUE(pass->margin), VALUE(pass->grid),
+                     MEMORY(pass->predictor), MEMORY(warped->first.memory),
                      MEMORY(warped->second.memory), VALUE(warped->first.pitch));
 }
 
-static spx_status correlate(void *engine, const piv_pass *pass) {
+static spx_status correlate(void *engine, const piv_correlation *job) {
     gpu_engine *self = engine;
-    const piv_frames *frames = correlated_frames(pass);
-    const int is_first = pass->is_first, windows = windows_per_group(pass->grid);
-    const spx_grid grid = {{(unsigned)CEIL_DIV(vector_count(pass->grid), windows)},
-                           {(unsigned)(windows * pass->grid.window[0])}};
-    return LAUNCH_ON(self->device, stream_of(self, pass),
-                     correlate_kernel(self, pass->grid, pass->is_first), grid, IMAGE(frames->first),
-                     IMAGE(frames->second), VALUE(pass->grid), VALUE(is_first),
-                     MEMORY(pass->predictor), MEMORY(pass->raw));
+    const int window = job->grid.window[0], windows = windows_per_group(window);
+    const spx_grid grid = {{(unsigned)CEIL_DIV(vector_count(job->grid), windows)},
+                           {(unsigned)(windows * window)}};
+    return LAUNCH_ON(self->device, or_own(self, job->stream),
+                     correlate_kernel(self, window, job->kind == WINDOWS_OF_CHANGE), grid,
+                     IMAGE(job->frames.first), IMAGE(job->frames.second), VALUE(job->grid),
+                     VALUE(job->kind), MEMORY(job->guide), MEMORY(job->peaks));
 }
 
-static spx_status judge(void *engine, const piv_pass *pass) {
-    gpu_engine *self = engine;
-    return LAUNCH_ON(self->device, stream_of(self, pass), &self->judge,
-                     thread_per_vector(pass->grid), MEMORY(pass->raw), VALUE(pass->grid),
-                     VALUE(pass->limits), MEMORY(pass->verdicts));
-}
-
-static spx_status settle(void *engine, const piv_pass *pass) {
-    gpu_engine *self = engine;
-    const int is_first = pass->is_first;
-    return LAUNCH_ON(self->device, stream_of(self, pass), &self->settle,
-                     thread_per_vector(pass->grid), MEMORY(pass->raw), MEMORY(pass->verdicts),
-                     MEMORY(pass->predictor), VALUE(is_first), VALUE(pass->grid),
-                     MEMORY(pass->field), MEMORY(pass->carried));
-}
-
-const piv_stages piv_gpu_stages = {create, destroy, predict, warp, correlate, judge, settle};
+const piv_stages piv_gpu_stages = {create, destroy, flatten, predict, warp, correlate};

@@ -4,12 +4,13 @@
 #include <stdlib.h>
 
 #include "piv/predict.h"
-#include "piv/validate.h"
 
-enum { VECTORS_PER_PIECE = 512 };
+/* Most listed windows are skipped, so a piece takes enough of them to fill the lanes. */
+enum { LISTED_PER_PIECE = 64 };
 
 typedef struct host_engine {
     pool *pool;
+    const piv_flattener *flattener;
     const piv_correlator *correlator;
     const piv_warper *warper;
     size_t scratch_bytes; /* for each worker */
@@ -18,23 +19,21 @@ typedef struct host_engine {
 
 typedef struct piece_context {
     const host_engine *engine;
-    const piv_pass *pass;
+    const void *job;
 } piece_context;
 
-static spx_status create(spx_device *device, spx_pixel type, const piv_grid *grids, int count,
-                         void **engine) {
+static spx_status create(spx_device *device, piv_needs needs, void **engine) {
+    static const piv_flattener *const flatteners[] = {ISA_LIST(piv_flattener)};
     static const piv_correlator *const correlators[] = {ISA_LIST(piv_correlator)};
     static const piv_warper *const warpers[] = {ISA_LIST(piv_warper)};
-    (void)type;
     host_engine *self = *engine = calloc(1, sizeof *self);
     if (!self)
         return OUT_OF_MEMORY();
     TRY(device_pool(device, &self->pool));
+    self->flattener = flatteners[device->isa];
     self->correlator = correlators[device->isa];
     self->warper = warpers[device->isa];
-    int largest = 0;
-    for (int i = 0; i < count; i++)
-        largest = MAX(largest, grids[i].window[0]);
+    const int largest = (needs.windows | (unsigned)needs.change_window) & 64 ? 64 : 32;
     self->scratch_bytes = ROUND_UP(self->correlator->scratch_bytes(largest), ALIGNMENT);
     self->scratch =
         aligned_alloc(ALIGNMENT, self->scratch_bytes * (size_t)pool_threads(self->pool));
@@ -47,61 +46,47 @@ static void destroy(void *engine) {
     free(self);
 }
 
-static spx_status spread(const host_engine *self, const piv_pass *pass, int pieces,
-                         pool_body *body) {
-    pool_for(self->pool, pieces, body, &(piece_context){self, pass});
+static spx_status spread(const host_engine *self, const void *job, int pieces, pool_body *body) {
+    pool_for(self->pool, pieces, body, &(piece_context){self, job});
     return SPX_OK;
 }
 
-static int vector_pieces(const piv_pass *pass) {
-    return CEIL_DIV(vector_count(pass->grid), VECTORS_PER_PIECE);
+static void flatten_piece(const void *context, int piece, int worker) {
+    const piece_context *shared = context;
+    const piv_flattening *job = shared->job;
+    const int across = CEIL_DIV(job->frames.width, FLAT_TILE_WIDTH), tile = piece / 2;
+    (void)worker;
+    shared->engine->flattener->flatten_tile(job, piece % 2, tile % across * FLAT_TILE_WIDTH,
+                                            tile / across * FLAT_TILE_HEIGHT);
 }
 
-static int piece_end(const piv_pass *pass, int piece) {
-    return MIN((piece + 1) * VECTORS_PER_PIECE, vector_count(pass->grid));
+static spx_status flatten(void *engine, const piv_flattening *job) {
+    const int tiles = CEIL_DIV(job->frames.width, FLAT_TILE_WIDTH) *
+                      CEIL_DIV(job->frames.height, FLAT_TILE_HEIGHT);
+    return spread(engine, job, 2 * tiles, flatten_piece);
 }
 
 static void predict_piece(const void *context, int piece, int worker) {
-    const piv_pass *pass = ((const piece_context *)context)->pass;
+    const piv_pass *pass = ((const piece_context *)context)->job;
+    const int end = MIN((piece + 1) * VECTORS_PER_PIECE, vector_count(pass->grid));
     (void)worker;
-    for (int index = piece * VECTORS_PER_PIECE; index < piece_end(pass, piece); index++)
+    for (int index = piece * VECTORS_PER_PIECE; index < end; index++)
         predict_vector(pass->carried.handle, pass->previous_grid, pass->grid, index,
                        pass->predictor.handle);
 }
 
-static void judge_piece(const void *context, int piece, int worker) {
-    const piv_pass *pass = ((const piece_context *)context)->pass;
-    unsigned *verdicts = pass->verdicts.handle;
-    (void)worker;
-    for (int index = piece * VECTORS_PER_PIECE; index < piece_end(pass, piece); index++)
-        verdicts[index] = judge_vector(pass->raw.handle, pass->grid, index, pass->limits);
-}
-
-static void settle_piece(const void *context, int piece, int worker) {
-    const piv_pass *pass = ((const piece_context *)context)->pass;
-    (void)worker;
-    for (int index = piece * VECTORS_PER_PIECE; index < piece_end(pass, piece); index++)
-        settle_vector(pass->raw.handle, pass->verdicts.handle, pass->predictor.handle,
-                      pass->is_first, pass->grid, index, pass->field.handle, pass->carried.handle);
+static spx_status predict(void *engine, const piv_pass *pass) {
+    return spread(engine, pass, CEIL_DIV(vector_count(pass->grid), VECTORS_PER_PIECE),
+                  predict_piece);
 }
 
 static void warp_piece(const void *context, int piece, int worker) {
-    const piece_context *job = context;
-    const int across = CEIL_DIV(job->pass->frames.width, WARP_TILE_WIDTH);
+    const piece_context *shared = context;
+    const piv_pass *pass = shared->job;
+    const int across = CEIL_DIV(pass->frames.width, WARP_TILE_WIDTH);
     (void)worker;
-    job->engine->warper->warp_tile(job->pass, piece % across * WARP_TILE_WIDTH,
-                                   piece / across * WARP_TILE_HEIGHT);
-}
-
-static void correlate_piece(const void *context, int piece, int worker) {
-    const piece_context *job = context;
-    const host_engine *self = job->engine;
-    self->correlator->correlate(job->pass, piece * self->correlator->lanes,
-                                self->scratch + (size_t)worker * self->scratch_bytes);
-}
-
-static spx_status predict(void *engine, const piv_pass *pass) {
-    return spread(engine, pass, vector_pieces(pass), predict_piece);
+    shared->engine->warper->warp_tile(pass, piece % across * WARP_TILE_WIDTH,
+                                      piece / across * WARP_TILE_HEIGHT);
 }
 
 static spx_status warp(void *engine, const piv_pass *pass) {
@@ -110,18 +95,22 @@ static spx_status warp(void *engine, const piv_pass *pass) {
     return spread(engine, pass, tiles, warp_piece);
 }
 
-static spx_status correlate(void *engine, const piv_pass *pass) {
-    const host_engine *self = engine;
-    return spread(self, pass, CEIL_DIV(vector_count(pass->grid), self->correlator->lanes),
+static int windows_per_piece(const host_engine *self, const piv_correlation *job) {
+    return is_listed(job->kind) ? LISTED_PER_PIECE : self->correlator->lanes;
+}
+
+static void correlate_piece(const void *context, int piece, int worker) {
+    const host_engine *self = ((const piece_context *)context)->engine;
+    const piv_correlation *job = ((const piece_context *)context)->job;
+    const int count = windows_per_piece(self, job);
+    self->correlator->correlate(job, piece * count,
+                                MIN((piece + 1) * count, vector_count(job->grid)),
+                                self->scratch + (size_t)worker * self->scratch_bytes);
+}
+
+static spx_status correlate(void *engine, const piv_correlation *job) {
+    return spread(engine, job, CEIL_DIV(vector_count(job->grid), windows_per_piece(engine, job)),
                   correlate_piece);
 }
 
-static spx_status judge(void *engine, const piv_pass *pass) {
-    return spread(engine, pass, vector_pieces(pass), judge_piece);
-}
-
-static spx_status settle(void *engine, const piv_pass *pass) {
-    return spread(engine, pass, vector_pieces(pass), settle_piece);
-}
-
-const piv_stages piv_host_stages = {create, destroy, predict, warp, correlate, judge, settle};
+const piv_stages piv_host_stages = {create, destroy, flatten, predict, warp, correlate};

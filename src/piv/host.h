@@ -5,17 +5,23 @@
 #include "piv/stages.h"
 
 enum { WARP_TILE_WIDTH = 1024, WARP_TILE_HEIGHT = 32 };
+enum { FLAT_TILE_WIDTH = 512, FLAT_TILE_HEIGHT = 128 };
+
+typedef struct piv_flattener {
+    void (*flatten_tile)(const piv_flattening *job, int side, int left, int top);
+} piv_flattener;
 
 typedef struct piv_correlator {
-    int lanes; /* windows that one call takes */
+    int lanes; /* windows that it correlates at once */
     size_t (*scratch_bytes)(int window);
-    void (*correlate)(const piv_pass *pass, int first_window, void *scratch);
+    void (*correlate)(const piv_correlation *job, int first_window, int end, void *scratch);
 } piv_correlator;
 
 typedef struct piv_warper {
     void (*warp_tile)(const piv_pass *pass, int left, int top);
 } piv_warper;
 
+ISA_DECLARE(piv_flattener, piv_flattener);
 ISA_DECLARE(piv_correlator, piv_correlator);
 ISA_DECLARE(piv_warper, piv_warper);
 

@@ -1,5 +1,7 @@
 #include "piv/layout.h"
 
+#include <string.h>
+
 #include "base/image.h"
 #include "queue/queue.h"
 
@@ -68,8 +70,7 @@ static spx_status lay_out_dense(const spx_piv_params *params, piv_layout *layout
 spx_status piv_lay_out(const spx_piv_params *params, int width, int height, piv_layout *layout) {
     *layout = (piv_layout){
         .output_planes = FIELD_PLANES + params->dense + 2 * params->uncertainty,
-        .prepares = params->mask || params->mask_each_pair || params->backgrounds[0] ||
-                    params->dense || !isnan(params->high_pass) || !isnan(params->cap) ||
+        .prepares = params->dense || !isnan(params->high_pass) || !isnan(params->cap) ||
                     !isnan(params->first_blur),
         .screens = params->mask || params->mask_each_pair || !isnan(params->least_peak_ratio) ||
                    !isnan(params->u_limits[0]) || !isnan(params->v_limits[0]) ||
@@ -85,5 +86,8 @@ spx_status piv_lay_out(const spx_piv_params *params, int width, int height, piv_
         layout->is_fused[pass] = can_fuse(params, layout, pass);
         layout->output = layout->grids[layout->pass_count++];
     }
+    const spx_piv_params usual = spx_piv_defaults();
+    layout->searches_far = layout->is_fused[0] && layout->pass_count == 3 &&
+                           memcmp(params->passes, usual.passes, 3 * sizeof(int)) == 0;
     return params->dense ? lay_out_dense(params, layout) : SPX_OK;
 }

@@ -12,9 +12,16 @@ typedef struct piv_layout {
     int searches[SPX_PIV_MAX_PASSES][2];
     bool is_fused[SPX_PIV_MAX_PASSES];
     int output_planes;
-    bool prepares; /* the passes see floats, and not the caller's pixels */
-    bool screens;  /* the user has limits or a mask for the vectors */
+    bool prepares; /* the frames are copied as floats, for the user's filters or the dense field */
+    bool searches_far; /* for motion beyond the first pass's reach */
+    bool screens;      /* the user has limits or a mask for the vectors */
 } piv_layout;
+
+/* Whether the first pass's correlation is padded, so that it does not wrap around. An ensemble of
+ * one pass has nothing else to tell a peak from its alias. */
+static inline bool starts_direct(const spx_piv_params *params) {
+    return params->direct || (params->ensemble && !params->passes[1]);
+}
 
 spx_status piv_lay_out(const spx_piv_params *params, int width, int height, piv_layout *layout);
 

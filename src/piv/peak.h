@@ -1,27 +1,30 @@
-/* From a window's correlation peak to its vector, for kernels and the host. */
+/* From a window's three highest correlation peaks to its measurements, for kernels and the host.
+ * The includer defines `plane_view` and two functions of it:
+ *
+ *   float height_at(plane_view, int x, int y)          the correlation coefficient at a lag
+ *   float overlap_at(plane_view, int axis, int lag)    the share of the windows that meets there */
 #ifndef SUBPIX_PIV_PEAK_H
 #define SUBPIX_PIV_PEAK_H
 
 #include "dsp/scalar.h"
-#include "piv/field.h"
+#include "piv/measurement.h"
 
-/* Heights are correlation coefficients. A peak is a point above its 8 neighbours on the periodic
- * plane; of two equal neighbours, the first in reading order counts. */
+/* A point above its 8 neighbours; of two equal neighbours, the first in reading order counts. One
+ * that is missing has a height of 0. */
 typedef struct piv_peak {
-    int column, row; /* the displacement, modulo the window */
-    float height, left, right, above, below;
-    float runner_up; /* the height of the next peak, or -inf */
+    int x, y;
+    float height;
 } piv_peak;
 
-/* The sum of squares about the mean, or 0 if the window holds nothing to correlate: under a
- * quarter of its pixels, or no more contrast than rounding leaves on its level. `sum` and `squares`
- * are of the `count` finite pixels less `level`, which is close to their mean. */
-SPX_INLINE float window_energy(float count, float level, float sum, float squares, int area) {
-    const float energy = squares - sum * (sum / count), rounding = 1e-6F * level;
-    const bool usable = 4 * count >= (float)area && energy > count * rounding * rounding &&
-                        energy > 1e-30F && energy < 1e30F;
-    return usable ? energy : 0;
-}
+typedef struct plane_summary {
+    piv_peak peaks[3]; /* in about the order of their heights */
+    float mean_square; /* of the whole plane */
+    float least_rival; /* the height below which no runner-up is taken to lie */
+    float rim;         /* the highest point at the end of a limited search */
+    float energies[2]; /* of the two windows */
+    int period[2];     /* of the plane */
+    int reach[2];      /* the largest lag that is in range */
+} plane_summary;
 
 /* The lift keeps the logarithm of a noisy flank from swinging the fit, so it grows with the share
  * of the windows that does not match, by their correlation `height`. */
@@ -32,42 +35,276 @@ SPX_INLINE float lifted_summit(int whole, float before, float middle, float afte
                                           greater(after + lift, least));
 }
 
-/* The displacement along one axis. Unwarped windows share less as it grows, which would pull the
- * peak towards zero (Westerweel 1997). */
-SPX_INLINE float fit_axis(int whole, float before, float middle, float after, int window,
-                          bool unwarped) {
-    const float at = (float)whole, loss = unwarped ? 1.0F / (float)window : 0;
-    return lifted_summit(whole, before / (1 - loss * fabs(at - 1)), middle / (1 - loss * fabs(at)),
-                         after / (1 - loss * fabs(at + 1)), middle);
+SPX_INLINE float flank_of(plane_view plane, piv_peak peak, int axis, int side) {
+    return height_at(plane, peak.x + (axis ? 0 : side), peak.y + (axis ? side : 0));
 }
 
-/* Stores the vector of window `index`. The first pass has no predictor to add. */
-SPX_INLINE void store_peak(const float *fitted, float height, float runner_up, bool in_range,
-                           piv_grid grid, int index, bool is_first,
-                           SPX_GLOBAL const float *predictor, SPX_GLOBAL float *raw) {
-    const float least_runner_up = 1e-3F;
-    piv_vector vector = {NAN, NAN, FLAG_NO_SIGNAL, NAN, NAN};
-    if (height > 0) {
-        vector.u = fitted[0] + (is_first ? 0 : plane_of(predictor, grid, PLANE_U)[index]);
-        vector.v = fitted[1] + (is_first ? 0 : plane_of(predictor, grid, PLANE_V)[index]);
-        vector.flag = in_range ? 0 : FLAG_OUT_OF_RANGE;
-        vector.correlation = lesser(height, 1);
-        vector.ratio = greater(vector.correlation / greater(runner_up, least_runner_up), 1);
+SPX_INLINE float height_between(plane_view plane, float x, float y) {
+    const float left = floor(x), top = floor(y), across = x - left, down = y - top;
+    float rows[2];
+    SPX_UNROLL
+    for (int i = 0; i < 2; i++)
+        rows[i] = (1 - across) * height_at(plane, (int)left, (int)top + i) +
+                  across * height_at(plane, (int)left + 1, (int)top + i);
+    return rows[0] + down * (rows[1] - rows[0]);
+}
+
+/* The correlation of still things is symmetric about the lag of no displacement. So what they add
+ * at one lag can be read at its mirror image, and taken off. */
+SPX_INLINE float moving_height(plane_view plane, window_place where, int x, int y) {
+    return height_at(plane, x, y) -
+           height_between(plane, -2 * where.shift[0] - (float)x, -2 * where.shift[1] - (float)y);
+}
+
+/* The lag along one axis. Unwarped windows
+ * share less as the lag grows, which would pull the peak towards zero (Westerweel 1997). */
+SPX_INLINE float fit_axis(plane_view plane, window_place where, piv_peak peak, int axis,
+                          bool without_still) {
+    const int lag = axis ? peak.y : peak.x;
+    float heights[3];
+    SPX_UNROLL
+    for (int i = 0; i < 3; i++) {
+        const int x = peak.x + (axis ? 0 : i - 1), y = peak.y + (axis ? i - 1 : 0);
+        heights[i] = (without_still ? moving_height(plane, where, x, y) : height_at(plane, x, y)) /
+                     overlap_at(plane, axis, lag + i - 1);
     }
-    store_vector(raw, grid, index, vector);
+    return lifted_summit(lag, heights[0], heights[1], heights[2], peak.height);
 }
 
-/* The same from the periodic plane of a square window. */
-SPX_INLINE void store_measurement(piv_peak peak, piv_grid grid, int index, bool is_first,
-                                  SPX_GLOBAL const float *predictor, SPX_GLOBAL float *raw) {
-    const int window = grid.window[0], reach = window / 2;
-    const int x = peak.column < reach ? peak.column : peak.column - window;
-    const int y = peak.row < reach ? peak.row : peak.row - window;
-    const float fitted[2] = {fit_axis(x, peak.left, peak.height, peak.right, window, is_first),
-                             fit_axis(y, peak.above, peak.height, peak.below, window, is_first)};
-    const bool in_range = x > 1 - reach && x < reach - 1 && y > 1 - reach && y < reach - 1;
-    store_peak(fitted, peak.height, peak.runner_up, in_range, grid, index, is_first, predictor,
-               raw);
+/* Fits a peak again with the mirror image taken off, which can move its summit by a pixel. A broad
+ * peak would only take on the mirror image's noise, so this is for those of particles, which up to
+ * 5 px wide fall by a twelfth within a pixel. */
+SPX_INLINE void refit_without_still(plane_view plane, window_place where, piv_peak peak,
+                                    float *lag) {
+    piv_peak best = peak;
+    float highest = -INFINITY;
+    for (int i = 0; i < 9; i++) {
+        const int x = peak.x + i % 3 - 1, y = peak.y + i / 3 - 1;
+        const float height = moving_height(plane, where, x, y);
+        best.x = height > highest ? x : best.x;
+        best.y = height > highest ? y : best.y;
+        highest = greater(height, highest);
+    }
+    float flanks[2] = {0, 0};
+    for (int side = -1; side <= 1; side += 2) {
+        flanks[0] += 0.5F * moving_height(plane, where, best.x + side, best.y);
+        flanks[1] += 0.5F * moving_height(plane, where, best.x, best.y + side);
+    }
+    if (12 * (highest - greater(flanks[0], flanks[1])) < peak.height)
+        return;
+    lag[0] = fit_axis(plane, where, best, 0, true);
+    lag[1] = fit_axis(plane, where, best, 1, true);
+}
+
+/* Shear spreads the peak of an unwarped window, and its summit is then any one of the motions in
+ * it. The next pass is better served by their mean: the centroid of what lies within 3 px and is
+ * over a quarter of the height. This is taken only for a low peak that is spread out. */
+SPX_INLINE void centre_on_spread(plane_view plane, piv_peak peak, float *lag) {
+    const float highest = 0.5F, least_spread = 0.1F;
+    const int reach = 3;
+    if (peak.height > highest)
+        return;
+    float total = 0, outer = 0, moments[2] = {0, 0};
+    for (int y = -reach; y <= reach; y++) {
+        for (int x = -reach; x <= reach; x++) {
+            const float weight =
+                greater(height_at(plane, peak.x + x, peak.y + y) - 0.25F * peak.height, 0);
+            total += weight;
+            outer += x * x + y * y > 2 ? weight : 0;
+            moments[0] += weight * (float)x;
+            moments[1] += weight * (float)y;
+        }
+    }
+    if (outer < least_spread * total)
+        return;
+    lag[0] = (float)peak.x + moments[0] / total;
+    lag[1] = (float)peak.y + moments[1] / total;
+}
+
+/* Whether still things lean on a peak. Content that moves as one gives a plane that is symmetric
+ * about its peak, so they show as more at no displacement than as far on the other side. Streaks
+ * give a ridge, which shows as more at the peak's mirror image than as far to the side. The mirror
+ * image is of use only if it is clear of the peak itself. */
+SPX_INLINE bool has_still_share(plane_view plane, const plane_summary *summary, window_place where,
+                                piv_peak peak, const float *lag) {
+    const float least_gap = 3, least_excess = 0.1F, least_ridge = 0.25F, least_deviations = 2.5F;
+    const float u = lag[0] + where.shift[0], v = lag[1] + where.shift[1];
+    const float width = (float)summary->period[0], height = (float)summary->period[1];
+    const float gap_x = 2 * u - width * rint(2 * u / width),
+                gap_y = 2 * v - height * rint(2 * v / height);
+    if (gap_x * gap_x + gap_y * gap_y < least_gap * least_gap)
+        return false;
+    const float excess = height_between(plane, lag[0] - u, lag[1] - v) -
+                         height_between(plane, lag[0] + u, lag[1] + v);
+    const float ridge = height_between(plane, lag[0] - 2 * u, lag[1] - 2 * v) -
+                        greater(0.5F * (height_between(plane, lag[0] + 2 * v, lag[1] - 2 * u) +
+                                        height_between(plane, lag[0] - 2 * v, lag[1] + 2 * u)),
+                                0);
+    const float noise = sqrt((1 - lesser(peak.height * peak.height, 1)) * summary->mean_square);
+    return ridge > least_ridge * peak.height ||
+           excess > greater(least_excess * peak.height, least_deviations * noise);
+}
+
+/* Fisher's z of the height, over its standard deviation among unrelated windows. That deviation is
+ * the plane's RMS, less the part which the peak itself adds. So a smooth texture, which has few
+ * independent pixels, needs a higher peak than fine particles do. */
+SPX_INLINE float significance_of(float height, float mean_square) {
+    const float h = lesser(height, 0.999F);
+    return 0.5F * log((1 + h) / (1 - h)) * sqrt((1 + h * h) / mean_square);
+}
+
+/* Whether noise alone would move a peak by 0.6 px or more, as it does that of a very smooth
+ * texture, or along the ridge of an edge. The bend is taken 2 px out, where a spike of noise on the
+ * summit counts for less, and without the fall that is due to the windows' overlap. */
+SPX_INLINE bool is_flat(plane_view plane, const plane_summary *summary, piv_peak peak) {
+    const float largest_error = 0.6F;
+    float bend = INFINITY;
+    SPX_UNROLL
+    for (int axis = 0; axis < 2; axis++) {
+        const float flanks =
+            0.5F * (flank_of(plane, peak, axis, -2) + flank_of(plane, peak, axis, 2));
+        bend = lesser(bend, peak.height - flanks / (1 - 2 / (float)summary->period[axis]));
+    }
+    const float pixels = (float)(summary->period[0] * summary->period[1]);
+    return (1 - peak.height) * sqrt(2 / pixels) > largest_error * bend;
+}
+
+SPX_INLINE bool stands_still(window_place where, piv_peak peak) {
+    return is_still(where.shift[0] + (float)peak.x, where.shift[1] + (float)peak.y);
+}
+
+/* A peak `is_alone` unless the plane is known to hold both still and moving things. A first pass
+ * only guides the next, so it is after the mean motion and not the exact summit. */
+SPX_INLINE piv_measurement measure_peak(plane_view plane, const plane_summary *summary,
+                                        window_place where, piv_peak peak, float runner_up,
+                                        bool is_alone) {
+    const bool in_range = peak.x >= -summary->reach[0] && peak.x <= summary->reach[0] &&
+                          peak.y >= -summary->reach[1] && peak.y <= summary->reach[1] &&
+                          summary->rim <= greater(peak.height, summary->peaks[0].height);
+    const float first = sqrt(summary->energies[0]), second = sqrt(summary->energies[1]);
+    const float height = lesser(peak.height, 1);
+    float lag[2] = {fit_axis(plane, where, peak, 0, false), fit_axis(plane, where, peak, 1, false)};
+    const bool is_measured = where.kind == WINDOWS_WARPED || where.kind == WINDOWS_ONLY;
+    if (is_measured && has_still_share(plane, summary, where, peak, lag))
+        refit_without_still(plane, where, peak, lag);
+    else if (!is_measured && is_alone)
+        centre_on_spread(plane, peak, lag);
+    const piv_measurement own = {{where.shift[0] + lag[0], where.shift[1] + lag[1],
+                                  in_range ? 0U : FLAG_OUT_OF_RANGE, height,
+                                  greater(height / greater(runner_up, summary->least_rival), 1)},
+                                 significance_of(height, summary->mean_square),
+                                 first * second,
+                                 first / second};
+    return own;
+}
+
+/* A sensor's fixed pattern changes from one pixel to the next, so at least one flank of its peak is
+ * near 0, or near 0.1 of the height after a warp's interpolation. Particles that are a pixel wide
+ * have 0.2 and 0.3. */
+SPX_INLINE bool is_sensor_pattern(plane_view plane, window_place where, piv_peak peak) {
+    float width = 0;
+    SPX_UNROLL
+    for (int axis = 0; axis < 2; axis++)
+        width += 0.5F * sqrt(greater(flank_of(plane, peak, axis, -1), 0) *
+                             greater(flank_of(plane, peak, axis, 1), 0));
+    return width < (where.kind == WINDOWS_WARPED ? 0.22F : 0.1F) * peak.height;
+}
+
+/* A peak belongs to still things if the plane is half as high at its mirror image. */
+SPX_INLINE bool has_mirror_image(plane_view plane, const plane_summary *summary, window_place where,
+                                 piv_peak peak) {
+    const int x = (int)floor(-2 * where.shift[0]) - peak.x;
+    const int y = (int)floor(-2 * where.shift[1]) - peak.y;
+    if (x < -summary->reach[0] - 1 || x > summary->reach[0] || y < -summary->reach[1] - 1 ||
+        y > summary->reach[1])
+        return false;
+    return greater(greater(height_at(plane, x, y), height_at(plane, x + 1, y)),
+                   greater(height_at(plane, x, y + 1), height_at(plane, x + 1, y + 1))) >
+           0.5F * peak.height;
+}
+
+SPX_INLINE void put_higher_first(piv_peak *first, piv_peak *second) {
+    const piv_peak a = *first, b = *second;
+    *first = b.height > a.height ? b : a;
+    *second = b.height > a.height ? a : b;
+}
+
+/* Stores the highest peak and its rival. A peak that stands still is no runner-up to one that
+ * moves, since it casts no doubt on the motion. */
+SPX_INLINE void store_window(plane_view plane, const plane_summary *summary, window_place where,
+                             piv_grid grid, int index, SPX_GLOBAL float *peaks) {
+    piv_peak first = summary->peaks[0], second = summary->peaks[1], third = summary->peaks[2];
+    put_higher_first(&first, &second);
+    put_higher_first(&second, &third);
+    put_higher_first(&first, &second);
+    const bool is_first_still = stands_still(where, first);
+    const bool is_pattern = is_first_still && is_sensor_pattern(plane, where, first);
+    if (is_pattern) {
+        first = second;
+        second = third;
+        third.height = 0;
+    } else if (!is_first_still && stands_still(where, second)) {
+        second = third;
+    }
+    const bool has_rival =
+        stands_still(where, first) && !stands_still(where, second) &&
+        significance_of(second.height, summary->mean_square) > CHANCE_SIGNIFICANCE &&
+        !has_mirror_image(plane, summary, where, second);
+    const int count = first.height > 0 && !is_flat(plane, summary, first) ? 1 + has_rival : 0;
+    SPX_NO_UNROLL
+    for (int i = 0; i < 2; i++)
+        store_measurement(
+            peaks + (spx_u64)(i * RAW_PLANES) * (spx_u64)vector_count(grid), grid, index,
+            i < count ? measure_peak(plane, summary, where, i ? second : first,
+                                     i ? third.height : second.height, !is_pattern && !has_rival)
+                      : no_measurement());
+}
+
+/* Stores the highest peak of a difference. In place of a ratio it has the plane's depth half-way to
+ * the peak, as a share of its height. That is near 0 if the peak is a copy of the particles, and
+ * large if it is only the ring around their own correlation. */
+SPX_INLINE void store_change(plane_view plane, const plane_summary *summary, window_place where,
+                             piv_grid grid, int index, SPX_GLOBAL float *peaks) {
+    const piv_peak peak = summary->peaks[0];
+    piv_measurement own = no_measurement();
+    if (peak.height > 0) {
+        own = measure_peak(plane, summary, where, peak, 0, false);
+        own.vector.ratio =
+            -height_between(plane, 0.5F * own.vector.u, 0.5F * own.vector.v) / peak.height;
+    }
+    store_measurement(peaks, grid, index, own);
+}
+
+/* The sum of squares about the mean of a window of `area` pixels, or 0 if it holds nothing to
+ * correlate. Pixels that are left out count as 0, and a quarter must be `present`. */
+SPX_INLINE float window_energy(float present, float sum, float squares, int area) {
+    const float energy = squares - sum * (sum / (float)area);
+    return 4 * present >= (float)area && energy > 1e-30F && energy < 1e30F ? energy : 0;
+}
+
+/* The fused correlators rank peaks as floats whose low bits hold the place on the plane. */
+enum { PLACE_BITS = 0xfff };
+
+SPX_INLINE piv_peak peak_of_key(plane_view plane, float key, int window) {
+    const int cell = (int)(spx_float_bits(key) & PLACE_BITS), middle = window / 2;
+    piv_peak peak = {(cell % window + middle) % window - middle,
+                     (cell / window + middle) % window - middle, 0};
+    peak.height = key > 0 ? height_at(plane, peak.x, peak.y) : 0;
+    return peak;
+}
+
+SPX_INLINE plane_summary summarise_square(plane_view plane, const float *keys, float mean_square,
+                                          const float *energies, int window) {
+    const plane_summary summary = {{peak_of_key(plane, keys[0], window),
+                                    peak_of_key(plane, keys[1], window),
+                                    peak_of_key(plane, keys[2], window)},
+                                   mean_square,
+                                   1e-3F,
+                                   0,
+                                   {energies[0], energies[1]},
+                                   {window, window},
+                                   {window / 2 - 2, window / 2 - 2}};
+    return summary;
 }
 
 #endif

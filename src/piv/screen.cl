@@ -21,23 +21,18 @@ SPX_INLINE bool is_beyond(vector_limits limits, piv_vector own) {
 }
 
 /* A limit that is NaN passes everything. */
-SPX_INLINE bool breaks_limits(screen_setup setup, INPUT raw, int index) {
-    const piv_vector own = load_vector(raw, setup.grid, index);
+SPX_INLINE bool breaks_limits(place at, screen_setup setup, INPUT raw) {
+    const piv_vector own = load_vector(raw, setup.grid, at.y * setup.grid.columns + at.x);
     if (is_beyond(setup.limits, own))
         return true;
     const neighbourhood around =
-        gather_neighbours(raw, flags_of(raw, setup.grid), setup.grid, index);
+        gather_neighbours(raw, flags_of(raw, setup.grid), setup.grid, at.x, at.y, 1, 1);
     if (!around.present)
         return false;
-    const phasor median = {median_of_8(around.u, around.present),
-                           median_of_8(around.v, around.present)};
-    const phasor change = minus(phasor_of(own.u, own.v), median);
-    const float noise = setup.strict_median[1];
-    const phasor normalised = {change.re / spread_about(median.re, around.u, around.present, noise),
-                               change.im /
-                                   spread_about(median.im, around.v, around.present, noise)};
-    return power_of(change) > power_of(scaled(median, setup.median_limit)) ||
-           sqrt(power_of(normalised)) > setup.strict_median[0];
+    const float median_length = distance_from_median(&around, 0, 0);
+    return distance_from_median(&around, own.u, own.v) > setup.median_limit * median_length ||
+           normalised_residual(&around, own.u, own.v, setup.strict_median[1]) >
+               setup.strict_median[0];
 }
 
 SPX_INLINE void screen_vector(place at, screen_setup setup, INPUT raw, PIXELS mask, OUTPUT words) {
@@ -45,7 +40,7 @@ SPX_INLINE void screen_vector(place at, screen_setup setup, INPUT raw, PIXELS ma
     const int index = at.y * setup.grid.columns + at.x;
     if (setup.has_mask && is_window_masked(at, setup, mask))
         verdicts[index] = FLAG_MASKED;
-    else if (!verdicts[index] && breaks_limits(setup, raw, index))
+    else if (!verdicts[index] && breaks_limits(at, setup, raw))
         verdicts[index] = FLAG_OUTLIER;
 }
 

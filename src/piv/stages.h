@@ -1,12 +1,16 @@
-/* The stages of a pass, as a table with one implementation for the host and one for GPUs. On a GPU
- * a stage launches its kernel and returns; on the host it returns when it is done. */
+/* The stages that take most of the time, as a table with one implementation for the host and one
+ * for GPUs. On a GPU a stage launches its kernel and returns; on the host it returns when it is
+ * done. */
 #ifndef SUBPIX_PIV_STAGES_H
 #define SUBPIX_PIV_STAGES_H
 
 #include "device/device.h"
 #include "device/host_prelude.h"
-#include "piv/field.h"
+#include "piv/measurement.h"
 #include "subpix/image.h"
+
+/* So many are worth handing to a thread of the host. */
+enum { VECTORS_PER_PIECE = 512 };
 
 typedef struct piv_frames {
     device_image first, second;
@@ -14,39 +18,67 @@ typedef struct piv_frames {
     spx_pixel type;
 } piv_frames;
 
+/* Makes the frames that the passes correlate: floats, less a background and the level of light. */
+typedef struct piv_flattening {
+    piv_frames frames, flat;  /* flat rows start on, and are padded to, a multiple of 4 px */
+    const device_image *mask; /* or NULL */
+    const device_memory *backgrounds; /* or NULL: floats, one frame's after the other's */
+    device_memory binned;             /* gets the means of 4 x 4 px, unless its pitch is 0 */
+    int binned_pitch, binned_rows;    /* the second frame's lie so many rows below the first's */
+    device_stream *stream;            /* on a GPU, if not the device's own */
+} piv_flattening;
+
+/* Correlates square windows of 16, 32 or 64 px. measurement.h explains the kinds and the memory. */
+typedef struct piv_correlation {
+    piv_grid grid;
+    int kind;
+    piv_frames frames; /* floats whose level is about 0 */
+    device_memory guide, peaks;
+    device_stream *stream;
+} piv_correlation;
+
 /* All that one pass reads and writes. The memory is a plane of 32-bit values for each that
- * field.h lists, on this pass's grid unless it says otherwise. */
+ * field.h and measurement.h list, on this pass's grid unless it says otherwise. */
 typedef struct piv_pass {
     piv_grid grid, previous_grid;
     bool is_first;
     piv_limits limits;
-    piv_frames frames;       /* as given */
+    int margin;              /* px along the frames' borders that the warp leaves out */
+    piv_frames frames;       /* floats */
     piv_frames warped;       /* floats; the first pass correlates `frames` instead */
     device_memory predictor; /* what the frames were warped by */
-    device_memory raw;       /* the field as measured */
+    device_memory peaks;     /* as the correlator found them */
+    device_memory raw;       /* those that were chosen */
     device_memory verdicts;  /* one plane of flags */
     device_memory field;     /* the field as reported */
-    device_memory carried;   /* a predictor on the previous grid, until settle() replaces it */
-    device_stream *stream;   /* on a GPU, if not the device's own */
+    device_memory carried;   /* a predictor on the previous grid, until the pass replaces it */
+    device_stream *stream;
 } piv_pass;
 
-typedef spx_status piv_stage(void *engine, const piv_pass *pass);
+/* What a plan will ask of the stages. */
+typedef struct piv_needs {
+    spx_pixel type;                 /* of the frames to flatten */
+    bool has_mask, has_backgrounds; /* likewise */
+    unsigned windows;               /* the sum of the different sizes to correlate */
+    int change_window;              /* the size for WINDOWS_OF_CHANGE, or 0 */
+} piv_needs;
 
 typedef struct piv_stages {
-    /* Makes the kernels or scratch memory for these grids, less the empty ones. The caller destroys
-     * the engine even after a failure. */
-    spx_status (*create)(spx_device *device, spx_pixel type, const piv_grid *grids, int count,
-                         void **engine);
+    /* Makes the kernels or scratch memory. The caller destroys the engine even after a failure. */
+    spx_status (*create)(spx_device *device, piv_needs needs, void **engine);
     void (*destroy)(void *engine);
 
-    piv_stage *predict;   /* carried -> predictor */
-    piv_stage *warp;      /* frames, predictor -> warped */
-    piv_stage *correlate; /* frames, or warped and predictor -> raw */
-    piv_stage *judge;     /* raw -> verdicts */
-    piv_stage *settle;    /* raw, verdicts, predictor -> field, carried */
+    spx_status (*flatten)(void *engine, const piv_flattening *job);
+    spx_status (*predict)(void *engine, const piv_pass *pass); /* carried -> predictor */
+    spx_status (*warp)(void *engine, const piv_pass *pass);    /* frames, predictor -> warped */
+    spx_status (*correlate)(void *engine, const piv_correlation *job);
 } piv_stages;
 
 extern const piv_stages piv_host_stages, piv_gpu_stages;
+
+static inline int kind_of_windows(const piv_pass *pass) {
+    return !pass->is_first ? WINDOWS_WARPED : pass->limits.is_last ? WINDOWS_ONLY : WINDOWS_FIRST;
+}
 
 static inline const piv_frames *correlated_frames(const piv_pass *pass) {
     return pass->is_first ? &pass->frames : &pass->warped;

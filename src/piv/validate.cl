@@ -1,25 +1,277 @@
-/* The stages that have a thread for each vector. */
-#include "piv/predict.h"
-#include "piv/validate.h"
+/* Judges each vector, and replaces it if need be. */
 
-SPX_KERNEL void judge(SPX_GLOBAL const float *raw, piv_grid grid, piv_limits limits,
-                      SPX_GLOBAL unsigned *verdicts) {
-    const int index = spx_global_id(0);
-    if (index < vector_count(grid))
-        verdicts[index] = judge_vector(raw, grid, index, limits);
+/* How many steps of the grid make a window. */
+SPX_INLINE int windows_apart(piv_grid grid, int axis) {
+    return (int)greater((float)grid.window[axis] / grid.step[axis] + 0.9F, 1);
 }
 
-SPX_KERNEL void settle(SPX_GLOBAL const float *raw, SPX_GLOBAL const unsigned *verdicts,
-                       SPX_GLOBAL const float *predictor, int is_first, piv_grid grid,
-                       SPX_GLOBAL float *field, SPX_GLOBAL float *carried) {
-    const int index = spx_global_id(0);
-    if (index < vector_count(grid))
-        settle_vector(raw, verdicts, predictor, is_first, grid, index, field, carried);
+SPX_INLINE float correction_of(vector_setup setup, INPUT raw, INPUT predictor, int plane,
+                               int index) {
+    return plane_of(raw, setup.grid, plane)[index] -
+           (setup.is_first ? 0 : plane_of(predictor, setup.grid, plane)[index]);
 }
 
-SPX_KERNEL void predict(SPX_GLOBAL const float *SPX_RESTRICT carried, piv_grid from, piv_grid to,
-                        SPX_GLOBAL float *predictor) {
-    const int index = spx_global_id(0);
-    if (index < vector_count(to))
-        predict_vector(carried, from, to, index, predictor);
+/* Independent neighbour `i` of 8, or -1. It lies a whole window away: those that overlap a window
+ * share its particles, and so its mistakes. */
+SPX_INLINE int independent_neighbour(place at, piv_grid grid, int i) {
+    return neighbour_of(grid, at.x, at.y, i, windows_apart(grid, 0), windows_apart(grid, 1));
+}
+
+SPX_INLINE int independent_count(place at, piv_grid grid) {
+    const int across = windows_apart(grid, 0), down = windows_apart(grid, 1);
+    return (1 + (at.x >= across) + (at.x + across < grid.columns)) *
+               (1 + (at.y >= down) + (at.y + down < grid.rows)) -
+           1;
+}
+
+/* How many independent windows found about the same displacement, or the same correction to the
+ * predictor. That is to within a sixteenth of the window, which chance does in 1 case of 80. */
+SPX_INLINE int count_support(place at, vector_setup setup, INPUT raw, INPUT predictor,
+                             piv_vector own) {
+    const piv_grid grid = setup.grid;
+    const int index = at.y * grid.columns + at.x;
+    const float tolerance = greater(sqrt((float)(grid.window[0] * grid.window[1])) / 16, 1.5F);
+    const float du = correction_of(setup, raw, predictor, PLANE_U, index);
+    const float dv = correction_of(setup, raw, predictor, PLANE_V, index);
+    int count = 0;
+    SPX_UNROLL
+    for (int i = 0; i < 8; i++) {
+        const int found = independent_neighbour(at, grid, i), other = found < 0 ? index : found;
+        const bool has_same_displacement =
+            is_within(plane_of(raw, grid, PLANE_U)[other] - own.u,
+                      plane_of(raw, grid, PLANE_V)[other] - own.v, tolerance);
+        const bool has_same_correction =
+            is_within(correction_of(setup, raw, predictor, PLANE_U, other) - du,
+                      correction_of(setup, raw, predictor, PLANE_V, other) - dv, tolerance);
+        count += (found >= 0) & (has_same_displacement | has_same_correction);
+    }
+    return count;
+}
+
+/* One independent window supports a chance peak in 1 case of 10, two in 1 of 250 and three in 1 of
+ * 10,000, so each lowers the significance that a peak needs. What is left of a glow supports itself
+ * at 0, so there more is needed. An earlier pass's faint peaks are still worth following. */
+SPX_INLINE bool is_convincing(place at, vector_setup setup, INPUT raw, INPUT predictor,
+                              piv_measurement own) {
+    if (own.significance >= CERTAIN_SIGNIFICANCE)
+        return true;
+    const int support = count_support(at, setup, raw, predictor, own.vector) +
+                        (independent_count(at, setup.grid) < 3);
+    const float needed = support == 0   ? CERTAIN_SIGNIFICANCE
+                         : support == 1 ? 7
+                         : support == 2 ? 5.5F
+                         : support == 3 ? CHANCE_SIGNIFICANCE
+                                        : 0;
+    const float least = is_still(own.vector.u, own.vector.v) ? CHANCE_SIGNIFICANCE : 2.5F;
+    return own.significance >= greater(needed - (setup.limits.is_last ? 0 : 2.5F), least);
+}
+
+/* Whether the windows around a doubtful one have a signal, so that it is worth filling in. */
+SPX_INLINE bool is_amid_signal(place at, vector_setup setup, INPUT raw) {
+    const float least_mean = 4.5F;
+    float sum = 0, count = 0;
+    SPX_UNROLL
+    for (int i = 0; i < 8; i++) {
+        const int other = neighbour_of(setup.grid, at.x, at.y, i, 1, 1);
+        sum += other < 0 ? 0 : lesser(plane_of(raw, setup.grid, PLANE_SIGNIFICANCE)[other], 6);
+        count += other < 0 ? 0.0F : 1.0F;
+    }
+    return sum > least_mean * count;
+}
+
+/* The median test alone condemns good vectors in turbulence and passes noise among noise, so the
+ * clearer its peak, the further a vector may stray. */
+SPX_INLINE bool fails_median_test(place at, vector_setup setup, INPUT raw, piv_measurement own) {
+    const float tied_ratio = 1.02F, weak_ratio = 1.3F, clear_ratio = 2;
+    const float far = setup.limits.outlier_distance, threshold = setup.limits.median_threshold;
+    const piv_vector vector = own.vector;
+    const neighbourhood around =
+        gather_neighbours(raw, flags_of(raw, setup.grid), setup.grid, at.x, at.y, 1, 1);
+    if (!around.present)
+        return vector.ratio < weak_ratio;
+    const float distance = distance_from_median(&around, vector.u, vector.v);
+    if (vector.ratio < tied_ratio || (vector.ratio < weak_ratio && distance > far / 3) ||
+        (vector.ratio < clear_ratio && distance > far))
+        return true;
+    const bool is_faint = own.significance < CERTAIN_SIGNIFICANCE;
+    if (distance <= (is_faint ? far / 6 : far))
+        return false;
+    return normalised_residual(&around, vector.u, vector.v, 0.1F) >
+           (distance > far ? threshold : 2 * threshold);
+}
+
+/* The median test against the independent windows, of which a third may be outliers themselves. A
+ * vector passes if two of them are `alike`, as they are along a narrow jet. Otherwise, the more of
+ * them are `united` around their median, the less it may stray. */
+SPX_INLINE bool stands_alone(place at, vector_setup setup, INPUT raw, INPUT predictor,
+                             piv_vector own, neighbourhood around) {
+    const float far = setup.limits.outlier_distance;
+    if (!around.present)
+        return false;
+    const float distance = distance_from_median(&around, own.u, own.v);
+    if (distance <= far / 2)
+        return false;
+    const float median_u = median_of_8(around.u, around.present);
+    const float median_v = median_of_8(around.v, around.present);
+    int alike = 0, united = 0;
+    SPX_UNROLL
+    for (int i = 0; i < 8; i++) {
+        const bool counts = around.present >> i & 1;
+        alike += counts &&
+                 is_within(around.u[i] - own.u, around.v[i] - own.v, lesser(distance / 2, far));
+        united += counts && is_within(around.u[i] - median_u, around.v[i] - median_v, distance / 6);
+    }
+    if (alike >= 2)
+        return false;
+    if (distance <= far)
+        return alike == 0 && united >= 4;
+    if (distance > 2 * far && (alike == 0 || united >= 2))
+        return true;
+    return united >= 3 ||
+           (count_support(at, setup, raw, predictor, own) < 3 &&
+            normalised_residual(&around, own.u, own.v, 0.1F) > 2 * setup.limits.median_threshold);
+}
+
+/* Dirt on a slow flow merges with its peak, and draws it towards 0. Such a window has far more
+ * contrast than three of the eight independent ones, and is slower than those are. */
+SPX_INLINE bool is_held_back(place at, vector_setup setup, INPUT raw, piv_measurement own,
+                             neighbourhood around) {
+    const float energy_ratio = 2, least_lag = 0.4F, least_residual = 4;
+    unsigned dimmer = 0;
+    int count = 0;
+    SPX_UNROLL
+    for (int i = 0; i < 8; i++) {
+        const int found = independent_neighbour(at, setup.grid, i), other = found < 0 ? 0 : found;
+        const bool counts =
+            (around.present >> i & 1) &
+            (plane_of(raw, setup.grid, PLANE_SIGNIFICANCE)[other] > 2 * CHANCE_SIGNIFICANCE) &
+            (energy_ratio * plane_of(raw, setup.grid, PLANE_ENERGY)[other] < own.energy);
+        dimmer |= (unsigned)counts << i;
+        count += counts;
+    }
+    if (count < 2 || 8 * count < 3 * independent_count(at, setup.grid))
+        return false;
+    around.present = dimmer;
+    const float speed = sqrt(own.vector.u * own.vector.u + own.vector.v * own.vector.v);
+    return distance_from_median(&around, 0, 0) - speed > least_lag &&
+           normalised_residual(&around, own.vector.u, own.vector.v, 0.05F) > least_residual;
+}
+
+/* A circular correlation cannot tell a lag from one a window further. So this adds up the products
+ * of the pixels that meet directly, and of those that meet only by wrapping around. */
+SPX_INLINE bool is_alias(place at, vector_setup setup, PIXELS first, PIXELS second, int dx,
+                         int dy) {
+    const int left = window_corner(setup.grid, 0, at.x), top = window_corner(setup.grid, 1, at.y);
+    const int width = setup.grid.window[0], height = setup.grid.window[1];
+    float direct = 0, wrapped = 0;
+    for (int y = 0; y < height; y++) {
+        const int turns_y = (y + dy < 0) - (y + dy >= height);
+        for (int x = 0; x < width; x++) {
+            const int turns_x = (x + dx < 0) - (x + dx >= width);
+            const float product =
+                read_pixel(first, setup.frames[0], left + x, top + y) *
+                read_pixel(second, setup.frames[1], left + x + dx + turns_x * width,
+                           top + y + dy + turns_y * height);
+            const float counted = fabs(product) < INFINITY ? product : 0;
+            direct += turns_x || turns_y ? 0 : counted;
+            wrapped += turns_x || turns_y ? counted : 0;
+        }
+    }
+    return wrapped > direct;
+}
+
+/* An alias is about as high as the share of the window that wraps around, so a peak well above
+ * that needs no check. */
+SPX_INLINE bool is_out_of_range(place at, vector_setup setup, INPUT raw, INPUT predictor,
+                                PIXELS first, PIXELS second, piv_vector own) {
+    const int index = at.y * setup.grid.columns + at.x;
+    const float dx = rint(correction_of(setup, raw, predictor, PLANE_U, index));
+    const float dy = rint(correction_of(setup, raw, predictor, PLANE_V, index));
+    const float wrapping =
+        fabs(dx) / (float)setup.grid.window[0] + fabs(dy) / (float)setup.grid.window[1];
+    return setup.wraps && own.correlation < 2.5F * wrapping &&
+           is_alias(at, setup, first, second, (int)dx, (int)dy);
+}
+
+SPX_INLINE unsigned verdict_on(place at, vector_setup setup, INPUT raw, INPUT predictor,
+                               INPUT still_list, INPUT still_peaks, PIXELS first, PIXELS second) {
+    const piv_measurement own = load_measurement(raw, setup.grid, at.y * setup.grid.columns + at.x);
+    const piv_vector vector = own.vector;
+    if (vector.flag == FLAG_NO_SIGNAL)
+        return FLAG_NO_SIGNAL;
+    const neighbourhood independent =
+        gather_neighbours(raw, flags_of(raw, setup.grid), setup.grid, at.x, at.y,
+                          windows_apart(setup.grid, 0), windows_apart(setup.grid, 1));
+    if (!is_convincing(at, setup, raw, predictor, own))
+        return is_amid_signal(at, setup, raw) ? vector.flag | FLAG_OUTLIER : FLAG_NO_SIGNAL;
+    if (vector.flag || fails_median_test(at, setup, raw, own) ||
+        stands_alone(at, setup, raw, predictor, vector, independent) ||
+        is_held_back(at, setup, raw, own, independent) ||
+        hides_motion(at, setup, still_list, still_peaks, own))
+        return vector.flag | FLAG_OUTLIER;
+    return is_out_of_range(at, setup, raw, predictor, first, second, vector)
+               ? FLAG_OUT_OF_RANGE | FLAG_OUTLIER
+               : 0;
+}
+
+SPX_INLINE void judge_vector(place at, vector_setup setup, INPUT raw, INPUT predictor,
+                             INPUT still_list, INPUT still_peaks, PIXELS first, PIXELS second,
+                             OUTPUT verdicts) {
+    ((SPX_GLOBAL unsigned *)verdicts)[at.y * setup.grid.columns + at.x] =
+        verdict_on(at, setup, raw, predictor, still_list, still_peaks, first, second);
+}
+
+/* Where nearly all the independent windows have failed, a peak that is not certain by itself has
+ * passed by chance. Where they are outliers, any peak has had a bad predictor. */
+SPX_INLINE bool is_lone_survivor(place at, vector_setup setup, INPUT raw,
+                                 SPX_GLOBAL const unsigned *verdicts) {
+    const piv_grid grid = setup.grid;
+    const int index = at.y * grid.columns + at.x, count = independent_count(at, grid);
+    int trusted = 0, outliers = 0;
+    SPX_UNROLL
+    for (int i = 0; i < 8; i++) {
+        const int other = independent_neighbour(at, grid, i);
+        const unsigned verdict = verdicts[other < 0 ? index : other];
+        trusted += (other >= 0) & (verdict == 0);
+        outliers += (verdict & FLAG_OUTLIER) != 0;
+    }
+    const bool is_faint = plane_of(raw, grid, PLANE_SIGNIFICANCE)[index] < CERTAIN_SIGNIFICANCE;
+    return count >= 3 && ((is_faint && 4 * trusted < count) || 4 * outliers >= 3 * count);
+}
+
+/* How many windows away the next pass's predictor may be taken from. */
+enum { FARTHEST_FILL = 4 };
+
+/* Writes the vector as it is reported, and as `carried` hands it to the next pass. An outlier
+ * takes the median of its trusted neighbours. A window without signal is not filled in. */
+SPX_INLINE void settle_vector(place at, vector_setup setup, INPUT raw, INPUT words, INPUT predictor,
+                              OUTPUT field, OUTPUT carried) {
+    SPX_GLOBAL const unsigned *verdicts = (SPX_GLOBAL const unsigned *)words;
+    const piv_grid grid = setup.grid;
+    const int index = at.y * grid.columns + at.x;
+    piv_vector vector = load_vector(raw, grid, index);
+    float u = vector.u, v = vector.v;
+    vector.flag = verdicts[index];
+    if (!vector.flag && is_lone_survivor(at, setup, raw, verdicts))
+        vector.flag = FLAG_OUTLIER;
+    if (vector.flag) {
+        const neighbourhood around = gather_neighbours(raw, verdicts, grid, at.x, at.y, 1, 1);
+        neighbourhood nearest = around;
+        for (int far = 2; far <= FARTHEST_FILL && !nearest.present; far++)
+            nearest = gather_neighbours(raw, verdicts, grid, at.x, at.y, far, far);
+        if (nearest.present) {
+            u = median_of_8(nearest.u, nearest.present);
+            v = median_of_8(nearest.v, nearest.present);
+        } else {
+            u = setup.is_first ? 0 : plane_of(predictor, grid, PLANE_U)[index];
+            v = setup.is_first ? 0 : plane_of(predictor, grid, PLANE_V)[index];
+        }
+        const bool replaced = around.present && (vector.flag & FLAG_OUTLIER);
+        vector.flag |= replaced ? FLAG_REPLACED : 0;
+        vector.u = replaced ? u : NAN;
+        vector.v = replaced ? v : NAN;
+    }
+    store_vector(field, grid, index, vector);
+    carried[index] = u;
+    carried[vector_count(grid) + index] = v;
 }

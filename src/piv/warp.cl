@@ -1,8 +1,7 @@
-/* Warps both frames by the predictor. Built with PIXEL_BYTES and ROWS_PER_THREAD. */
-#include "device/pixel.cl"
+/* Makes the predictor, and warps both frames by it. Built with ROWS_PER_THREAD. */
 
 typedef struct frame_view {
-    SPX_GLOBAL const pixel *pixels;
+    SPX_GLOBAL const float *pixels;
     int pitch;
 } frame_view;
 
@@ -10,13 +9,21 @@ SPX_INLINE float pixel_at(frame_view frame, int x, int y) {
     return (frame.pixels + y * frame.pitch)[x];
 }
 
+#include "piv/predict.h"
 #include "piv/warp.h"
 
+SPX_KERNEL void predict(SPX_GLOBAL const float *SPX_RESTRICT carried, piv_grid from, piv_grid to,
+                        SPX_GLOBAL float *predictor) {
+    const int index = spx_global_id(0);
+    if (index < vector_count(to))
+        predict_vector(carried, from, to, index, predictor);
+}
+
 /* A thread takes a few pixels of one column, which mostly lie between the same four windows. */
-SPX_KERNEL void warp(SPX_GLOBAL const pixel *SPX_RESTRICT first, spx_u64 first_offset,
-                     int first_pitch, SPX_GLOBAL const pixel *SPX_RESTRICT second,
-                     spx_u64 second_offset, int second_pitch, int width, int height, piv_grid grid,
-                     SPX_GLOBAL const float *SPX_RESTRICT predictor,
+SPX_KERNEL void warp(SPX_GLOBAL const float *SPX_RESTRICT first, spx_u64 first_offset,
+                     int first_pitch, SPX_GLOBAL const float *SPX_RESTRICT second,
+                     spx_u64 second_offset, int second_pitch, int width, int height, int margin,
+                     piv_grid grid, SPX_GLOBAL const float *SPX_RESTRICT predictor,
                      SPX_GLOBAL float *SPX_RESTRICT warped_first,
                      SPX_GLOBAL float *SPX_RESTRICT warped_second, int warped_pitch) {
     const int x = spx_global_id(0), top = spx_global_id(1) * ROWS_PER_THREAD;
@@ -39,7 +46,7 @@ SPX_KERNEL void warp(SPX_GLOBAL const pixel *SPX_RESTRICT first, spx_u64 first_o
             lower_v = 0.5F * along_row(vs + down.after * grid.columns, across);
         }
         const int target = y * warped_pitch + x;
-        warp_pixel(a, b, width, height, x, y, upper_u + down.fraction * (lower_u - upper_u),
+        warp_pixel(a, b, width, height, margin, x, y, upper_u + down.fraction * (lower_u - upper_u),
                    upper_v + down.fraction * (lower_v - upper_v), warped_first + target,
                    warped_second + target);
     }

@@ -76,21 +76,24 @@ SPX_INLINE float sample_frame(frame_view frame, int width, int height, int x, in
 
 /* Whether both places, `reach` either side of the pixel's own, lie on the frame. */
 SPX_INLINE bool stays_inside(int pixel, float reach, int length) {
-    return fabs(reach) <= (float)pixel + (0.5F + WARP_OFFSET) &&
-           fabs(reach) <= (float)(length - pixel) - (0.5F + WARP_OFFSET);
+    return reach <= (float)pixel + (0.5F + WARP_OFFSET) &&
+           reach <= (float)(length - pixel) - (0.5F + WARP_OFFSET);
 }
 
-/* What only one frame shows has no partner, so it is left out of both as NaN. */
-SPX_INLINE void warp_pixel(frame_view first, frame_view second, int width, int height, int x, int y,
-                           float half_u, float half_v, SPX_GLOBAL float *warped_first,
+/* What only one frame shows has no partner, so it is left out of both as NaN. So is what either
+ * shows within `margin` px of its border. */
+SPX_INLINE void warp_pixel(frame_view first, frame_view second, int width, int height, int margin,
+                           int x, int y, float half_u, float half_v, SPX_GLOBAL float *warped_first,
                            SPX_GLOBAL float *warped_second) {
     float a = NAN, b = NAN;
-    if (stays_inside(x, half_u, width) && stays_inside(y, half_v, height)) {
+    if (stays_inside(x, fabs(half_u) + (float)margin, width) &&
+        stays_inside(y, fabs(half_v) + (float)margin, height)) {
         a = sample_frame(first, width, height, x, y, WARP_OFFSET - half_u, WARP_OFFSET - half_v);
         b = sample_frame(second, width, height, x, y, WARP_OFFSET + half_u, WARP_OFFSET + half_v);
     }
-    *warped_first = a;
-    *warped_second = b;
+    const bool has_both = fabs(a + b) < INFINITY;
+    *warped_first = has_both ? a : NAN;
+    *warped_second = has_both ? b : NAN;
 }
 
 #endif

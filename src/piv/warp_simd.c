@@ -3,16 +3,14 @@
 #include "base/simd.h"
 #include "piv/host.h"
 
-typedef struct frame_view {
-    const device_image *image;
-    spx_pixel type;
-} frame_view;
+typedef const device_image *frame_view;
+
+SPX_INLINE float *address_of(frame_view frame, int x, int y) {
+    return (float *)pixel_address(frame, SPX_F32, x, y);
+}
 
 SPX_INLINE float pixel_at(frame_view frame, int x, int y) {
-    const void *address = pixel_address(frame.image, frame.type, x, y);
-    if (frame.type == SPX_F32)
-        return *(const float *)address;
-    return frame.type == SPX_U8 ? *(const uint8_t *)address : *(const uint16_t *)address;
+    return *address_of(frame, x, y);
 }
 
 #include "piv/warp.h"
@@ -36,15 +34,14 @@ static void expand_row(const piv_pass *pass, const grid_span *spans, int count, 
 
 VECTOR_INLINE vfloat convolve(frame_view frame, int left, int top, const vfloat *across,
                               const vfloat *down) {
-    const spx_pixel type = frame.type;
     vfloat sum = {0};
     SPX_UNROLL
     for (int row = 0; row < 4; row++) {
-        const char *taps = pixel_address(frame.image, type, left, top + row);
-        vfloat line = across[0] * load_pixels(taps, type);
+        const float *taps = address_of(frame, left, top + row);
+        vfloat line = across[0] * load_pixels(taps, SPX_F32);
         SPX_UNROLL
         for (int tap = 1; tap < 4; tap++)
-            line += across[tap] * load_pixels(taps + tap * (int)type, type);
+            line += across[tap] * load_pixels(taps + tap, SPX_F32);
         sum += down[row] * line;
     }
     return sum;
@@ -76,21 +73,16 @@ VECTOR_INLINE unsigned sample_lanes(frame_view frame, int width, int height, int
     }
 }
 
-static float *warped_pixel(const device_image *image, int x, int y) {
-    return (float *)pixel_address(image, SPX_F32, x, y);
-}
-
 /* The scalar code takes the lanes near a border, and knows what lies beyond it. */
 static __attribute__((noinline)) void
 warp_lanes_alone(const piv_pass *pass, int x, int y, unsigned lanes, vfloat half_u, vfloat half_v) {
     const piv_frames *frames = &pass->frames;
-    const frame_view first = {&frames->first, frames->type};
-    const frame_view second = {&frames->second, frames->type};
     for (int lane = 0; lane < MIN(LANES, frames->width - x); lane++)
         if (lanes >> lane & 1)
-            warp_pixel(first, second, frames->width, frames->height, x + lane, y, half_u[lane],
-                       half_v[lane], warped_pixel(&pass->warped.first, x + lane, y),
-                       warped_pixel(&pass->warped.second, x + lane, y));
+            warp_pixel(&frames->first, &frames->second, frames->width, frames->height, pass->margin,
+                       x + lane, y, half_u[lane], half_v[lane],
+                       address_of(&pass->warped.first, x + lane, y),
+                       address_of(&pass->warped.second, x + lane, y));
 }
 
 VECTOR_INLINE vfloat between_rows(const float *upper, const float *lower, float fraction) {
@@ -98,14 +90,20 @@ VECTOR_INLINE vfloat between_rows(const float *upper, const float *lower, float 
     return above + fraction * (load_pixels(lower, SPX_F32) - above);
 }
 
+VECTOR_INLINE vint lanes_stay_inside(vfloat pixel, vfloat reach, int length) {
+    return reach <=
+           vmin(pixel + (0.5F + WARP_OFFSET), ((float)length - pixel) - (0.5F + WARP_OFFSET));
+}
+
 /* A warped row is padded to whole vectors. */
-VECTOR_INLINE void warp_row(const piv_pass *pass, spx_pixel type, int left, int count, int y,
+VECTOR_INLINE void warp_row(const piv_pass *pass, int left, int count, int y,
                             const predictor_row *upper, const predictor_row *lower,
                             float fraction) {
     const piv_frames frames = pass->frames;
-    const frame_view first = {&frames.first, type}, second = {&frames.second, type};
-    float *warped_first = warped_pixel(&pass->warped.first, left, y);
-    float *warped_second = warped_pixel(&pass->warped.second, left, y);
+    const float margin = (float)pass->margin;
+    const frame_view first = &frames.first, second = &frames.second;
+    float *warped_first = address_of(&pass->warped.first, left, y);
+    float *warped_second = address_of(&pass->warped.second, left, y);
     for (int i = 0; i < count; i += LANES) {
         const vfloat half_u = between_rows(upper->u + i, lower->u + i, fraction);
         const vfloat half_v = between_rows(upper->v + i, lower->v + i, fraction);
@@ -114,8 +112,12 @@ VECTOR_INLINE void warp_row(const piv_pass *pass, spx_pixel type, int left, int 
                                                WARP_OFFSET - half_u, WARP_OFFSET - half_v, &a) |
                                   sample_lanes(second, frames.width, frames.height, left + i, y,
                                                WARP_OFFSET + half_u, WARP_OFFSET + half_v, &b);
-        store_floats(warped_first + i, a);
-        store_floats(warped_second + i, b);
+        const vfloat x = (float)(left + i) + to_float(lane_numbers());
+        const vint has_both =
+            is_finite(a + b) & lanes_stay_inside(x, vabs(half_u) + margin, frames.width) &
+            lanes_stay_inside(splat((float)y), vabs(half_v) + margin, frames.height);
+        store_floats(warped_first + i, choose(has_both, a, splat(NAN)));
+        store_floats(warped_second + i, choose(has_both, b, splat(NAN)));
         if (left_out)
             warp_lanes_alone(pass, left + i, y, left_out, half_u, half_v);
     }
@@ -137,12 +139,7 @@ static void warp_tile(const piv_pass *pass, int left, int top) {
             expand_row(pass, spans, count, down.before, upper);
         if (lower->row != down.after)
             expand_row(pass, spans, count, down.after, lower);
-        if (pass->frames.type == SPX_U8)
-            warp_row(pass, SPX_U8, left, count, y, upper, lower, down.fraction);
-        else if (pass->frames.type == SPX_U16)
-            warp_row(pass, SPX_U16, left, count, y, upper, lower, down.fraction);
-        else
-            warp_row(pass, SPX_F32, left, count, y, upper, lower, down.fraction);
+        warp_row(pass, left, count, y, upper, lower, down.fraction);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "piv/windows.h"
 
 #include "dsp/fft_size.h"
+#include "piv/layout.h"
 
 enum { BATCH_PIXELS = 1 << 22, HOST_BATCH_PIXELS = 1 << 18, LONGEST_WINDOW = SPX_PIV_MAX_WINDOW };
 
@@ -9,6 +10,16 @@ static double weight_at(int weighting, double offset) {
     return weighting == SPX_WEIGHT_GAUSSIAN ? exp(-8 * offset * offset)
            : weighting == SPX_WEIGHT_LFC    ? 3 * pow(1 - 2 * fabs(offset), 2)
                                             : 1;
+}
+
+/* Weights and padding gather a plane's noise towards lag 0. This is the factor along one axis. */
+static float noise_gain_of(const float *weights, int length, int fft_length) {
+    double squares = 0, fourths = 0;
+    for (int i = 0; i < length; i++) {
+        squares += pow(weights[i], 2);
+        fourths += pow(weights[i], 4);
+    }
+    return (float)(fft_length * fourths / (squares * squares));
 }
 
 static spx_status make_tables(window_correlator *self, workspace *work, int weighting) {
@@ -22,6 +33,7 @@ static spx_status make_tables(window_correlator *self, workspace *work, int weig
         for (int lag = 0; lag < length; lag++)
             for (int i = lag; i < length; i++)
                 overlaps[lag] += weights[i] * weights[i - lag];
+        self->setup.noise_gain *= noise_gain_of(weights, length, self->setup.fft_size[axis]);
         for (int lag = length - 1; lag >= 0; lag--)
             overlaps[lag] /= overlaps[0];
     }
@@ -46,15 +58,16 @@ static spx_status allocate_lane(const window_correlator *self, workspace *work, 
 
 spx_status windows_create(window_correlator *self, workspace *work, const spx_piv_params *params,
                           piv_grid grid, bool is_first, const int search[2], int lanes) {
-    *self = (window_correlator){work, {.grid = grid, .is_first = is_first}};
+    *self = (window_correlator){work, {.grid = grid}};
     window_setup *setup = &self->setup;
     setup->accumulates = params->ensemble;
+    setup->noise_gain = 1;
     setup->longest = MAX(grid.window[0], grid.window[1]);
     for (int axis = 0; axis < 2; axis++) {
         const int farthest = (grid.window[axis] - 1) / 2 - (grid.window[axis] > 8);
         setup->full_reach[axis] = farthest;
         setup->reach[axis] = search[axis] ? MIN(search[axis], farthest) : farthest;
-        const int padding = params->direct && is_first ? setup->reach[axis] + 1 : 0;
+        const int padding = is_first && starts_direct(params) ? setup->reach[axis] + 1 : 0;
         setup->fft_size[axis] = quick_fft_length(grid.window[axis] + padding);
     }
     const int fitting = (is_host(work->device) ? HOST_BATCH_PIXELS : BATCH_PIXELS) /
@@ -100,10 +113,11 @@ static spx_status find_peaks(const window_correlator *self, const window_lane *o
                              window_setup setup, const piv_pass *pass) {
     const stages *set = self->work->stages;
     const place terms = batch_terms(self, &setup);
+    setup.kind = kind_of_windows(pass);
     TRY(RUN_STAGE(set, copy_spectra, terms, setup, own->sums, own->spectra[0]));
     TRY(fft_inverse(self->transform, own->spectra[0], (fft_images){own->pixels}));
     return RUN_STAGE(set, find_peak, box_of(terms.y, 1, 1), setup, own->pixels, own->energy_sums,
-                     self->tables, pass->predictor, pass->raw);
+                     self->tables, pass->predictor, pass->peaks);
 }
 
 spx_status windows_correlate(const window_correlator *self, int lane, const piv_pass *pass) {

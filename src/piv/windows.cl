@@ -1,6 +1,26 @@
 /* Correlation of windows of any size, in batches, around the FFT library. `levels` has three sums
  * and `energies` one for each window of the first frame, and then of the second. */
 
+typedef struct plane_view {
+    INPUT values;
+    INPUT overlaps[2]; /* along each axis, for each lag */
+    int size[2];
+    int is_unwarped;
+    float unit; /* that makes the values correlation coefficients */
+} plane_view;
+
+SPX_INLINE float height_at(plane_view plane, int x, int y) {
+    x = x >= 0 && x < plane.size[0] ? x : (x % plane.size[0] + plane.size[0]) % plane.size[0];
+    y = y >= 0 && y < plane.size[1] ? y : (y % plane.size[1] + plane.size[1]) % plane.size[1];
+    return plane.unit * plane.values[y * plane.size[0] + x];
+}
+
+SPX_INLINE float overlap_at(plane_view plane, int axis, int lag) {
+    return plane.overlaps[axis][plane.is_unwarped * (lag < 0 ? -lag : lag)];
+}
+
+#include "piv/peak.h"
+
 /* Past the last window, a batch repeats it. */
 SPX_INLINE int window_index(window_setup setup, int in_batch) {
     return clamp_int(setup.first + in_batch, 0, vector_count(setup.grid) - 1);
@@ -18,10 +38,11 @@ SPX_INLINE float window_weight(place at, window_setup setup, INPUT tables) {
            tables[(TABLE_WEIGHTS + 1) * setup.longest + at.y];
 }
 
+/* Pixels that are left out count as 0, which is the level of a flattened frame. */
 SPX_INLINE void find_level(place at, window_setup setup, PIXELS pixels, INPUT tables, float *sums) {
     const float value = window_pixel(at, setup, pixels), weight = window_weight(at, setup, tables);
     sums[0] += weight * or_zero(value);
-    sums[1] += is_present(value) ? weight : 0;
+    sums[1] += weight;
     sums[2] += is_present(value) ? 1.0F : 0.0F;
 }
 
@@ -30,7 +51,7 @@ SPX_INLINE void cut_window(place at, window_setup setup, PIXELS pixels, INPUT ta
     INPUT own = levels + 3 * (setup.side * setup.batch + at.z);
     const place inside = {clamp_int(at.x, 0, setup.grid.window[0] - 1),
                           clamp_int(at.y, 0, setup.grid.window[1] - 1), at.z};
-    const float value = or_zero(window_pixel(inside, setup, pixels) - own[0] / own[1]) *
+    const float value = (or_zero(window_pixel(inside, setup, pixels)) - own[0] / own[1]) *
                         window_weight(inside, setup, tables) *
                         (float)((at.x == inside.x) & (at.y == inside.y));
     windows[(at.z * setup.fft_size[1] + at.y) * setup.fft_size[0] + at.x] = value;
@@ -44,7 +65,7 @@ SPX_INLINE float usable_energy(window_setup setup, INPUT levels, INPUT energies,
     SPX_UNROLL
     for (int i = 0; i < 2; i++) {
         INPUT own = levels + 3 * (i * setup.batch + in_batch);
-        found[i] = window_energy(own[2], own[0] / own[1], 0, energies[i * setup.batch + in_batch],
+        found[i] = window_energy(own[2], 0, energies[i * setup.batch + in_batch],
                                  setup.grid.window[0] * setup.grid.window[1]);
     }
     return ((found[0] > 0) & (found[1] > 0)) ? found[side] : 0;
@@ -81,35 +102,20 @@ SPX_INLINE void copy_spectra(place at, window_setup setup, INPUT sums, OUTPUT sp
                  load_phasor(sums + sum_start(setup, at.y), at.x));
 }
 
-SPX_INLINE float lag_at(INPUT plane, window_setup setup, int x, int y) {
-    return plane[(y < 0 ? y + setup.fft_size[1] : y) * setup.fft_size[0] +
-                 (x < 0 ? x + setup.fft_size[0] : x)];
-}
-
-SPX_INLINE bool is_summit(INPUT plane, window_setup setup, int x, int y) {
-    const float height = lag_at(plane, setup, x, y);
+SPX_INLINE bool is_summit(plane_view plane, int x, int y) {
+    const float height = height_at(plane, x, y);
     bool highest = true;
     for (int tap = 0; tap < 9 && highest; tap++) {
-        const float other = lag_at(plane, setup, x + tap % 3 - 1, y + tap / 3 - 1);
+        const float other = height_at(plane, x + tap % 3 - 1, y + tap / 3 - 1);
         highest = tap < 4 ? height > other : height >= other;
     }
     return highest;
 }
 
-/* In the first pass, each height is first divided by the overlap at its lag. */
-SPX_INLINE float fit_lag(window_setup setup, INPUT tables, int axis, int lag, float before,
-                         float middle, float after) {
-    INPUT overlaps = tables + (TABLE_OVERLAPS + axis) * setup.longest;
-    const int step = setup.is_first, at = lag * step;
-    return lifted_summit(lag, before / overlaps[at < step ? step - at : at - step],
-                         middle / overlaps[at < 0 ? -at : at],
-                         after / overlaps[at < -step ? -at - step : at + step], middle);
-}
-
 /* A narrow search holds too few peaks to show how high noise goes. So those beyond it also compete
  * as runners-up, but only up to a height that noise could have, as the search has ruled them out.
  */
-SPX_INLINE float noise_beyond_search(INPUT plane, window_setup setup, float unit) {
+SPX_INLINE float noise_beyond_search(plane_view plane, window_setup setup) {
     const float highest_noise = 3.5F; /* times the RMS */
     float highest = 0, squares = 0, count = 0;
     for (int y = -setup.full_reach[1]; y <= setup.full_reach[1]; y++) {
@@ -117,48 +123,72 @@ SPX_INLINE float noise_beyond_search(INPUT plane, window_setup setup, float unit
             if (x * x <= setup.reach[0] * setup.reach[0] &&
                 y * y <= setup.reach[1] * setup.reach[1])
                 continue;
-            const float value = unit * lag_at(plane, setup, x, y);
+            const float value = height_at(plane, x, y);
             squares += value * value;
             count++;
-            if (value > highest && is_summit(plane, setup, x, y))
+            if (value > highest && is_summit(plane, x, y))
                 highest = value;
         }
     }
     return lesser(highest, highest_noise * sqrt(squares / greater(count, 1)));
 }
 
-/* A peak that still rises at the end of the search counts, and is flagged. */
-SPX_INLINE void find_peak(place at, window_setup setup, INPUT planes, INPUT energies, INPUT tables,
-                          INPUT predictor, OUTPUT raw) {
-    INPUT plane = planes + at.x * setup.fft_size[0] * setup.fft_size[1];
-    INPUT own = energies + 2 * (setup.accumulates * setup.first + at.x);
-    const float norm = sqrt(own[0]) * sqrt(own[1]) * (float)(setup.fft_size[0] * setup.fft_size[1]);
-    const float unit = norm > 0 ? 1 / norm : 0;
-    float height = 0, runner_up = 0, rim = 0;
-    int u = 0, v = 0;
-    for (int y = -setup.reach[1]; y <= setup.reach[1]; y++) {
-        for (int x = -setup.reach[0]; x <= setup.reach[0]; x++) {
-            const float value = lag_at(plane, setup, x, y);
-            if (x * x == setup.reach[0] * setup.reach[0] ||
-                y * y == setup.reach[1] * setup.reach[1])
-                rim = greater(rim, value);
-            if (value <= runner_up || !is_summit(plane, setup, x, y))
-                continue;
-            runner_up = lesser(value, height);
-            u = value > height ? x : u;
-            v = value > height ? y : v;
-            height = greater(value, height);
-        }
+/* What chance gives near the middle of the plane. An ensemble's noise is far below its peaks, which
+ * would make up most of a mean square, so there it comes from the mean magnitude. */
+SPX_INLINE float mean_square_of(plane_view plane, window_setup setup) {
+    const int count = plane.size[0] * plane.size[1];
+    float squares = 0, magnitudes = 0;
+    for (int i = 0; i < count; i++) {
+        const float value = plane.unit * plane.values[i];
+        squares += value * value;
+        magnitudes += fabs(value);
     }
+    const float mean_magnitude = magnitudes / (float)count, half_pi = 1.5707963F;
+    return setup.noise_gain *
+           (setup.accumulates ? half_pi * mean_magnitude * mean_magnitude : squares / (float)count);
+}
+
+SPX_INLINE void rank_peak(plane_summary *summary, piv_peak peak) {
+    summary->peaks[2] = peak;
+    put_higher_first(&summary->peaks[1], &summary->peaks[2]);
+    put_higher_first(&summary->peaks[0], &summary->peaks[1]);
+}
+
+/* In an ensemble, stuck particles also pair with each other, and their peaks do not fade as the
+ * noise does. Those are passed over. A peak that still rises at the end of the search is flagged.
+ */
+SPX_INLINE void find_peak(place at, window_setup setup, INPUT planes, INPUT energies, INPUT tables,
+                          INPUT predictor, OUTPUT peaks) {
+    INPUT own = energies + 2 * (setup.accumulates * setup.first + at.x);
+    const int pixels = setup.fft_size[0] * setup.fft_size[1], index = setup.first + at.x;
+    const float norm = sqrt(own[0]) * sqrt(own[1]) * (float)pixels;
+    const plane_view plane = {
+        planes + at.x * pixels,
+        {tables + TABLE_OVERLAPS * setup.longest, tables + (TABLE_OVERLAPS + 1) * setup.longest},
+        {setup.fft_size[0], setup.fft_size[1]},
+        setup.kind != WINDOWS_WARPED,
+        norm > 0 ? 1 / norm : 0};
+    const window_place where = place_window(setup.grid, setup.kind, predictor, index);
     const bool is_limited =
         setup.reach[0] < setup.full_reach[0] || setup.reach[1] < setup.full_reach[1];
-    const float rival =
-        greater(unit * runner_up, is_limited ? noise_beyond_search(plane, setup, unit) : 0);
-    const float top = unit * height;
-    const float fitted[2] = {fit_lag(setup, tables, 0, u, unit * lag_at(plane, setup, u - 1, v),
-                                     top, unit * lag_at(plane, setup, u + 1, v)),
-                             fit_lag(setup, tables, 1, v, unit * lag_at(plane, setup, u, v - 1),
-                                     top, unit * lag_at(plane, setup, u, v + 1))};
-    store_peak(fitted, top, rival, rim <= height, setup.grid, setup.first + at.x, setup.is_first,
-               predictor, raw);
+    plane_summary summary = {{{0, 0, 0}, {0, 0, 0}, {0, 0, 0}},
+                             mean_square_of(plane, setup),
+                             greater(is_limited ? noise_beyond_search(plane, setup) : 0, 1e-3F),
+                             0,
+                             {own[0], own[1]},
+                             {setup.fft_size[0], setup.fft_size[1]},
+                             {setup.full_reach[0], setup.full_reach[1]}};
+    for (int y = -setup.reach[1]; y <= setup.reach[1]; y++) {
+        for (int x = -setup.reach[0]; x <= setup.reach[0]; x++) {
+            const piv_peak peak = {x, y, height_at(plane, x, y)};
+            if (x * x == setup.reach[0] * setup.reach[0] ||
+                y * y == setup.reach[1] * setup.reach[1])
+                summary.rim = greater(summary.rim, peak.height);
+            if (peak.height > summary.peaks[2].height && is_summit(plane, x, y) &&
+                !(setup.accumulates && !stands_still(where, peak) &&
+                  has_mirror_image(plane, &summary, where, peak)))
+                rank_peak(&summary, peak);
+        }
+    }
+    store_window(plane, &summary, where, setup.grid, index, peaks);
 }

@@ -1,0 +1,152 @@
+/* Takes the background and the level of light off one tile of a frame, with a thread for each of
+ * its blocks. Built with PIXEL_BYTES, HAS_MASK, HAS_BACKGROUND, GROUP_WIDTH and GROUP_HEIGHT. */
+#include "device/pixel.cl"
+#include "piv/flatten.h"
+
+#define GROUP_SIZE (GROUP_WIDTH * GROUP_HEIGHT)
+#define BLOCKS_ACROSS (GROUP_WIDTH + 2 * BLOCK_MARGIN)
+#define BLOCKS_DOWN (GROUP_HEIGHT + 2 * BLOCK_MARGIN)
+#define BLOCKS_BESIDE                                                                              \
+    (2 * BLOCK_MARGIN * GROUP_HEIGHT) /* of the margin, left and right of the tile */
+#define BLOCK_PIXELS (BLOCK * BLOCK)
+
+typedef struct frame_view {
+    SPX_GLOBAL const pixel *pixels;
+    SPX_GLOBAL const unsigned char *mask;
+    SPX_GLOBAL const float *background;
+    int pitch, mask_pitch, width, height;
+} frame_view;
+
+typedef struct __attribute__((aligned(8))) block_total {
+    float sum, count;
+} block_total;
+
+/* Pixel `i` from (x, y) on. */
+SPX_INLINE float cleaned_pixel(frame_view frame, int x, int y, int i) {
+    float value = (frame.pixels + (y * frame.pitch + x))[i];
+    if (HAS_BACKGROUND)
+        value -= (frame.background + (y * frame.width + x))[i];
+    return HAS_MASK && (frame.mask + (y * frame.mask_pitch + x))[i] ? NAN : value;
+}
+
+/* Loads a block, with NaN for what is masked or off the frame, and adds up the rest. */
+SPX_INLINE block_total load_block(frame_view frame, int left, int top, float *values) {
+    if (left >= 0 && top >= 0 && left + BLOCK <= frame.width && top + BLOCK <= frame.height) {
+        block_total whole = {0, BLOCK_PIXELS};
+        SPX_UNROLL
+        for (int i = 0; i < BLOCK_PIXELS; i++)
+            whole.sum += values[i] = cleaned_pixel(frame, left, top + i / BLOCK, i % BLOCK);
+        if (fabs(whole.sum) < INFINITY)
+            return whole;
+    } else {
+        SPX_UNROLL
+        for (int i = 0; i < BLOCK_PIXELS; i++) {
+            const int x = left + i % BLOCK, y = top + i / BLOCK;
+            const bool is_inside = x >= 0 && x < frame.width && y >= 0 && y < frame.height;
+            values[i] = is_inside ? cleaned_pixel(frame, x, y, 0) : NAN;
+        }
+    }
+    block_total part = {0, 0};
+    SPX_UNROLL
+    for (int i = 0; i < BLOCK_PIXELS; i++) {
+        part.sum += fabs(values[i]) < INFINITY ? values[i] : 0;
+        part.count += fabs(values[i]) < INFINITY ? 1 : 0;
+    }
+    return part;
+}
+
+/* Numbers the margin's blocks: those beside the tile, then those above it and those below. */
+SPX_INLINE int margin_cell(int number) {
+    const int beside = number % (2 * BLOCK_MARGIN), around = number - BLOCKS_BESIDE;
+    if (around < 0)
+        return (number / (2 * BLOCK_MARGIN) + BLOCK_MARGIN) * BLOCKS_ACROSS + beside +
+               (beside < BLOCK_MARGIN ? 0 : GROUP_WIDTH);
+    return around + (around < BLOCK_MARGIN * BLOCKS_ACROSS ? 0 : GROUP_HEIGHT * BLOCKS_ACROSS);
+}
+
+SPX_INLINE float level_of(SPX_LOCAL const block_total *middle) {
+    float sum = 0, count = 0;
+    SPX_UNROLL
+    for (int i = 0; i < 9; i++) {
+        const block_total near = middle[(i / 3 - 1) * BLOCKS_ACROSS + i % 3 - 1];
+        const float weight = (i / 3 == 1 ? 2 : 1) * (i % 3 == 1 ? 2 : 1);
+        sum += weight * near.sum;
+        count += weight * near.count;
+    }
+    return sum / count;
+}
+
+/* The level at pixel `i` of a block, from those of the blocks before it, at it and after it. */
+SPX_INLINE float level_at(int i, float before, float own, float after) {
+    return i < BLOCK / 2 ? before + share_of_next_block(i) * (own - before)
+                         : own + share_of_next_block(i) * (after - own);
+}
+
+/* A flat row is padded to whole blocks, and each is stored at once. */
+SPX_INLINE void store_block(const float *values, SPX_LOCAL const float *level, int rows,
+                            SPX_GLOBAL float *flat, int pitch) {
+    float along[3][BLOCK];
+    SPX_UNROLL
+    for (int i = 0; i < 3 * BLOCK; i++) {
+        SPX_LOCAL const float *own = level + (i / BLOCK - 1) * BLOCKS_ACROSS;
+        along[i / BLOCK][i % BLOCK] = level_at(i % BLOCK, own[-1], own[0], own[1]);
+    }
+    SPX_UNROLL
+    for (int y = 0; y < BLOCK; y++) {
+        float rest[BLOCK];
+        SPX_UNROLL
+        for (int x = 0; x < BLOCK; x++)
+            rest[x] = less_level(values[y * BLOCK + x],
+                                 level_at(y, along[0][x], along[1][x], along[2][x]));
+        const float4 row = {rest[0], rest[1], rest[2], rest[3]};
+        if (y < rows)
+            *(SPX_GLOBAL float4 *)(flat + y * pitch) = row;
+    }
+}
+
+/* Group 2 tells the two frames apart. If `binned_pitch` is not 0, the blocks' means are kept too,
+ * the second frame's `binned_rows` below the first's. */
+SPX_KERNEL SPX_GROUP_SIZE(GROUP_WIDTH, GROUP_HEIGHT, 1) void flatten(
+    SPX_GLOBAL const pixel *SPX_RESTRICT first, spx_u64 first_offset, int first_pitch,
+    SPX_GLOBAL const pixel *SPX_RESTRICT second, spx_u64 second_offset, int second_pitch, int width,
+    int height, SPX_GLOBAL const unsigned char *SPX_RESTRICT mask, spx_u64 mask_offset,
+    int mask_pitch, SPX_GLOBAL const float *SPX_RESTRICT backgrounds,
+    SPX_GLOBAL float *SPX_RESTRICT flat_first, SPX_GLOBAL float *SPX_RESTRICT flat_second,
+    int flat_pitch, SPX_GLOBAL float *SPX_RESTRICT binned, int binned_pitch, int binned_rows) {
+    SPX_SHARED block_total totals[BLOCKS_DOWN * BLOCKS_ACROSS];
+    SPX_SHARED float levels[BLOCKS_DOWN * BLOCKS_ACROSS];
+    const int side = spx_group_id(2), thread = spx_local_id(1) * GROUP_WIDTH + spx_local_id(0);
+    const frame_view frame = {side ? second + second_offset : first + first_offset,
+                              mask + mask_offset,
+                              backgrounds + side * width * height,
+                              side ? second_pitch : first_pitch,
+                              mask_pitch,
+                              width,
+                              height};
+    const int left = spx_global_id(0) * BLOCK, top = spx_global_id(1) * BLOCK;
+    const int cell =
+        (spx_local_id(1) + BLOCK_MARGIN) * BLOCKS_ACROSS + spx_local_id(0) + BLOCK_MARGIN;
+    float values[BLOCK_PIXELS], unused[BLOCK_PIXELS];
+    const block_total own = totals[cell] = load_block(frame, left, top, values);
+    if (thread < BLOCKS_DOWN * BLOCKS_ACROSS - GROUP_SIZE) {
+        const int other = margin_cell(thread);
+        totals[other] =
+            load_block(frame, left + (other % BLOCKS_ACROSS - cell % BLOCKS_ACROSS) * BLOCK,
+                       top + (other / BLOCKS_ACROSS - cell / BLOCKS_ACROSS) * BLOCK, unused);
+    }
+    spx_barrier();
+    SPX_UNROLL
+    for (int round = 0; round < 2; round++) {
+        const int i = round * GROUP_SIZE + thread + BLOCKS_ACROSS + 1;
+        if (i < (BLOCKS_DOWN - 1) * BLOCKS_ACROSS - 1)
+            levels[i] = level_of(totals + i);
+    }
+    spx_barrier();
+    if (left >= width || top >= height)
+        return;
+    store_block(values, levels + cell, height - top,
+                (side ? flat_second : flat_first) + (top * flat_pitch + left), flat_pitch);
+    if (binned_pitch)
+        binned[(side * binned_rows + top / BLOCK) * binned_pitch + left / BLOCK] =
+            own.sum / own.count;
+}

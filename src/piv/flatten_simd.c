@@ -1,0 +1,159 @@
+/* Takes the background and the level of light off one tile of a frame. The loops run along rows,
+ * for the compiler to make vector code of. */
+#include <string.h>
+
+#include "piv/host.h"
+
+#include "piv/flatten.h"
+
+enum {
+    MARGIN = BLOCK * BLOCK_MARGIN,
+    PADDED_WIDTH = FLAT_TILE_WIDTH + 2 * MARGIN,
+    BLOCKS_ACROSS = PADDED_WIDTH / BLOCK,
+    KEPT_BLOCK_ROWS = 3,
+};
+
+/* One row of blocks of a tile, with its margins. */
+typedef struct block_row {
+    float pixels[BLOCK][PADDED_WIDTH];
+    float sums[BLOCKS_ACROSS], counts[BLOCKS_ACROSS];
+} block_row;
+
+typedef struct tile {
+    const piv_flattening *job;
+    int side, left, width; /* the width is that of its part on the frame */
+    int blocks;            /* across it, with the margins */
+} tile;
+
+static void convert_pixels(const void *pixels, spx_pixel type, int count, float *restrict values) {
+    if (type == SPX_F32)
+        memcpy(values, pixels, (size_t)count * sizeof *values);
+    else if (type == SPX_U8)
+        for (int i = 0; i < count; i++)
+            values[i] = ((const uint8_t *)pixels)[i];
+    else
+        for (int i = 0; i < count; i++)
+            values[i] = ((const uint16_t *)pixels)[i];
+}
+
+/* Pixels that are masked or off the frame become NaN. */
+static void load_row(const tile *self, int y, float *restrict row) {
+    const piv_flattening *job = self->job;
+    const piv_frames *frames = &job->frames;
+    const int start = MAX(self->left - MARGIN, 0), length = self->blocks * BLOCK;
+    const int skipped = start - (self->left - MARGIN);
+    const int count =
+        y >= 0 && y < frames->height ? MIN(length - skipped, frames->width - start) : 0;
+    for (int i = 0; i < skipped; i++)
+        row[i] = NAN;
+    for (int i = skipped + count; i < length; i++)
+        row[i] = NAN;
+    if (!count)
+        return;
+    row += skipped;
+    convert_pixels(
+        pixel_address(self->side ? &frames->second : &frames->first, frames->type, start, y),
+        frames->type, count, row);
+    if (job->backgrounds) {
+        const float *background = (const float *)job->backgrounds->handle + start +
+                                  (ptrdiff_t)(self->side * frames->height + y) * frames->width;
+        for (int i = 0; i < count; i++)
+            row[i] -= background[i];
+    }
+    if (job->mask) {
+        const char *mask = pixel_address(job->mask, SPX_U8, start, y);
+        for (int i = 0; i < count; i++)
+            row[i] = mask[i] ? NAN : row[i];
+    }
+}
+
+static void sum_present(block_row *row, int block) {
+    float sum = 0, count = 0;
+    for (int i = 0; i < BLOCK * BLOCK; i++) {
+        const float value = row->pixels[i / BLOCK][block * BLOCK + i % BLOCK];
+        sum += isfinite(value) ? value : 0;
+        count += isfinite(value) ? 1 : 0;
+    }
+    row->sums[block] = sum;
+    row->counts[block] = count;
+}
+
+static void sum_blocks(const tile *self, int top, block_row *row) {
+    float columns[PADDED_WIDTH];
+    for (int i = 0; i < BLOCK; i++)
+        load_row(self, top + i, row->pixels[i]);
+    for (int x = 0; x < self->blocks * BLOCK; x++)
+        columns[x] = row->pixels[0][x] + row->pixels[1][x] + row->pixels[2][x] + row->pixels[3][x];
+    for (int i = 0; i < self->blocks; i++) {
+        const float *four = columns + i * BLOCK;
+        row->sums[i] = four[0] + four[1] + four[2] + four[3];
+        row->counts[i] = BLOCK * BLOCK;
+    }
+    for (int i = 0; i < self->blocks; i++)
+        if (!isfinite(row->sums[i]))
+            sum_present(row, i);
+}
+
+static void keep_means(const tile *self, int top, const block_row *row) {
+    const piv_flattening *job = self->job;
+    float *means = (float *)job->binned.handle + self->left / BLOCK +
+                   (ptrdiff_t)(self->side * job->binned_rows + top / BLOCK) * job->binned_pitch;
+    for (int i = 0; i < self->blocks - 2 * BLOCK_MARGIN; i++)
+        means[i] = row->sums[i + BLOCK_MARGIN] / row->counts[i + BLOCK_MARGIN];
+}
+
+/* The level along the middle one of three rows of blocks, from 2 px before the tile on. */
+static void find_levels(const tile *self, const block_row *const rows[3], float *restrict along) {
+    float sums[BLOCKS_ACROSS], counts[BLOCKS_ACROSS], levels[BLOCKS_ACROSS];
+    for (int i = 0; i < self->blocks; i++) {
+        sums[i] = rows[0]->sums[i] + 2 * rows[1]->sums[i] + rows[2]->sums[i];
+        counts[i] = rows[0]->counts[i] + 2 * rows[1]->counts[i] + rows[2]->counts[i];
+    }
+    for (int i = 0; i < self->blocks - 2; i++)
+        levels[i] = (sums[i] + 2 * sums[i + 1] + sums[i + 2]) /
+                    (counts[i] + 2 * counts[i + 1] + counts[i + 2]);
+    for (int i = 0; i < self->blocks - 3; i++)
+        for (int k = 0; k < BLOCK; k++)
+            along[i * BLOCK + k] =
+                levels[i] + share_of_next_block(k + BLOCK / 2) * (levels[i + 1] - levels[i]);
+}
+
+static void store_row(const tile *self, int y, const float *pixels, const float *above,
+                      const float *below) {
+    const piv_frames *flat = &self->job->flat;
+    float *restrict target =
+        (float *)pixel_address(self->side ? &flat->second : &flat->first, SPX_F32, self->left, y);
+    const float share = share_of_next_block(y);
+    for (int x = 0; x < self->width; x++)
+        target[x] = less_level(pixels[x], above[x] + share * (below[x] - above[x]));
+}
+
+/* Each new row of blocks completes the level of the row before it, and so the four rows of pixels
+ * between that one's middle and the middle of the one before. */
+static void flatten_tile(const piv_flattening *job, int side, int left, int top) {
+    const int width = MIN(FLAT_TILE_WIDTH, job->frames.width - left);
+    const int bottom = MIN(top + FLAT_TILE_HEIGHT, job->frames.height);
+    const tile self = {job, side, left, width, CEIL_DIV(width, BLOCK) + 2 * BLOCK_MARGIN};
+    block_row rows[KEPT_BLOCK_ROWS];
+    float levels[2][PADDED_WIDTH];
+    for (int n = 0; top + (n - BLOCK_MARGIN) * BLOCK < bottom + MARGIN; n++) {
+        const int newest = top + (n - BLOCK_MARGIN) * BLOCK;
+        sum_blocks(&self, newest, &rows[n % KEPT_BLOCK_ROWS]);
+        if (job->binned_pitch && newest >= top && newest < bottom)
+            keep_means(&self, newest, &rows[n % KEPT_BLOCK_ROWS]);
+        if (n < 2)
+            continue;
+        const block_row *const three[] = {&rows[(n - 2) % KEPT_BLOCK_ROWS],
+                                          &rows[(n - 1) % KEPT_BLOCK_ROWS],
+                                          &rows[n % KEPT_BLOCK_ROWS]};
+        find_levels(&self, three, levels[n % 2]);
+        for (int i = BLOCK / 2; i < BLOCK + BLOCK / 2; i++) {
+            const int y = newest - 2 * BLOCK + i;
+            if (y >= top && y < bottom)
+                store_row(&self, y, three[i / BLOCK]->pixels[i % BLOCK] + MARGIN,
+                          levels[(n - 1) % 2] + BLOCK / 2, levels[n % 2] + BLOCK / 2);
+        }
+    }
+}
+
+const piv_flattener ISA_NAME(piv_flattener) = {flatten_tile};

@@ -1,0 +1,102 @@
+/* What a correlator is told of its windows and what it reports, for kernels and the host. */
+#ifndef SUBPIX_PIV_MEASUREMENT_H
+#define SUBPIX_PIV_MEASUREMENT_H
+
+#include "piv/field.h"
+
+/* Which windows are correlated, and what the correlator's `guide` then holds. */
+enum {
+    WINDOWS_FIRST,    /* those of the grid, in the first of several passes; the guide is not read */
+    WINDOWS_ONLY,     /* likewise, in the only pass */
+    WINDOWS_WARPED,   /* those of the grid; the guide is the predictor that warped the frames */
+    WINDOWS_LISTED,   /* wherever the guide lists them */
+    WINDOWS_OF_CHANGE /* likewise, but the frames' difference is correlated with its negative */
+};
+
+/* The planes of a list: the corner of each window in the first frame, and in the second. A window
+ * whose first x is negative is skipped, and its peaks may hold anything. For a difference, the
+ * second frame is multiplied by the gain. */
+enum { LIST_X, LIST_Y, LIST_SECOND_X, LIST_SECOND_Y, LIST_GAIN, LIST_PLANES };
+
+/* A raw field has a field's planes and then these. */
+enum { PLANE_SIGNIFICANCE = FIELD_PLANES, PLANE_ENERGY, PLANE_GAIN, RAW_PLANES };
+
+/* A correlator writes two raw fields: the highest peaks, and their rivals. A peak has a rival if it
+ * stands still while another shows something that moves. */
+enum { PEAK_PLANES = 2 * RAW_PLANES };
+
+/* What the highest peak of two unrelated windows typically has, and what it hardly ever reaches,
+ * even among sparse particles. */
+#define CHANCE_SIGNIFICANCE 3.5F
+#define CERTAIN_SIGNIFICANCE 8.0F
+
+typedef struct piv_measurement {
+    piv_vector vector;
+    float significance; /* the peak's height in standard deviations of chance; 0 if it has none */
+    float energy;       /* the geometric mean of the two windows' sums of squares */
+    float gain;         /* the first window's contrast over the second's */
+} piv_measurement;
+
+typedef struct window_place {
+    int corners[2][2]; /* [frame][axis] */
+    float shift[2];    /* the displacement that a peak at lag 0 stands for */
+    int kind;
+} window_place;
+
+SPX_INLINE bool is_listed(int kind) {
+    return kind == WINDOWS_LISTED || kind == WINDOWS_OF_CHANGE;
+}
+
+SPX_INLINE bool is_window_skipped(piv_grid grid, int kind, SPX_GLOBAL const float *guide,
+                                  int index) {
+    return is_listed(kind) && plane_of(guide, grid, LIST_X)[index] < 0;
+}
+
+SPX_INLINE window_place place_window(piv_grid grid, int kind, SPX_GLOBAL const float *guide,
+                                     int index) {
+    window_place own;
+    own.kind = kind;
+    const bool is_skipped = is_window_skipped(grid, kind, guide, index);
+    SPX_UNROLL
+    for (int axis = 0; axis < 2; axis++) {
+        int first = window_corner(grid, axis, axis ? index / grid.columns : index % grid.columns);
+        int second = first;
+        if (is_listed(kind)) {
+            first = is_skipped ? 0 : (int)plane_of(guide, grid, LIST_X + axis)[index];
+            second = is_skipped ? 0 : (int)plane_of(guide, grid, LIST_SECOND_X + axis)[index];
+        }
+        own.corners[0][axis] = first;
+        own.corners[1][axis] = second;
+        own.shift[axis] = kind == WINDOWS_WARPED ? plane_of(guide, grid, PLANE_U + axis)[index]
+                                                 : (float)(second - first);
+    }
+    return own;
+}
+
+SPX_INLINE piv_measurement no_measurement(void) {
+    const piv_measurement none = {{NAN, NAN, FLAG_NO_SIGNAL, NAN, NAN}, 0, 0, 1};
+    return none;
+}
+
+SPX_INLINE piv_measurement load_measurement(SPX_GLOBAL const float *raw, piv_grid grid, int index) {
+    const piv_measurement own = {
+        load_vector(raw, grid, index), plane_of(raw, grid, PLANE_SIGNIFICANCE)[index],
+        plane_of(raw, grid, PLANE_ENERGY)[index], plane_of(raw, grid, PLANE_GAIN)[index]};
+    return own;
+}
+
+SPX_INLINE void store_measurement(SPX_GLOBAL float *raw, piv_grid grid, int index,
+                                  piv_measurement own) {
+    const spx_u64 count = (spx_u64)vector_count(grid);
+    store_vector(raw, grid, index, own.vector);
+    (raw + PLANE_SIGNIFICANCE * count)[index] = own.significance;
+    (raw + PLANE_ENERGY * count)[index] = own.energy;
+    (raw + PLANE_GAIN * count)[index] = own.gain;
+}
+
+/* Whatever stands still has its peak within a pixel of no displacement, however it was warped. */
+SPX_INLINE bool is_still(float u, float v) {
+    return fabs(u) <= 1 && fabs(v) <= 1;
+}
+
+#endif

@@ -1,0 +1,110 @@
+#include "piv/pyramid.h"
+
+#include <stdlib.h>
+
+#include "piv/flatten.h"
+
+/* A level of this many pixels shows a quarter of the frame as a lag of at most 10. */
+enum { FEW_ENOUGH = 40 };
+
+static int padded_size(const pyramid_level *level, int axis) {
+    return MAX(level->size[axis], LEVEL_WINDOW);
+}
+
+/* Each level halves those axes of the one before that are still long. A column of NaN follows it.
+ */
+static pyramid_setup lay_out_levels(piv_grid grid, const int size[2]) {
+    pyramid_setup setup = {grid, {0, 1, {LEVEL_WINDOW, LEVEL_WINDOW}}, {size[0], size[1]}};
+    pyramid_level level = {0, {CEIL_DIV(size[0], BLOCK), CEIL_DIV(size[1], BLOCK)}, {BLOCK, BLOCK}};
+    setup.rows = padded_size(&level, 1) + 1;
+    for (bool shrinks = true; shrinks;) {
+        for (int axis = 0; axis < 2; axis++)
+            level.windows[axis] =
+                CEIL_DIV(padded_size(&level, axis) - LEVEL_WINDOW, LEVEL_STEP) + 1;
+        setup.levels[setup.level_count++] = level;
+        setup.windows.columns = level.first_window += level.windows[0] * level.windows[1];
+        setup.pitch = level.left += padded_size(&level, 0) + 1;
+        shrinks = MAX(level.size[0], level.size[1]) > FEW_ENOUGH;
+        for (int axis = 0; axis < 2; axis++) {
+            if (level.size[axis] > FEW_ENOUGH) {
+                level.size[axis] = CEIL_DIV(level.size[axis], 2);
+                level.bin[axis] *= 2;
+            }
+        }
+    }
+    return setup;
+}
+
+static void list_level(const pyramid_level *level, int count, float *list) {
+    for (int i = 0; i < level->windows[0] * level->windows[1]; i++) {
+        for (int axis = 0; axis < 2; axis++) {
+            const int step = axis ? i / level->windows[0] : i % level->windows[0];
+            const int corner = MIN(step * LEVEL_STEP, padded_size(level, axis) - LEVEL_WINDOW);
+            float *own = list + axis * count + level->first_window + i;
+            own[LIST_X * count] = own[LIST_SECOND_X * count] =
+                (float)(corner + (axis ? 0 : level->left));
+        }
+    }
+}
+
+static spx_status upload_list(pyramid *self, workspace *work) {
+    const int count = vector_count(self->setup.windows);
+    float *list = calloc((size_t)count, LIST_PLANES * sizeof *list);
+    if (!list)
+        return OUT_OF_MEMORY();
+    for (int i = 0; i < self->setup.level_count; i++)
+        list_level(&self->setup.levels[i], count, list);
+    const spx_status status =
+        workspace_constants(work, list, LIST_PLANES * (size_t)count, &self->list);
+    free(list);
+    return status;
+}
+
+spx_status pyramid_create(pyramid *self, workspace *work, const stages *set, piv_grid grid,
+                          const int size[2]) {
+    *self = (pyramid){set, lay_out_levels(grid, size)};
+    const place whole = box_of(self->setup.pitch, self->setup.rows, 2);
+    const size_t pixels = 2 * (size_t)whole.x * (size_t)whole.y;
+    const size_t windows = (size_t)vector_count(grid);
+    const memory_request wanted[] = {
+        {&self->atlas, pixels},
+        {&self->sharp, pixels},
+        {&self->peaks, PEAK_PLANES * (size_t)vector_count(self->setup.windows)},
+        {&self->far_list, LIST_PLANES * windows},
+        {&self->far_peaks, PEAK_PLANES * windows},
+    };
+    TRY(workspace_requests(work, wanted, LENGTH(wanted)));
+    TRY(RUN_STAGE(set, blank_atlas, whole, self->setup, self->atlas));
+    TRY(RUN_STAGE(set, blank_atlas, whole, self->setup, self->sharp));
+    return upload_list(self,
+                       work); /* last, since it waits for those before any other stream runs */
+}
+
+void pyramid_feed(const pyramid *self, piv_flattening *flattening) {
+    flattening->binned = self->atlas;
+    flattening->binned_pitch = self->setup.pitch;
+    flattening->binned_rows = self->setup.rows;
+}
+
+spx_status pyramid_search(const pyramid *self, const piv_stages *table, void *engine,
+                          const piv_pass *pass) {
+    pyramid_setup setup = self->setup;
+    for (setup.level = 1; setup.level < setup.level_count; setup.level++) {
+        const int *size = setup.levels[setup.level].size;
+        TRY(RUN_STAGE_ON(pass->stream, 0, self->set, shrink_level, box_of(size[0], size[1], 2),
+                         setup, self->atlas));
+    }
+    TRY(RUN_STAGE_ON(pass->stream, 0, self->set, sharpen_atlas,
+                     box_of(setup.pitch - 2, setup.rows - 2, 2), setup, self->atlas, self->sharp));
+    const piv_frames binned = {
+        {self->sharp, 0, setup.pitch},
+        {self->sharp, (uint64_t)setup.pitch * (uint64_t)setup.rows, setup.pitch}};
+    TRY(table->correlate(engine, &(piv_correlation){setup.windows, WINDOWS_LISTED, binned,
+                                                    self->list, self->peaks, pass->stream}));
+    TRY(RUN_STAGE_ON(pass->stream, VECTORS_PER_PIECE, self->set, list_far_windows,
+                     box_of(pass->grid.columns, pass->grid.rows, 1), setup, self->peaks,
+                     self->far_list));
+    return table->correlate(engine,
+                            &(piv_correlation){pass->grid, WINDOWS_LISTED, pass->frames,
+                                               self->far_list, self->far_peaks, pass->stream});
+}

@@ -1,0 +1,86 @@
+/* Finds motion that is too large for the first pass, on frames binned by 4, 8, 16 and so on. */
+
+SPX_INLINE int atlas_index(pyramid_setup setup, int x, int y, int side) {
+    return (side * setup.rows + y) * setup.pitch + x;
+}
+
+SPX_INLINE void blank_atlas(place at, pyramid_setup setup, OUTPUT atlas) {
+    atlas[atlas_index(setup, at.x, at.y, at.z)] = NAN;
+}
+
+/* Halves the level before along the axes whose bins grow. The taps overlap, as 1 2 1, so that a
+ * shift of half a bin still correlates. Those that are missing are passed over. */
+SPX_INLINE void shrink_level(place at, pyramid_setup setup, OUTPUT atlas) {
+    const pyramid_level from = setup.levels[setup.level - 1], to = setup.levels[setup.level];
+    const int across = to.bin[0] > from.bin[0], down = to.bin[1] > from.bin[1];
+    float sum = 0, total = 0;
+    SPX_UNROLL
+    for (int tap = 0; tap < 9; tap++) {
+        const int x = clamp_int((at.x << across) + (tap % 3 - 1) * across, 0, from.size[0] - 1);
+        const int y = clamp_int((at.y << down) + (tap / 3 - 1) * down, 0, from.size[1] - 1);
+        const float value = atlas[atlas_index(setup, from.left + x, y, at.z)];
+        const float weight = (tap % 3 == 1 ? 2.0F : 1.0F) * (tap / 3 == 1 ? 2.0F : 1.0F);
+        sum += fabs(value) < INFINITY ? weight * value : 0;
+        total += fabs(value) < INFINITY ? weight : 0;
+    }
+    atlas[atlas_index(setup, to.left + at.x, at.y, at.z)] = sum / total;
+}
+
+/* Takes the mean of its eight neighbours off each pixel. Binning weakens the particles but not the
+ * uneven light, which would otherwise win. The atlas's rim is not made, and stays NaN. */
+SPX_INLINE void sharpen_atlas(place at, pyramid_setup setup, INPUT atlas, OUTPUT sharp) {
+    const int own = atlas_index(setup, at.x + 1, at.y + 1, at.z);
+    float sum = 0;
+    SPX_UNROLL
+    for (int tap = 0; tap < 9; tap++)
+        sum += atlas[own] - atlas[own + (tap / 3 - 1) * setup.pitch + tap % 3 - 1];
+    sharp[own] = sum;
+}
+
+SPX_INLINE int nearest_window(pyramid_level level, int axis, float position) {
+    const float corner = position / (float)level.bin[axis] - 0.5F * LEVEL_WINDOW;
+    return clamp_int((int)(corner / LEVEL_STEP + 0.5F), 0, level.windows[axis] - 1);
+}
+
+/* The clearest motion that any level finds at a window, of those beyond a quarter of its size. A
+ * coarser level is less exact and less local, so it must be clearer to win. Returns false if no
+ * level finds any. */
+SPX_INLINE bool find_far_motion(place at, pyramid_setup setup, INPUT peaks, float *motion) {
+    const float handicap = 1.25F;
+    float needed = 4.5F; /* which chance reaches in 1 window of 300 */
+    bool is_found = false;
+    for (int i = 0; i < setup.level_count; i++) {
+        const pyramid_level level = setup.levels[i];
+        const int index =
+            level.first_window + nearest_window(level, 0, grid_position(setup.grid, 0, at.x)) +
+            nearest_window(level, 1, grid_position(setup.grid, 1, at.y)) * level.windows[0];
+        const piv_measurement own = moving_peak(peaks, setup.windows, index);
+        const float u = own.vector.u * (float)level.bin[0], v = own.vector.v * (float)level.bin[1];
+        const bool is_far =
+            4 * fabs(u) > (float)setup.grid.window[0] || 4 * fabs(v) > (float)setup.grid.window[1];
+        if (is_far && own.significance > needed) {
+            motion[0] = u;
+            motion[1] = v;
+            needed = own.significance;
+            is_found = true;
+        }
+        needed *= is_found ? handicap : 1;
+    }
+    return is_found;
+}
+
+/* Moves a window's two copies apart by that motion. At the border, both move inwards. */
+SPX_INLINE void list_far_windows(place at, pyramid_setup setup, INPUT peaks, OUTPUT list) {
+    const int index = at.y * setup.grid.columns + at.x, count = vector_count(setup.grid);
+    float motion[2] = {0, 0};
+    const bool is_found = find_far_motion(at, setup, peaks, motion);
+    SPX_UNROLL
+    for (int axis = 0; axis < 2; axis++) {
+        const int room = setup.frame[axis] - setup.grid.window[axis];
+        const int shift = clamp_int((int)rint(motion[axis]), -room, room);
+        const int first = clamp_int(window_corner(setup.grid, axis, axis ? at.y : at.x) - shift / 2,
+                                    shift < 0 ? -shift : 0, shift < 0 ? room : room - shift);
+        list[(LIST_X + axis) * count + index] = is_found ? (float)first : -1;
+        list[(LIST_SECOND_X + axis) * count + index] = (float)(first + shift);
+    }
+}

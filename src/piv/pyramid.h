@@ -1,0 +1,30 @@
+/* The search for motion beyond the first pass's reach, up to a quarter of the frame. */
+#ifndef SUBPIX_PIV_PYRAMID_H
+#define SUBPIX_PIV_PYRAMID_H
+
+#include "dsp/workspace.h"
+#include "piv/stages.h"
+
+#include "piv/vectors.h"
+
+/* One for each lane. */
+typedef struct pyramid {
+    const stages *set; /* those of vectors.h */
+    pyramid_setup setup;
+    device_memory atlas, sharp;        /* the binned frames, and what is correlated of them */
+    device_memory list, peaks;         /* of their windows */
+    device_memory far_list, far_peaks; /* of the first pass's windows, moved apart */
+} pyramid;
+
+/* `grid` is the first pass's, and `size` the frames'. */
+spx_status pyramid_create(pyramid *self, workspace *work, const stages *set, piv_grid grid,
+                          const int size[2]);
+
+/* Has the flattening leave the first level in the atlas. */
+void pyramid_feed(const pyramid *self, piv_flattening *flattening);
+
+/* Fills `far_list` and `far_peaks` for the first pass. */
+spx_status pyramid_search(const pyramid *self, const piv_stages *table, void *engine,
+                          const piv_pass *pass);
+
+#endif

@@ -1,0 +1,115 @@
+/* Tells fluid at rest from a still texture that hides a flow. Still things cancel in the difference
+ * of the frames. What moves is there twice, with opposite signs, so the difference correlates with
+ * its own negative at the displacement. This is tried on tiles, where vectors read about 0. */
+
+/* The tile whose middle is nearest to a window's. */
+SPX_INLINE int tile_at(vector_setup setup, int axis, int index) {
+    const float among =
+        (grid_position(setup.grid, axis, index) - setup.tiles.start[axis]) / setup.tiles.step[axis];
+    return clamp_int((int)floor(among + 0.50731F), 0,
+                     (axis ? setup.tiles.rows : setup.tiles.columns) - 1);
+}
+
+/* The window that is nearest to the middle of one quarter of a tile, along one axis. */
+SPX_INLINE int window_in_tile(vector_setup setup, int axis, int tile, int quarter) {
+    const float position = grid_position(setup.tiles, axis, tile) +
+                           0.25F * ((float)quarter - 1.5F) * (float)setup.tiles.window[axis];
+    const float among = (position - setup.grid.start[axis]) / setup.grid.step[axis];
+    return clamp_int((int)floor(among + 0.49269F), 0,
+                     (axis ? setup.grid.rows : setup.grid.columns) - 1);
+}
+
+/* A smooth texture has a broad peak of little significance, which may read up to 2 px. */
+SPX_INLINE bool reads_zero(piv_measurement own) {
+    return is_still(own.vector.u, own.vector.v) |
+           ((own.significance < CERTAIN_SIGNIFICANCE) & is_within(own.vector.u, own.vector.v, 2));
+}
+
+/* Lists a tile if, of a sample of its highest peaks, most read about 0, or some read 0 exactly or
+ * faintly. A flow that merely passes through 0 does neither. The two pulses of a laser differ, so
+ * the second frame is scaled to the first. */
+SPX_INLINE void list_still_tiles(place at, vector_setup setup, INPUT peaks, OUTPUT list) {
+    const float exactly = 0.25F; /* px */
+    float gains = 0, measured = 0, still = 0, telling = 0;
+    SPX_UNROLL
+    for (int i = 0; i < 16; i++) {
+        const piv_measurement own =
+            load_measurement(peaks, setup.grid,
+                             window_in_tile(setup, 1, at.y, i / 4) * setup.grid.columns +
+                                 window_in_tile(setup, 0, at.x, i % 4));
+        const bool is_measured = own.significance > CHANCE_SIGNIFICANCE;
+        const bool counts = is_measured & reads_zero(own);
+        measured += is_measured ? 1.0F : 0.0F;
+        still += counts ? 1.0F : 0.0F;
+        telling += counts & (is_within(own.vector.u, own.vector.v, exactly) |
+                             (own.significance < CERTAIN_SIGNIFICANCE))
+                       ? 1.0F
+                       : 0.0F;
+        gains += counts ? own.gain : 0;
+    }
+    const bool is_worth_a_look = still > 0.6F * measured || telling > 0.1F * measured;
+    const int index = at.y * setup.tiles.columns + at.x, count = vector_count(setup.tiles);
+    const float left = (float)window_corner(setup.tiles, 0, at.x);
+    const float top = (float)window_corner(setup.tiles, 1, at.y);
+    list[LIST_X * count + index] = is_worth_a_look ? left : -1;
+    list[LIST_SECOND_X * count + index] = left;
+    list[LIST_Y * count + index] = list[LIST_SECOND_Y * count + index] = top;
+    list[LIST_GAIN * count + index] = gains / greater(still, 1);
+    list[TILE_STILL_SHARE * count + index] = still / greater(measured, 1);
+}
+
+/* The motion in a tile's difference, whose sign is unknown, or none. A whole copy of the particles
+ * gives a peak of 0.5, and the ring around their own correlation stays under 0.2, with a deep plane
+ * inside it. Particles that the warp leaves slightly apart give a peak at 2 to 2.7 px, as a slow
+ * flow does, so that counts only where the frames were warped and no vector shows any motion. */
+SPX_INLINE piv_vector hidden_motion(vector_setup setup, INPUT list, INPUT peaks, int tile) {
+    if (is_window_skipped(setup.tiles, WINDOWS_OF_CHANGE, list, tile))
+        return no_measurement().vector;
+    const piv_measurement own = load_measurement(peaks, setup.tiles, tile);
+    const piv_vector peak = own.vector;
+    const bool is_copy = peak.ratio < 0.5F && own.significance > CHANCE_SIGNIFICANCE &&
+                         (peak.correlation > 0.2F || own.significance > 2 * CHANCE_SIGNIFICANCE);
+    const float still_share = plane_of(list, setup.tiles, TILE_STILL_SHARE)[tile];
+    const bool is_slow_flow = !setup.is_first && peak.correlation > 0.35F && still_share > 0.9F;
+    const float nearest = is_slow_flow ? 2 : still_share > 0.5F ? 2.7F : 3.5F;
+    return is_copy && !is_within(peak.u, peak.v, nearest) ? peak : no_measurement().vector;
+}
+
+SPX_INLINE bool is_same_motion(piv_vector own, piv_vector other) {
+    const float tolerance = 1.5F + 0.25F * sqrt(own.u * own.u + own.v * own.v);
+    return is_within(own.u - other.u, own.v - other.v, tolerance) ||
+           is_within(own.u + other.u, own.v + other.v, tolerance);
+}
+
+/* Whether a vector that reads about 0 lies where something else moves. A particle that leaves the
+ * light and another that enters look like one that moves, so the tiles around must find the same
+ * motion. A first pass's frames are not warped, so they also show motion at the edge of fluid at
+ * rest. */
+SPX_INLINE bool hides_motion(place at, vector_setup setup, INPUT list, INPUT peaks,
+                             piv_measurement measured) {
+    const piv_vector vector = measured.vector;
+    if (!setup.tiles.columns || !is_within(vector.u, vector.v, 2))
+        return false;
+    const int column = tile_at(setup, 0, at.x), row = tile_at(setup, 1, at.y);
+    const int own_tile = row * setup.tiles.columns + column;
+    const piv_vector own = hidden_motion(setup, list, peaks, own_tile);
+    const bool is_suspect =
+        reads_zero(measured) || plane_of(list, setup.tiles, TILE_STILL_SHARE)[own_tile] > 0.5F;
+    if (!is_suspect)
+        return false;
+    int agreeing = 0, hiding = 0, at_rest = 0;
+    for (int i = 0; i < 8; i++) {
+        const int tile = neighbour_of(setup.tiles, column, row, i, 1, 1);
+        if (tile < 0 || is_window_skipped(setup.tiles, WINDOWS_OF_CHANGE, list, tile))
+            continue;
+        const piv_vector other = hidden_motion(setup, list, peaks, tile);
+        agreeing += is_same_motion(own, other);
+        hiding += other.flag != FLAG_NO_SIGNAL;
+        at_rest += other.flag == FLAG_NO_SIGNAL &&
+                   plane_of(list, setup.tiles, TILE_STILL_SHARE)[tile] > 0.5F;
+    }
+    if (own.flag == FLAG_NO_SIGNAL) /* steep shear can smear a tile's own peak away */
+        return hiding >= 2 && 2 * hiding > at_rest && setup.limits.is_last &&
+               plane_of(list, setup.tiles, TILE_STILL_SHARE)[own_tile] > 0.5F;
+    return at_rest < 2 || (agreeing >= 2 && setup.limits.is_last);
+}

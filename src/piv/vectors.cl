@@ -1,0 +1,23 @@
+/* All the stages of vectors.h, as one program. */
+#include "piv/neighbours.h"
+#include "piv/vectors.h"
+
+#include "piv/choose.cl"
+#include "piv/pyramid.cl"
+#include "piv/second_look.cl"
+
+#include "piv/validate.cl"
+
+/* The two need nothing of each other, so on a GPU they share one launch. */
+SPX_INLINE void choose_and_list(place at, vector_setup setup, INPUT peaks, INPUT far_list,
+                                INPUT far_peaks, OUTPUT raw, OUTPUT still_list) {
+    if (at.z == 0 && at.x < setup.grid.columns && at.y < setup.grid.rows)
+        choose_peak(at, setup, peaks, far_list, far_peaks, raw);
+    if (at.z == 1 && at.x < setup.tiles.columns && at.y < setup.tiles.rows)
+        list_still_tiles(at, setup, peaks, still_list);
+}
+
+#define STAGES VECTOR_STAGES
+#ifndef STAGE_SET
+#include "device/stage.cl"
+#endif

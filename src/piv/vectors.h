@@ -1,0 +1,51 @@
+/* The stages of vectors.cl, and what they are told: the small steps between the correlations. */
+#ifndef SUBPIX_PIV_VECTORS_H
+#define SUBPIX_PIV_VECTORS_H
+
+#include "device/stage_kinds.h"
+#include "piv/measurement.h"
+
+typedef struct vector_setup {
+    piv_grid grid;
+    piv_limits limits;
+    int is_first;
+    int has_far_peaks;      /* from windows that were moved apart */
+    piv_grid tiles;         /* of the second look; without columns if there is none */
+    int wraps;              /* 1 if the frames are at hand to tell a peak from its alias */
+    pixel_layout frames[2]; /* as they were correlated */
+} vector_setup;
+
+/* The second look's list has one more plane: the share of each tile's vectors that read 0. */
+enum { TILE_STILL_SHARE = LIST_PLANES, TILE_PLANES };
+
+enum { MOST_LEVELS = 10, LEVEL_WINDOW = 32, LEVEL_STEP = LEVEL_WINDOW / 2 };
+
+/* The frames at one binning. A level is at least a window wide and high, with NaN to fill it. */
+typedef struct pyramid_level {
+    int left;                     /* in the atlas, where the levels lie side by side */
+    int size[2], bin[2];          /* in its own pixels; and the frames' pixels in each */
+    int first_window, windows[2]; /* in the list of all levels' windows; across and down */
+} pyramid_level;
+
+typedef struct pyramid_setup {
+    piv_grid grid;    /* of the first pass */
+    piv_grid windows; /* of all the levels, as one row */
+    int frame[2];     /* px */
+    int pitch, rows;  /* of the atlas, for each frame */
+    int level_count;
+    int level; /* that is being made */
+    pyramid_level levels[MOST_LEVELS];
+} pyramid_setup;
+
+#define VECTOR_STAGES(X)                                                                           \
+    X(blank_atlas, MAP, pyramid_setup, 1, 0)                                                       \
+    X(shrink_level, MAP, pyramid_setup, 1, 0)                                                      \
+    X(sharpen_atlas, MAP, pyramid_setup, 2, 0)                                                     \
+    X(list_far_windows, MAP, pyramid_setup, 2, 0)                                                  \
+    X(choose_and_list, MAP, vector_setup, 5, 0)                                                    \
+    X(judge_vector, MAP, vector_setup, 7, 0)                                                       \
+    X(settle_vector, MAP, vector_setup, 5, 0)
+
+enum { VECTOR_STAGES(STAGE_NUMBER) };
+
+#endif
