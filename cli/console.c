@@ -1,5 +1,6 @@
 #include "console.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -128,6 +129,21 @@ static const char *plural(int64_t count) {
     return count == 1 ? "" : "s";
 }
 
+/* Returns whether there are vectors, and none is trusted. */
+static bool report_trust(const spx_run_report *report) {
+    if (report->trusted_vectors > 0)
+        spx_log(SPX_LOG_INFO,
+                "%.1f%% of %lld vectors are trusted, and the largest of those is %.2f px",
+                floor(1000.0 * (double)report->trusted_vectors / (double)report->vectors) / 10,
+                (long long)report->vectors, report->largest_displacement);
+    else if (report->vectors > 0)
+        spx_log(SPX_LOG_WARNING,
+                "none of the %lld vectors is trusted; check that the frames show particles, that "
+                "they are paired rightly, and that the first window is over twice the motion",
+                (long long)report->vectors);
+    return report->vectors > 0 && report->trusted_vectors == 0;
+}
+
 int report_run(spx_status status, const spx_run_params *params, const spx_run_report *report) {
     const long long written = report->written, kept = written + report->resumed;
     if (written > 0 && report->limiter)
@@ -136,13 +152,14 @@ int report_run(spx_status status, const spx_run_params *params, const spx_run_re
                 report->limiter);
     else if (status == SPX_OK && report->resumed)
         spx_log(SPX_LOG_INFO, "%s is complete already", params->output);
+    const bool trusts_nothing = report_trust(report);
     const bool skipped = report->skipped_frames > 0 || report->lost > 0;
     if (skipped && kept > 0)
         spx_log(SPX_LOG_WARNING, "%lld frame%s skipped, and the output lacks %lld %s%s",
                 (long long)report->skipped_frames, plural(report->skipped_frames),
                 (long long)report->lost, job, plural(report->lost));
     if (status == SPX_OK)
-        return skipped ? EXIT_SKIPPED : EXIT_DONE;
+        return skipped || trusts_nothing ? EXIT_SKIPPED : EXIT_DONE;
 
     const int exit_status = exit_status_of(status);
     const bool resumable = params->on_record && params->input_count > 0 &&

@@ -22,7 +22,12 @@ typedef struct spx_run_report {
     int64_t skipped_frames;
     double seconds;      /* since the plan was ready */
     const char *limiter; /* at the end: "reading", "measuring" or "writing" */
-    uint64_t reserved[16];
+    int64_t untrusted;   /* results that were written with nothing trusted in them */
+
+    /* Of PIV, at the end: all that the output holds, and the largest that is trusted, in px. */
+    int64_t vectors, trusted_vectors;
+    double largest_displacement;
+    uint64_t reserved[12];
 } spx_run_report;
 
 /* How results are converted before they are written. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/c_locale.h"
 #include "io/decimal.h"
 #include "io/record_file.h"
 
@@ -18,6 +19,8 @@ typedef struct cell {
 typedef struct csv_sink {
     const sink_spec *spec;
     record_file file;
+    bool is_ours; /* it was begun or scanned, so its notes may be changed */
+    bool has_grown;
     char header[LONGEST_ROW];
     cell *coordinates[SPX_MAX_AXES];
     char buffer[BUFFER_BYTES + LONGEST_ROW];
@@ -59,6 +62,7 @@ static spx_status create(const sink_spec *spec, void **sink) {
     TRY(blank_sink(spec, sink));
     csv_sink *self = *sink;
     TRY(record_file_begin(&self->file, spec->notes));
+    self->is_ours = self->has_grown = true;
     return put_header(self);
 }
 
@@ -70,12 +74,26 @@ static bool is_row(const char *line, size_t length, int commas, int64_t *job) {
     return end > line && *end == ',' && commas == 0 && strlen(line) == length;
 }
 
+/* The row is whole, and its first columns after the coordinates are u, v and the flag. */
+static void tally_row(const sink_spec *spec, const char *line, flow_tally *tally) {
+    double values[3];
+    for (int i = 0; i < spec->plan.axis_count; i++)
+        line = strchr(line, ',') + 1;
+    for (int i = 0; i < LENGTH(values); i++) {
+        line = strchr(line, ',') + 1;
+        values[i] = strtod(line, NULL);
+    }
+    const double factor = spec->units.factors[SPX_DISPLACEMENT];
+    tally_vector(tally, values[0] / factor, values[1] / factor, values[2] != 0);
+}
+
 /* Only the end may be incomplete. Anything else was edited, and cutting there would lose work. */
 static spx_status scan(csv_sink *self, FILE *stream, char **line, sink_contents *contents) {
     const size_t points = record_points(&self->spec->plan);
     const int commas = self->spec->plan.axis_count + column_count(self->spec->method);
     size_t capacity = 0, row = 0;
     int64_t number = 0, current = -1;
+    flow_tally so_far = {0};
     for (ssize_t length;
          (length = getline(line, &capacity, stream)) > 0 && (*line)[length - 1] == '\n';) {
         int64_t job = -1;
@@ -86,7 +104,11 @@ static spx_status scan(csv_sink *self, FILE *stream, char **line, sink_contents 
             return FAIL(SPX_ERROR_INPUT, "line %lld is not as it was written", (long long)number);
         current = job;
         self->file.size += length;
+        if (number > 1 && self->spec->tally)
+            tally_row(self->spec, *line, &so_far);
         if (number > 1 && ++row == points) {
+            if (self->spec->tally)
+                *self->spec->tally = so_far;
             row = 0;
             *contents = (sink_contents){contents->records + 1, job};
         }
@@ -103,11 +125,14 @@ static spx_status reopen(const sink_spec *spec, sink_contents *contents, void **
     if (!stream)
         return FAIL(SPX_ERROR_INPUT, "it cannot be read (%m)");
     char *line = NULL;
+    const locale_t previous = enter_c_locale();
     const spx_status status = scan(self, stream, &line, contents);
+    leave_c_locale(previous);
     free(line);
     fclose(stream);
     TRY(status);
     TRY(record_file_cut_back(&self->file));
+    self->is_ours = true;
     return self->file.size == 0 ? put_header(self) : SPX_OK;
 }
 
@@ -153,8 +178,15 @@ static char *put_row(const csv_sink *self, const spx_record *record, size_t poin
     return text;
 }
 
+static bool notes_tally(const csv_sink *self) {
+    return self->spec->tally && self->is_ours && !self->file.is_standard;
+}
+
 static spx_status write_record(void *sink, const spx_record *record) {
     csv_sink *self = sink;
+    if (!self->has_grown && notes_tally(self)) /* so that a kill leaves no earlier run's */
+        TRY(note_tally_beside(self->spec->path, NULL));
+    self->has_grown = true;
     const size_t points = record_points(&self->spec->plan);
     cell job = {0};
     end_cell(&job, put_whole(job.text, record->tag));
@@ -171,11 +203,13 @@ static spx_status write_record(void *sink, const spx_record *record) {
 
 static spx_status close_sink(void *sink) {
     csv_sink *self = sink;
+    const spx_status noted =
+        notes_tally(self) ? note_tally_beside(self->spec->path, self->spec->tally) : SPX_OK;
     const spx_status status = record_file_close(&self->file);
     for (int axis = 0; axis < SPX_MAX_AXES; axis++)
         free(self->coordinates[axis]);
     free(self);
-    return status;
+    return status == SPX_OK ? noted : status;
 }
 
 const sink_format csv_format = {{NOTES_ENDING}, read_notes_beside, create,

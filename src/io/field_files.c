@@ -96,8 +96,10 @@ static spx_status create(const sink_spec *spec, void **sink) {
 }
 
 static spx_status close_sink(void *sink) {
+    const field_sink self = *(field_sink *)sink;
     free(sink);
-    return SPX_OK;
+    return self.has_notes && self.spec->tally ? note_tally_beside(self.spec->path, self.spec->tally)
+                                              : SPX_OK;
 }
 
 static spx_status save_notes(const sink_spec *spec) {

@@ -19,6 +19,8 @@ typedef struct netcdf_sink {
     int file;
     off_t start; /* of the records */
     uint32_t records;
+    bool is_ours; /* it was begun or checked, so its notes may be changed */
+    bool has_grown;
     size_t record_words;
     uint32_t words[]; /* one record, big-endian */
 } netcdf_sink;
@@ -67,13 +69,34 @@ static spx_status create(const sink_spec *spec, void **sink) {
         TRY(hold_file(*sink, spec->path));
     TRY(draft_begin(&file, spec->path));
     const spx_status status = begin_file(*sink, file.hidden);
-    return draft_conclude(&file, status);
+    TRY(draft_conclude(&file, status));
+    netcdf_sink *self = *sink;
+    self->is_ours = self->has_grown = true;
+    return SPX_OK;
 }
 
 static spx_status read_word(const netcdf_sink *self, off_t place, uint32_t *word) {
     if (pread(self->file, word, WORD, place) != WORD)
         return FAIL(SPX_ERROR_INPUT, "it is cut short before its first record");
     *word = be32toh(*word);
+    return SPX_OK;
+}
+
+/* The first columns of a record are u, v and the flag. */
+static spx_status tally_stored(netcdf_sink *self) {
+    const size_t points = record_points(&self->spec->plan), bytes = 3 * points * WORD;
+    const double factor = self->spec->units.factors[SPX_DISPLACEMENT];
+    for (uint32_t record = 0; record < self->records; record++) {
+        if (pread(self->file, self->words, bytes, place_of(self, record)) != (ssize_t)bytes)
+            return FAIL(SPX_ERROR_INPUT, "it cannot be read (%m)");
+        for (size_t i = 0; i < points; i++) {
+            float motion[2];
+            memcpy(motion, (uint32_t[]){be32toh(self->words[i]), be32toh(self->words[points + i])},
+                   sizeof motion);
+            tally_vector(self->spec->tally, motion[0] / factor, motion[1] / factor,
+                         self->words[2 * points + i]);
+        }
+    }
     return SPX_OK;
 }
 
@@ -90,9 +113,12 @@ static spx_status reopen(const sink_spec *spec, sink_contents *contents, void **
     uint32_t last_job;
     TRY(read_word(self, place_of(self, self->records) - WORD, &last_job));
     *contents = (sink_contents){self->records, last_job};
+    if (spec->tally)
+        TRY(tally_stored(self));
     int error = count_records(self);
     if (!error && ftruncate(self->file, place_of(self, self->records)) != 0)
         error = errno;
+    self->is_ours = !error;
     return error ? cannot_write(spec->path, error) : SPX_OK;
 }
 
@@ -119,6 +145,9 @@ static spx_status write_record(void *sink, const spx_record *record) {
     if (record->tag > INT32_MAX)
         return FAIL(SPX_ERROR_OUTPUT, "%s can number no more records; start another file",
                     spec->path);
+    if (!self->has_grown && spec->tally) /* so that a kill leaves no earlier run's */
+        TRY(netcdf_note_tally(spec->path, NULL));
+    self->has_grown = true;
     const size_t points = record_points(&spec->plan);
     for (size_t i = 0; spec->method->columns[i].name; i++)
         put_column(record->columns[i], points,
@@ -142,8 +171,11 @@ static spx_status write_record(void *sink, const spx_record *record) {
 
 static spx_status close_sink(void *sink) {
     netcdf_sink *self = sink;
+    const sink_spec *spec = self->spec;
+    const spx_status noted =
+        self->is_ours && spec->tally ? netcdf_note_tally(spec->path, spec->tally) : SPX_OK;
     const bool failed = self->file >= 0 && close(self->file) != 0;
-    const spx_status status = failed ? cannot_write(self->spec->path, errno) : SPX_OK;
+    const spx_status status = failed ? cannot_write(spec->path, errno) : noted;
     free(self);
     return status;
 }

@@ -80,11 +80,30 @@ spx_status netcdf_find(const netcdf_file *file, const char *name, const char *co
     return SPX_OK;
 }
 
+/* A tally's notes are padded with zeros, which readers drop, so that they can change in place. */
+static spx_status put_note(const netcdf_file *file, const note *own) {
+    if (!is_tally_note(own->name))
+        return netcdf_put_text(file, NC_GLOBAL, own->name, own->text);
+    char padded[TALLY_NOTE_LENGTH + 1] = "";
+    snprintf(padded, sizeof padded, "%s", own->text);
+    return netcdf_wrote(file,
+                        nc_put_att_text(file->id, NC_GLOBAL, own->name, TALLY_NOTE_LENGTH, padded));
+}
+
 spx_status netcdf_put_notes(const netcdf_file *file, const notes *described) {
     for (const note *next = described->entries; next < described->entries + described->count;
          next++)
-        TRY(netcdf_put_text(file, NC_GLOBAL, next->name, next->text));
+        TRY(put_note(file, next));
     return SPX_OK;
+}
+
+spx_status netcdf_put_tally(const netcdf_file *file, const flow_tally *tally) {
+    notes own = {0};
+    spx_status status = note_tally(tally, &own);
+    if (status == SPX_OK)
+        status = netcdf_put_notes(file, &own);
+    notes_free(&own);
+    return status;
 }
 
 static spx_status get_note(int id, int index, notes *stored) {

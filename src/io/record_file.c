@@ -63,6 +63,19 @@ spx_status record_file_begin(record_file *self, const notes *described) {
     return self->is_standard ? SPX_OK : notes_save(described, name);
 }
 
+spx_status note_tally_beside(const char *path, const flow_tally *tally) {
+    char name[PATH_MAX];
+    name_notes(path, name);
+    notes stored = {0};
+    spx_status status = notes_load(&stored, name);
+    if (status == SPX_OK)
+        status = note_tally(tally, &stored);
+    if (status == SPX_OK)
+        status = notes_save(&stored, name);
+    notes_free(&stored);
+    return status;
+}
+
 spx_status read_notes_beside(const char *path, notes *stored) {
     char name[PATH_MAX];
     struct stat status;

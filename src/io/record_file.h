@@ -34,6 +34,9 @@ spx_status record_file_complete(record_file *self, const void *start, const void
  * the wrong notes. */
 spx_status record_file_begin(record_file *self, const notes *described);
 
+/* Puts a tally into the notes beside a file, or without one, says that it is unknown. */
+spx_status note_tally_beside(const char *path, const flow_tally *tally);
+
 /* A sink_format's `read_notes`. */
 spx_status read_notes_beside(const char *path, notes *stored);
 

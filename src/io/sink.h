@@ -2,8 +2,7 @@
 #ifndef SUBPIX_IO_SINK_H
 #define SUBPIX_IO_SINK_H
 
-#include "io/notes.h"
-#include "subpix/run.h"
+#include "io/tally.h"
 
 /* Raised when a file that an earlier release wrote would be read differently. */
 #define FORMAT_VERSION "1"
@@ -22,6 +21,8 @@ typedef struct sink_spec {
     bool is_stamped;             /* each record has a stamp, which follows its columns */
     void *owner;                 /* for a format that is its caller's own */
     double stored_pixel_size;    /* as spx_source_pixel_size() */
+    /* Or NULL. A sink adds what a reopened file holds, and notes the whole when it is closed. */
+    flow_tally *tally;
 } sink_spec;
 
 /* The whole records that a file holds. */

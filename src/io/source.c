@@ -15,6 +15,26 @@ spx_status source_open(const char *const *inputs, int count, stop_check stop, sp
     return status;
 }
 
+spx_status source_open_again(const spx_source *first, spx_source **source) {
+    spx_source *self = *source = calloc(1, sizeof *self);
+    part *parts = self ? calloc((size_t)first->files.count, sizeof *parts) : NULL;
+    if (!parts)
+        return OUT_OF_MEMORY();
+    *self = (spx_source){first->files, first->stop, .borrows_files = true};
+    self->files.parts = parts;
+    for (int i = 0; i < first->files.count; i++) {
+        parts[i] = first->files.parts[i];
+        parts[i].pipe = NULL;
+    }
+    return SPX_OK;
+}
+
+static void return_files(catalogue *files) {
+    for (int i = 0; i < files->count; i++)
+        pipe_close(files->parts[i].pipe);
+    free(files->parts);
+}
+
 spx_status spx_source_open(const char *const *inputs, int count, spx_source **source) {
     REQUIRE(inputs && source);
     return source_open(inputs, count, (stop_check){0}, source);
@@ -24,7 +44,7 @@ void spx_source_close(spx_source **source) {
     if (!source || !*source)
         return;
     decoder_free(&(*source)->reader);
-    catalogue_free(&(*source)->files);
+    ((*source)->borrows_files ? return_files : catalogue_free)(&(*source)->files);
     free((*source)->pixels);
     free(*source);
     *source = NULL;

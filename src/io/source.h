@@ -15,6 +15,7 @@ struct spx_source {
     decoder reader;  /* these two serve spx_source_read() */
     void *pixels;
     bool peeking;
+    bool borrows_files; /* their names and layouts are another source's */
 };
 
 typedef struct frame_claim {
@@ -24,6 +25,10 @@ typedef struct frame_claim {
 } frame_claim;
 
 spx_status source_open(const char *const *inputs, int count, stop_check stop, spx_source **source);
+
+/* A second cursor at the first frame, over files that can be read again. Close it before `first`.
+ */
+spx_status source_open_again(const spx_source *first, spx_source **source);
 
 /* Both name the frame in their message. SPX_ERROR_INPUT concerns that frame alone. */
 spx_status source_claim(spx_source *self, void *pixels, frame_claim *claim);

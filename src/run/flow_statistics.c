@@ -61,6 +61,7 @@ spx_status flow_moments_save(const flow_moments *moments, const sink_spec *spec,
     sink_spec own = *spec;
     own.method = &method;
     own.path = path;
+    own.tally = NULL;
     const spx_status status = write_one_record(&own, &record);
     free(planes);
     return status;

@@ -119,19 +119,26 @@ static spx_status gather(merger *self, bool are_listed) {
                  : SPX_OK;
 }
 
-/* The first shard's notes, but naming every device. */
+/* The first shard's notes, but naming every device, and with the tally of all. */
 static spx_status describe(merger *self, const sink_format *format, const joining *job) {
     char devices[2048] = "";
+    flow_tally tally = {0};
+    int tallied = 0;
     for (int i = 0; i < job->count; i++) {
         notes *own = i ? &self->stored : &self->described;
         notes_free(own);
         if (format->read_notes(job->parts[i], own) != SPX_OK)
             return FAIL(SPX_ERROR_INPUT, "%s: %s", job->parts[i], spx_last_error());
+        tallied += add_noted_tally(&tally, own);
         const char *device = notes_find(own, "device");
         if (device && !strstr(devices, device))
             snprintf(devices + strlen(devices), sizeof devices - strlen(devices), "%s%s",
                      *devices ? ", " : "", device);
     }
+    if (tallied)
+        TRY(note_tally(tallied == job->count ? &tally : NULL, &self->described));
+    if (tallied == job->count)
+        report_tally(&tally, self->report);
     TRY(notes_set(&self->described, "device", devices));
     return notes_set(&self->described, SHARD_NOTE, "none");
 }

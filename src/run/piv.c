@@ -30,7 +30,8 @@ const spx_option *spx_piv_job_options(void) {
     static const spx_option options[] = {
         {INPUT_FILE(mask, "IMAGE"), .help = "not 0 is left out; a stack or folder has one a pair"},
         {SWITCH(mask_keeps), .help = "not 0 is kept instead"},
-        {INPUT_FILE(background, "min|mean|IMAGE"), .help = "to take from each frame"},
+        {INPUT_FILE(background, "min|mean|off|IMAGE"),
+         .help = "to take from each frame; else still things are found"},
         {TEXT(statistics, "FILE"), .traits = SPX_OPTION_OUTPUT | SPX_OPTION_UNSAVED,
          .help = "the mean flow and the Reynolds stresses, as .csv or .nc"},
         {0},
@@ -78,6 +79,11 @@ static spx_status fetch(void *plan, double timeout, spx_record *record) {
     return spx_piv_record(self->recorder, &field, record);
 }
 
+static spx_status survey(void *owner, const spx_source *source, const schedule *plan) {
+    piv_run *self = owner;
+    return piv_images_survey(&self->images, source, plan, &self->params);
+}
+
 static void keep_plan(void *plan) {
     (void)plan;
 }
@@ -96,6 +102,7 @@ static spx_status end_pass(const sink_spec *spec) {
     if (!self->is_done)
         return piv_images_rewind(&self->images);
     TRY(spx_piv_record(self->recorder, &field, &record));
+    tally_record(spec->tally, &record, record_points(&spec->plan));
     TRY(write_one_record(spec, &record));
     if (self->callers->on_record)
         self->callers->on_record(self->callers->user, &spec->plan, &spec->units, &record);
@@ -114,7 +121,8 @@ static spx_status run_ensemble(piv_run *self, const spx_method *method, spx_run_
     TRY(sink_format_of(own.output, method, &format));
     if (self->params.passes[1])
         TRY(check_rereadable(&own, "an ensemble of several passes"));
-    run_target target = {&into_sums, self, end_pass, .masks = mask_count(self)};
+    run_target target = {
+        &into_sums, self, end_pass, .masks = mask_count(self), .tallies = true, .survey = survey};
     for (; !self->is_done; target.is_repeated = true) {
         const spx_status status = run_into(&target, method, self, &own, report);
         if (status != SPX_OK)
@@ -149,8 +157,13 @@ static spx_status load_and_run(piv_run *self, spx_run_report *report) {
     TRY(piv_images_load(&self->images, self->job, self->callers, &self->params));
     if (self->params.ensemble)
         return run_ensemble(self, &method, report);
-    const run_target target = {NULL, self, save_statistics, .finishes_when_stopped = true,
-                               .masks = mask_count(self)};
+    const run_target target = {NULL,
+                               self,
+                               save_statistics,
+                               .finishes_when_stopped = true,
+                               .masks = mask_count(self),
+                               .tallies = true,
+                               .survey = survey};
     return run_into(&target, &method, self, self->callers, report);
 }
 

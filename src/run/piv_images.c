@@ -4,10 +4,7 @@
 #include <string.h>
 
 #include "base/image.h"
-#include "run/schedule.h"
-
-/* Of fewer frames, a background would hold their particles. */
-enum { FEWEST_FOR_MINIMUM = 2, FEWEST_FOR_MEAN = 3 };
+#include "run/background.h"
 
 static spx_status read_mask(piv_images *self, spx_image *mask) {
     spx_image frame;
@@ -49,81 +46,35 @@ static spx_status load_masks(piv_images *self, spx_piv_params *params) {
     return params->mask ? read_mask(self, &self->fixed_mask) : SPX_OK;
 }
 
-static void add_frame(const spx_image *frame, bool is_mean, int count, double *values) {
-    for (int i = 0; i < frame->width * frame->height; i++) {
-        const double value = pixel_value(frame->data, i, frame->type);
-        values[i] = count == 1 ? value
-                    : is_mean  ? values[i] + (value - values[i]) / count
-                               : MIN(values[i], value);
-    }
-}
-
-/* The two pulses of a laser differ, so alternate pairs get a background for each. */
-static spx_status sum_up(piv_images *self, spx_source *source, const schedule *plan, bool is_mean,
-                         double *values) {
-    const frame_shape shape = source->files.shape;
-    const int pixels = shape.width * shape.height,
-              fewest = is_mean ? FEWEST_FOR_MEAN : FEWEST_FOR_MINIMUM;
-    const int sides =
-        plan->stride == 2 && plan->gap % 2 && plan->end - plan->first >= 2 * fewest ? 2 : 1;
-    int counts[2] = {0};
-    TRY(source_seek(source, plan->first));
-    while (source->next < plan->end) {
-        const int side = (int)((source->next - plan->first) % sides);
-        spx_image frame;
-        const spx_status status = spx_source_read(source, &frame);
-        if (stop_wanted(&source->stop))
-            return FAIL(SPX_INTERRUPTED, "stopped");
-        if (status == SPX_EMPTY)
-            break;
-        if (status == SPX_OK)
-            add_frame(&frame, is_mean, ++counts[side], values + side * pixels);
-        else if (status != SPX_ERROR_INPUT)
-            return status;
-    }
-    for (int side = 0; side < sides; side++) {
-        float *floats = malloc((size_t)pixels * sizeof *floats);
-        self->backgrounds[side] = (spx_image){floats, shape.width, shape.height, 0, SPX_F32};
-        if (!floats)
-            return OUT_OF_MEMORY();
-        if (counts[side] < fewest)
-            return FAIL(SPX_ERROR_INPUT, "that background needs %d frames or more", fewest);
-        for (int i = 0; i < pixels; i++)
-            floats[i] = (float)values[side * pixels + i];
-    }
-    return SPX_OK;
-}
-
-static spx_status find_background(piv_images *self, const spx_run_params *run, bool is_mean) {
-    TRY(check_rereadable(run, "a background of the frames"));
-    spx_source *source;
-    schedule plan;
-    TRY(source_open(run->inputs, run->input_count, (stop_check){run->should_stop, run->user},
-                    &source));
-    const frame_shape shape = source->files.shape;
-    double *values = calloc(2 * frame_bytes(shape) / shape.type, sizeof *values);
-    spx_status status = values ? make_schedule(source, 2, run, &plan) : OUT_OF_MEMORY();
-    if (status == SPX_OK)
-        status = sum_up(self, source, &plan, is_mean, values);
-    free(values);
-    spx_source_close(&source);
-    return status;
-}
-
 static uint64_t hash_image(uint64_t hash, const spx_image *image) {
     return hash_bytes(hash, image->data, (size_t)image->height * image_row_bytes(image));
+}
+
+static bool asks_for(const piv_images *self, const char *word) {
+    return strcmp(self->job->background, word) == 0;
 }
 
 spx_status piv_images_load(piv_images *self, const spx_piv_job *job, const spx_run_params *run,
                            spx_piv_params *params) {
     self->job = job;
-    const bool is_mean = strcmp(job->background, "mean") == 0;
     if (*job->mask)
         TRY(load_masks(self, params));
-    if (is_mean || strcmp(job->background, "min") == 0)
-        TRY(find_background(self, run, is_mean));
-    else if (*job->background)
-        TRY(spx_image_load(job->background, self->backgrounds));
+    if (asks_for(self, "min") || asks_for(self, "mean"))
+        return check_rereadable(run, "a background of the frames");
+    self->finds_background = asks_for(self, "") && !params->backgrounds[0] && is_rereadable(run);
+    return asks_for(self, "") || asks_for(self, "off")
+               ? SPX_OK
+               : spx_image_load(job->background, self->backgrounds);
+}
+
+spx_status piv_images_survey(piv_images *self, const spx_source *source, const schedule *plan,
+                             spx_piv_params *params) {
+    if (self->finds_background)
+        TRY(make_backgrounds(source, plan, BACKGROUND_FOUND, self->backgrounds));
+    else if (asks_for(self, "min") || asks_for(self, "mean"))
+        TRY(make_backgrounds(source, plan,
+                             asks_for(self, "min") ? BACKGROUND_MINIMUM : BACKGROUND_MEAN,
+                             self->backgrounds));
     uint64_t hash = HASH_START;
     for (int side = 0; side < 2 && self->backgrounds[side].data; side++)
         hash = hash_image(hash, params->backgrounds[side] = &self->backgrounds[side]);

@@ -2,8 +2,7 @@
 #ifndef SUBPIX_RUN_PIV_IMAGES_H
 #define SUBPIX_RUN_PIV_IMAGES_H
 
-#include "io/source.h"
-#include "subpix/run.h"
+#include "run/schedule.h"
 
 /* Start from zeros. */
 typedef struct piv_images {
@@ -13,12 +12,15 @@ typedef struct piv_images {
     int ring_length;
     int64_t masks_read;
     spx_image fixed_mask, backgrounds[2];
+    bool finds_background;
     char fingerprint[32];
 } piv_images;
 
-/* Points `params` at what it loads or works out. */
+/* These two point `params` at what they load, and at what they work out from the recording. */
 spx_status piv_images_load(piv_images *self, const spx_piv_job *job, const spx_run_params *run,
                            spx_piv_params *params);
+spx_status piv_images_survey(piv_images *self, const spx_source *source, const schedule *plan,
+                             spx_piv_params *params);
 
 /* Pairs come in order. The mask is valid while its pair is in flight. */
 spx_status piv_images_mask(piv_images *self, int64_t pair, spx_image *mask);

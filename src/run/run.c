@@ -31,6 +31,7 @@ typedef struct run {
     void *plan;
     spx_method with_columns; /* the method, if its plan adds to them */
     notes notes;
+    flow_tally tally;
     sink_spec spec;
     const run_target *target;
     const sink_format *format;
@@ -158,6 +159,8 @@ static spx_status deliver(void *context, const spx_record *record) {
     if (self->format->write)
         TRY(self->format->write(self->sink, record));
     self->report->written++;
+    if (self->spec.tally)
+        tally_record(self->spec.tally, record, record_points(&self->spec.plan));
     if (self->keeps_checkpoints && seconds_now() > self->checkpoint_time) {
         TRY(checkpoint_save(&self->spec, record));
         self->checkpoint_time = seconds_now() + CHECKPOINT_SECONDS;
@@ -310,6 +313,8 @@ static spx_status open_and_measure(run *self) {
     }
     if (self->schedule.end != NO_END)
         self->report->total = jobs_before(&self->schedule, self->schedule.end);
+    if (self->target->survey && !self->target->is_repeated)
+        TRY(self->target->survey(self->target->owner, self->source, &self->schedule));
     TRY(make_plan(self));
     if (params->shard_count)
         TRY(begin_shard(self));
@@ -349,9 +354,11 @@ spx_status run_into(const run_target *target, const spx_method *method, const vo
     self.spec = (sink_spec){.path = params->output,
                             .method = method,
                             .notes = &self.notes,
+                            .tally = target->tallies ? &self.tally : NULL,
                             .owner = target->owner,
                             .may_replace = params->force};
     spx_status status = open_and_measure(&self);
+    report_tally(&self.tally, report);
 
     char message[2 * PATH_MAX];
     snprintf(message, sizeof message, "%s", spx_last_error());

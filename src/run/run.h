@@ -3,6 +3,7 @@
 #define SUBPIX_RUN_RUN_H
 
 #include "io/sink.h"
+#include "run/schedule.h"
 
 /* Each may be NULL or 0. */
 typedef struct run_target {
@@ -13,6 +14,9 @@ typedef struct run_target {
     bool finishes_when_stopped;                  /* too, if there was a record */
     bool is_repeated; /* over the same frames, so its pairs and devices are not logged again */
     int64_t masks;    /* that the caller has, one for each job; or 0 */
+    bool tallies;     /* its records are flow fields, whose trusted vectors are counted */
+    /* Sees the whole recording before the plan is made, whatever share this run will take. */
+    spx_status (*survey)(void *owner, const spx_source *source, const schedule *plan);
 } run_target;
 
 /* As spx_run(). */

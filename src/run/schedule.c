@@ -55,14 +55,26 @@ spx_status make_schedule(spx_source *source, int frames_per_job, const spx_run_p
     return SPX_OK;
 }
 
-spx_status check_rereadable(const spx_run_params *params, const char *purpose) {
+/* The first input that is a pipe or a camera, or NULL. */
+static const char *find_stream(const spx_run_params *params) {
     for (int i = 0; i < params->input_count; i++) {
         const char *input = params->inputs[i];
         struct stat status;
         if (strcmp(input, "-") == 0 || is_camera_name(input) ||
             (stat(input, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
-            return FAIL(SPX_ERROR_ARGUMENT,
-                        "%s reads them again, which %s cannot be; save them first", purpose, input);
+            return input;
     }
-    return SPX_OK;
+    return NULL;
+}
+
+bool is_rereadable(const spx_run_params *params) {
+    return !find_stream(params);
+}
+
+spx_status check_rereadable(const spx_run_params *params, const char *purpose) {
+    const char *stream = find_stream(params);
+    return stream
+               ? FAIL(SPX_ERROR_ARGUMENT,
+                      "%s reads them again, which %s cannot be; save them first", purpose, stream)
+               : SPX_OK;
 }

@@ -23,6 +23,8 @@ spx_status make_schedule(spx_source *source, int frames_per_job, const spx_run_p
 /* Logs the first pair, and what speaks against the pairing. */
 void announce_pairs(const spx_source *source, const schedule *plan);
 
+bool is_rereadable(const spx_run_params *params);
+
 /* Refuses pipes and cameras for `purpose`, which reads the frames more than once. */
 spx_status check_rereadable(const spx_run_params *params, const char *purpose);
 
