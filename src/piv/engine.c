@@ -275,7 +275,8 @@ static spx_status add_uncertainty(const piv_engine *self, const piv_lane *lane, 
     pass.predictor = pass.carried;
     TRY(self->stages->warp(self->fused, &pass));
     TRY(load_frames(work, &pass.warped, NULL, NULL, frames));
-    TRY(high_pass(work, frames, LEVEL_BLUR));
+    if (!flattens(self->params)) /* the user's high-pass may be a weak one */
+        TRY(high_pass(work, frames, LEVEL_BLUR));
     const plane_setup planes = {.width = size.x, .height = size.y};
     const plane_stack parts = {size, frames->spare[1], {frames->spare[0], frames->spare[1]}};
     device_memory blurred;
@@ -286,8 +287,11 @@ static spx_status add_uncertainty(const piv_engine *self, const piv_lane *lane, 
                                 .pixels = size.x * size.y,
                                 .smoothing_gain =
                                     (float)(1 / (4 * M_PI * COVARIANCE_BLUR * COVARIANCE_BLUR))};
-    return RUN_STAGE(work->stages, find_uncertainty, box_of(pass.grid.columns, pass.grid.rows, 2),
-                     setup, frames->planes, blurred, pass.field);
+    const place both = box_of(pass.grid.columns, pass.grid.rows, 2);
+    _Static_assert(2 * ERROR_KINDS <= PEAK_PLANES, "the errors take the place of the peaks");
+    TRY(RUN_STAGE_ON(NULL, VECTORS_PER_PIECE, work->stages, find_errors, both, setup,
+                     frames->planes, blurred, pass.predictor, pass.peaks));
+    return RUN_STAGE(work->stages, find_uncertainty, both, setup, pass.peaks, pass.field);
 }
 
 static spx_status refine(const piv_engine *self, piv_lane *lane, const piv_pass *pass,

@@ -7,6 +7,7 @@
 #include "piv/prepare.cl"
 
 #include "piv/screen.cl"
+#include "piv/uncertainty.cl"
 
 #include "piv/dense.cl"
 #include "piv/windows.cl"

@@ -43,6 +43,9 @@ typedef struct screen_setup {
     float smoothing_gain; /* of the variance of white noise */
 } screen_setup;
 
+/* What find_errors() leaves for each vector, each as a plane for u and one for v. */
+enum { ERROR_RANDOM, ERROR_MISSED, ERROR_MISSED_NOISE, ERROR_KINDS };
+
 #define PIV_STAGES(X)                                                                              \
     X(clear_planes, MAP, plane_setup, 1, 0)                                                        \
     X(prepare_frame, MAP, plane_setup, 4, 0)                                                       \
@@ -59,7 +62,8 @@ typedef struct screen_setup {
     X(find_peak, MAP, window_setup, 5, 0)                                                          \
     X(screen_vector, MAP, screen_setup, 3, 0)                                                      \
     X(find_asymmetry, MAP, plane_setup, 2, 0)                                                      \
-    X(find_uncertainty, MAP, screen_setup, 3, 0)                                                   \
+    X(find_errors, MAP, screen_setup, 4, 0)                                                        \
+    X(find_uncertainty, MAP, screen_setup, 2, 0)                                                   \
     DENSE_STAGES(X)
 
 enum { PIV_STAGES(STAGE_NUMBER) };
