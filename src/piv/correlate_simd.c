@@ -74,6 +74,17 @@ VECTOR_INLINE void gather_row(const window_corners *corners, const window_corner
     sums->squares += squares;
 }
 
+/* A window's rows lie a page or more apart, where the processor does not look ahead by itself. */
+enum { ROWS_AHEAD = 4, FLOATS_PER_LINE = 16 };
+
+VECTOR_INLINE void prefetch_row(const window_corners *corners, int y, int size) {
+    for (int x = size - 1; x >= size / 2; x -= FLOATS_PER_LINE) {
+        SPX_UNROLL
+        for (int lane = 0; lane < LANES; lane++)
+            __builtin_prefetch(corners->lanes[lane] + y * corners->pitch + x);
+    }
+}
+
 /* Leaves twice the spectrum of each row in `spectrum`. */
 static window_sums transform_rows(const window_corners *corners, const window_corners *subtracted,
                                   vfloat gains, int size, phasor *spectrum) {
@@ -82,6 +93,8 @@ static window_sums transform_rows(const window_corners *corners, const window_co
     for (int y = 0; y < size; y += 2) {
         phasor line[LARGEST_FFT];
         for (int part = 0; part < 2; part++) {
+            if (y + ROWS_AHEAD < size)
+                prefetch_row(corners, y + part + ROWS_AHEAD, size);
             if (subtracted)
                 gather_row(corners, subtracted, gains, y + part, size, &sums,
                            (vfloat *)line + part);
