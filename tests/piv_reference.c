@@ -1,134 +1,113 @@
 #include "piv_reference.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-enum { LARGEST = 64 };
+typedef double square[LARGEST_REFERENCE][LARGEST_REFERENCE];
 
-typedef double square[LARGEST][LARGEST];
+piv_grid grid_for(int width, int height, int window, int step) {
+    return (piv_grid){(width - window) / step + 1,
+                      (height - window) / step + 1,
+                      {window, window},
+                      {(float)(window - 1) / 2, (float)(window - 1) / 2},
+                      {(float)step, (float)step}};
+}
+
+void *add_planes(stage_bench *bench, piv_grid grid, int planes, device_memory *memory) {
+    return add_buffer(bench, sizeof(float) * (size_t)planes * (size_t)vector_count(grid), memory);
+}
+
+float *add_predictor(stage_bench *bench, piv_grid grid, double reach, device_memory *memory) {
+    float *planes = add_planes(bench, grid, PREDICTOR_PLANES, memory);
+    for (int i = 0; i < PREDICTOR_PLANES * vector_count(grid); i++)
+        planes[i] = (float)between(bench, -reach, reach);
+    return planes;
+}
 
 static int clamped(int value, int length) {
     return MAX(0, MIN(length - 1, value));
 }
 
-/* Cuts a window with a mean of 0 and an energy of 1. False if it has no signal. */
-static bool cut_window(const spx_image *image, piv_grid grid, int index, square window) {
-    const int size = grid.window[0];
+/* The mean of the finite pixels in the blocks of 4 x 4 up to `reach` from one, weighted 1 2 1. */
+static double mean_of_blocks(const spx_image *frame, int column, int row, int reach) {
+    double sum = 0, total = 0;
+    for (int y = MAX(4 * (row - reach), 0); y < MIN(4 * (row + reach + 1), frame->height); y++) {
+        for (int x = MAX(4 * (column - reach), 0); x < MIN(4 * (column + reach + 1), frame->width);
+             x++) {
+            const double value = get_pixel(frame, x, y);
+            const int weight = (2 - abs(x / 4 - column)) * (2 - abs(y / 4 - row));
+            sum += isfinite(value) ? weight * value : 0;
+            total += isfinite(value) ? weight : 0;
+        }
+    }
+    return sum / total;
+}
+
+double reference_block_mean(const spx_image *frame, int column, int row) {
+    return mean_of_blocks(frame, column, row, 0);
+}
+
+double reference_flatten(const spx_image *frame, int x, int y) {
+    const double across = (x - 1.5) / 4, down = (y - 1.5) / 4;
+    double level = 0;
+    for (int row = (int)floor(down); row <= (int)floor(down) + 1; row++)
+        for (int column = (int)floor(across); column <= (int)floor(across) + 1; column++)
+            level += (1 - fabs(column - across)) * (1 - fabs(row - down)) *
+                     mean_of_blocks(frame, column, row, 1);
+    return get_pixel(frame, x, y) - level;
+}
+
+/* Cuts a window with a mean of 0, and returns its energy, or 0 if it has no signal. */
+static double cut_window(const spx_image *image, int size, const int corner[2], square window) {
     double count = 0, mean = 0, energy = 0;
     for (int i = 0; i < size * size; i++) {
-        const double value = get_pixel(image, index % grid.columns * (int)grid.step[0] + i % size,
-                                       index / grid.columns * (int)grid.step[0] + i / size);
-        window[i / size][i % size] = value;
+        const double value = get_pixel(image, corner[0] + i % size, corner[1] + i / size);
+        window[i / size][i % size] = isfinite(value) ? value : 0;
         count += isfinite(value) ? 1 : 0;
-        mean += isfinite(value) ? value : 0;
+        mean += window[i / size][i % size] / (size * size);
     }
-    mean /= count;
     for (int i = 0; i < size * size; i++) {
-        double *value = &window[i / size][i % size];
-        *value = isfinite(*value) ? *value - mean : 0;
-        energy += *value * *value;
+        window[i / size][i % size] -= mean;
+        energy += pow(window[i / size][i % size], 2);
     }
-    for (int i = 0; i < size * size; i++)
-        window[i / size][i % size] /= sqrt(energy);
-    return count >= size * size / 4.0 && sqrt(energy / count) > 1e-6 * fabs(mean);
+    return count >= size * size / 4.0 ? energy : 0;
 }
 
-static double at(square plane, int size, int dx, int dy) {
-    return plane[(dy + size) % size][(dx + size) % size];
-}
-
-static bool is_summit(square plane, int size, int dx, int dy) {
-    for (int i = 0; i < 9; i++)
-        if (at(plane, size, dx + i % 3 - 1, dy + i / 3 - 1) > at(plane, size, dx, dy))
-            return false;
-    return true;
-}
-
-static double fit(int whole, const double heights[3], int size, bool is_first) {
-    const double lift = fmin(fmax(2 / heights[1] - 2, 0.2), 4);
-    double logs[3];
-    for (int i = 0; i < 3; i++) {
-        const double shared = is_first ? 1 - abs(whole + i - 1) / (double)size : 1;
-        logs[i] = log(fmax(heights[i] / shared + lift, 1e-3));
-    }
-    const double curvature = logs[0] - 2 * logs[1] + logs[2];
-    return whole + (curvature < 0 ? fmax(-1, fmin(1, (logs[0] - logs[2]) / (2 * curvature))) : 0);
-}
-
-reference_vector reference_correlate(const test_pair *pair, piv_grid grid, int index,
-                                     bool is_first) {
-    static square a, b, plane;
-    const int size = grid.window[0];
-    if (!cut_window(&pair->first, grid, index, a) || !cut_window(&pair->second, grid, index, b))
-        return (reference_vector){NAN, NAN, NAN, NAN, SPX_FLAG_NO_SIGNAL};
-    for (int shift = 0; shift < size * size; shift++) {
+void reference_correlate(const test_pair *pair, int size, const int corners[2][2],
+                         reference_plane *plane) {
+    static square a, b;
+    memset(plane, 0, sizeof *plane);
+    plane->size = size;
+    plane->energies[0] = cut_window(&pair->first, size, corners[0], a);
+    plane->energies[1] = cut_window(&pair->second, size, corners[1], b);
+    const double energy = sqrt(plane->energies[0] * plane->energies[1]);
+    for (int shift = 0; shift < size * size && energy > 0; shift++) {
         const int dx = shift % size, dy = shift / size;
         double sum = 0;
         for (int y = 0; y < size; y++)
             for (int x = 0; x < size; x++)
                 sum += a[y][x] * b[(y + dy) & (size - 1)][(x + dx) & (size - 1)];
-        plane[dy][dx] = sum;
+        plane->heights[dy][dx] = sum / energy;
     }
-    double first = -1, second = 1e-3;
-    int x = 0, y = 0;
-    for (int shift = 0; shift < size * size; shift++) {
-        const int dx = shift % size - size / 2, dy = shift / size - size / 2;
-        if (!is_summit(plane, size, dx, dy))
-            continue;
-        second = fmax(second, fmin(first, at(plane, size, dx, dy)));
-        if (at(plane, size, dx, dy) > first) {
-            first = at(plane, size, dx, dy);
-            x = dx;
-            y = dy;
-        }
-    }
-    const double across[] = {at(plane, size, x - 1, y), first, at(plane, size, x + 1, y)};
-    const double down[] = {at(plane, size, x, y - 1), first, at(plane, size, x, y + 1)};
-    return (reference_vector){fit(x, across, size, is_first), fit(y, down, size, is_first), first,
-                              first / second,
-                              MAX(abs(x), abs(y)) >= size / 2 - 1 ? SPX_FLAG_OUT_OF_RANGE : 0};
 }
 
 static int by_value(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* Of the neighbours' values, or of their distances from `centre` if that is a number. */
-static double median_around(const float *plane, const unsigned *flags, piv_grid grid, int index,
-                            double centre) {
+double reference_neighbour_median(const float *plane, const unsigned *flags, piv_grid grid,
+                                  int index, int distance) {
     double values[8];
     size_t count = 0;
-    for (int other = 0; other < vector_count(grid); other++)
-        if (other != index && !flags[other] &&
-            abs(other % grid.columns - index % grid.columns) < 2 &&
-            abs(other / grid.columns - index / grid.columns) < 2)
-            values[count++] = isnan(centre) ? plane[other] : fabs(plane[other] - centre);
+    for (int other = 0; other < vector_count(grid); other++) {
+        const int across = abs(other % grid.columns - index % grid.columns);
+        const int down = abs(other / grid.columns - index / grid.columns);
+        if (other != index && !flags[other] && (across == 0 || across == distance) &&
+            (down == 0 || down == distance))
+            values[count++] = plane[other];
+    }
     qsort(values, count, sizeof *values, by_value);
     return count ? (values[(count - 1) / 2] + values[count / 2]) / 2 : NAN;
-}
-
-double reference_neighbour_median(const float *plane, const unsigned *flags, piv_grid grid,
-                                  int index) {
-    return median_around(plane, flags, grid, index, NAN);
-}
-
-unsigned reference_judge(const float *raw, piv_grid grid, int index, piv_limits limits) {
-    const unsigned *flags = flags_of(raw, grid);
-    if (flags[index])
-        return flags[index] | (flags[index] == SPX_FLAG_OUT_OF_RANGE ? SPX_FLAG_OUTLIER : 0);
-    double distance = 0, residual = 0;
-    for (int component = PLANE_U; component <= PLANE_V; component++) {
-        const float *plane = plane_of(raw, grid, component);
-        const double median = median_around(plane, flags, grid, index, NAN);
-        const double spread = median_around(plane, flags, grid, index, median);
-        distance = hypot(distance, plane[index] - median);
-        residual = hypot(residual, (plane[index] - median) / (spread + 0.1));
-    }
-    const double ratio = plane_of(raw, grid, PLANE_RATIO)[index], far = limits.outlier_distance;
-    const bool outlier =
-        isnan(distance) ? ratio < 1.3
-                        : (distance > far && (residual > limits.median_threshold || ratio < 2)) ||
-                              (distance > far / 3 && ratio < 1.3) || ratio < 1.02;
-    return outlier ? SPX_FLAG_OUTLIER : 0;
 }
 
 static double keys(double distance, double a) {
@@ -173,13 +152,14 @@ static double bilinear(const float *plane, piv_grid grid, double pixel_x, double
     return sum;
 }
 
-double reference_warp(const spx_image *frame, const float *predictor, piv_grid grid, int x, int y,
-                      int side) {
+double reference_warp(const spx_image *frame, const float *predictor, piv_grid grid, int margin,
+                      int x, int y, int side) {
     const double centre_x = x + 0.25, centre_y = y + 0.25;
     const double dx = bilinear(plane_of(predictor, grid, PLANE_U), grid, centre_x, centre_y) / 2;
     const double dy = bilinear(plane_of(predictor, grid, PLANE_V), grid, centre_x, centre_y) / 2;
-    if (centre_x - fabs(dx) < -0.5 || centre_x + fabs(dx) > frame->width - 0.5 ||
-        centre_y - fabs(dy) < -0.5 || centre_y + fabs(dy) > frame->height - 0.5)
+    const double reach_x = fabs(dx) + margin, reach_y = fabs(dy) + margin;
+    if (centre_x - reach_x < -0.5 || centre_x + reach_x > frame->width - 0.5 ||
+        centre_y - reach_y < -0.5 || centre_y + reach_y > frame->height - 0.5)
         return NAN;
     const double from_x = centre_x + side * dx, from_y = centre_y + side * dy;
     double sum = 0;

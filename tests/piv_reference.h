@@ -1,30 +1,41 @@
-/* PIV's stages as docs/piv.md states them, in plain double precision, with no FFT and no code in
- * common with the product. Planes are laid out as src/piv/field.h says. */
+/* PIV's stages as docs/piv-methods.md states them, in plain double precision, with no FFT and no
+ * code in common with the product. Planes are laid out as src/piv/field.h says. */
 #ifndef SUBPIX_TESTS_PIV_REFERENCE_H
 #define SUBPIX_TESTS_PIV_REFERENCE_H
 
 #include "piv/stages.h"
-#include "support.h"
+#include "stage_bench.h"
 
-typedef struct reference_vector {
-    double u, v, correlation, ratio;
-    unsigned flag;
-} reference_vector;
+enum { LARGEST_REFERENCE = 64 };
 
-/* Without the predictor. */
-reference_vector reference_correlate(const test_pair *pair, piv_grid grid, int index,
-                                     bool is_first);
+/* The correlation coefficient of two windows at each lag, wrapped around: [dy][dx]. */
+typedef struct reference_plane {
+    int size;
+    double heights[LARGEST_REFERENCE][LARGEST_REFERENCE];
+    double energies[2]; /* 0 for a window that has no signal, and the heights are then 0 too */
+} reference_plane;
 
-unsigned reference_judge(const float *raw, piv_grid grid, int index, piv_limits limits);
+piv_grid grid_for(int width, int height, int window, int step);
+void *add_planes(stage_bench *bench, piv_grid grid, int planes, device_memory *memory);
+float *add_predictor(stage_bench *bench, piv_grid grid, double reach, device_memory *memory);
 
-/* The median of one plane over the unflagged neighbours, or NaN if there is none. */
+/* Of a frame of floats, in which what is left out is NaN. */
+double reference_block_mean(const spx_image *frame, int column, int row);
+double reference_flatten(const spx_image *frame, int x, int y);
+
+/* `corners` are those of the two windows, as [frame][axis]. */
+void reference_correlate(const test_pair *pair, int size, const int corners[2][2],
+                         reference_plane *plane);
+
+/* The median of one plane over the unflagged neighbours so many windows away, or NaN if there is
+ * none. */
 double reference_neighbour_median(const float *plane, const unsigned *flags, piv_grid grid,
-                                  int index);
+                                  int index, int distance);
 
 double reference_predict(const float *plane, piv_grid from, piv_grid to, int index);
 
 /* `side` is -1 for the first frame and 1 for the second. */
-double reference_warp(const spx_image *frame, const float *predictor, piv_grid grid, int x, int y,
-                      int side);
+double reference_warp(const spx_image *frame, const float *predictor, piv_grid grid, int margin,
+                      int x, int y, int side);
 
 #endif

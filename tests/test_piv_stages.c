@@ -1,184 +1,319 @@
-/* Each stage alone, on seeded input, against its double-precision reference. Every buffer ends in
- * a guard that must stay as it was, and starts full of the same pattern.
+/* Each stage of PIV that works on pixels, alone and on seeded input, against its double-precision
+ * reference. test_piv_vectors.c has the stages that work on vectors.
  *
- * To add a case: set up a bench, fill the stage's inputs, call run_stage() and compare. */
+ * To add a case: set up a bench, fill the stage's inputs, run it and compare. */
 #include <stdlib.h>
-#include <string.h>
 
-#include "device/array.h"
 #include "piv_reference.h"
-#include "synth/random.h"
 
-enum { GUARD_BYTES = 512, GUARD = 0x5a, MOST_BUFFERS = 8, FRAME_OFFSET = 3, FRAME_PADDING = 5 };
+/* The product's own way from a plane to a vector, here on planes that are summed directly. */
+typedef struct plane_view {
+    const reference_plane *plane;
+    bool is_warped;
+} plane_view;
 
-static const spx_pixel types[] = {SPX_U8, SPX_U16, SPX_F32};
-
-typedef struct bench {
-    const piv_stages *stages;
-    void *engine;
-    piv_pass pass;
-    uint64_t random;
-    spx_array *arrays[MOST_BUFFERS];
-    int array_count;
-} bench;
-
-static piv_grid grid_for(int width, int height, int window, int step) {
-    return (piv_grid){(width - window) / step + 1,
-                      (height - window) / step + 1,
-                      {window, window},
-                      {(float)(window - 1) / 2, (float)(window - 1) / 2},
-                      {(float)step, (float)step}};
+static float height_at(plane_view view, int x, int y) {
+    return (float)view.plane->heights[y & (view.plane->size - 1)][x & (view.plane->size - 1)];
 }
 
-static bench set_up(spx_pixel type, piv_grid previous, piv_grid grid, bool is_first) {
-    bench self = {.stages = is_host(tested_device) ? &piv_host_stages : &piv_gpu_stages,
-                  .pass = {grid, previous, is_first, {2, 3}},
-                  .random = 7};
-    const piv_grid grids[] = {grid, grid};
-    assert_ok(self.stages->create(tested_device, type, grids, 2, &self.engine));
+static float overlap_at(plane_view view, int axis, int lag) {
+    (void)axis;
+    return view.is_warped ? 1 : 1 - (float)abs(lag) / (float)view.plane->size;
+}
+
+#include "piv/peak.h"
+
+typedef struct bench {
+    stage_bench memory;
+    const piv_stages *stages;
+    void *engine;
+} bench;
+
+static bench set_up(piv_needs needs) {
+    bench self = {{.random = 7}, is_host(tested_device) ? &piv_host_stages : &piv_gpu_stages};
+    assert_ok(self.stages->create(tested_device, needs, &self.engine));
     return self;
 }
 
-/* The host's copy, which run_stage() sends to the device and brings back. */
-static void *add_buffer(bench *self, size_t bytes, device_memory *memory) {
-    spx_array **array = &self->arrays[self->array_count++];
-    void *host;
-    assert_ok(spx_array_create(tested_device, bytes + GUARD_BYTES, array));
-    assert_ok(spx_array_host(*array, SPX_OVERWRITE, &host));
-    *memory = (*array)->memory;
-    return memset(host, GUARD, bytes + GUARD_BYTES);
-}
-
-static void *add_planes(bench *self, piv_grid grid, int planes, device_memory *memory) {
-    return add_buffer(self, sizeof(float) * (size_t)planes * (size_t)vector_count(grid), memory);
-}
-
-static double between(bench *self, double low, double high) {
-    return low + (high - low) * random_uniform(&self->random);
-}
-
-static float *add_predictor(bench *self, piv_grid grid, double reach, device_memory *memory) {
-    float *planes = add_planes(self, grid, PREDICTOR_PLANES, memory);
-    for (int i = 0; i < PREDICTOR_PLANES * vector_count(grid); i++)
-        planes[i] = (float)between(self, -reach, reach);
-    return planes;
-}
-
-/* At an odd offset, with gaps between rows. */
-static void add_frame(bench *self, const spx_image *image, device_image *target) {
-    *target = (device_image){.offset = FRAME_OFFSET, .pitch = image->width + FRAME_PADDING};
-    const size_t row = (size_t)image->width * image->type,
-                 stride = (size_t)target->pitch * image->type;
-    const size_t start = (size_t)FRAME_OFFSET * image->type;
-    char *pixels = add_buffer(self, start + stride * (size_t)image->height, &target->memory);
-    for (size_t y = 0; y < (size_t)image->height; y++)
-        memcpy(pixels + start + y * stride, (const char *)image->data + y * row, row);
-}
-
-static void add_frames(bench *self, const test_pair *pair, piv_frames *frames) {
-    *frames = (piv_frames){
-        .width = pair->first.width, .height = pair->first.height, .type = pair->first.type};
-    add_frame(self, &pair->first, &frames->first);
-    add_frame(self, &pair->second, &frames->second);
-}
-
-static void run_stage(bench *self, piv_stage *stage) {
-    void *memory;
-    for (int i = 0; i < self->array_count; i++)
-        assert_ok(spx_array_device(self->arrays[i], SPX_READ_WRITE, &memory));
-    assert_ok(stage(self->engine, &self->pass));
-    for (int i = 0; i < self->array_count; i++) {
-        assert_ok(spx_array_host(self->arrays[i], SPX_READ, &memory));
-        const uint8_t *end = (uint8_t *)memory + spx_array_size(self->arrays[i]);
-        for (const uint8_t *guard = end - GUARD_BYTES; guard < end; guard++)
-            assert_int_equal(*guard, GUARD);
-    }
-}
+#define RUN(self, stage, job)                                                                      \
+    (send_buffers(&(self).memory), assert_ok((self).stages->stage((self).engine, &(job))),         \
+     fetch_buffers(&(self).memory))
 
 static void tear_down(bench *self) {
     self->stages->destroy(self->engine);
-    for (int i = 0; i < self->array_count; i++)
-        spx_array_destroy(&self->arrays[i]);
+    free_buffers(&self->memory);
 }
 
-/* The first window is blank, and floats get holes: some small, and one that swallows a window. */
-static void spoil(bench *self, const test_pair *pair, int window) {
-    const spx_image *first = &pair->first, *second = &pair->second;
-    for (int i = 0; i < window * window; i++)
-        set_pixel(first, i % window, i / window, first->type == SPX_U16 ? 60001 : 77.7);
-    if (first->type != SPX_F32)
-        return;
+static piv_frames add_frames(bench *self, const test_pair *pair) {
+    piv_frames frames = {
+        .width = pair->first.width, .height = pair->first.height, .type = pair->first.type};
+    add_frame(&self->memory, &pair->first, &frames.first);
+    add_frame(&self->memory, &pair->second, &frames.second);
+    return frames;
+}
+
+/* For a stage to write. */
+static piv_frames add_floats(bench *self, int width, int height, const float *planes[2]) {
+    const int pitch = ROUND_UP(width, 32);
+    const size_t bytes = sizeof(float) * (size_t)pitch * (size_t)height;
+    piv_frames frames = {{.pitch = pitch}, {.pitch = pitch}, width, height, SPX_F32};
+    planes[0] = add_buffer(&self->memory, bytes, &frames.first.memory);
+    planes[1] = add_buffer(&self->memory, bytes, &frames.second.memory);
+    return frames;
+}
+
+static const spx_image *side_of(const test_pair *pair, int side) {
+    return side ? &pair->second : &pair->first;
+}
+
+static void make_holes(bench *self, const test_pair *pair) {
     for (int i = 0; i < 40; i++)
-        set_pixel(i % 2 ? first : second, (int)between(self, 0, first->width),
-                  (int)between(self, 0, first->height), i % 3 ? NAN : INFINITY);
-    for (int i = 0; i < window * window; i++)
-        set_pixel(second, second->width - 1 - i % window, second->height - 1 - i / window, NAN);
+        set_pixel(side_of(pair, i % 2), (int)between(&self->memory, 0, pair->first.width),
+                  (int)between(&self->memory, 0, pair->first.height), i % 3 ? NAN : INFINITY);
 }
 
-static void check_correlate(spx_pixel type, int window, bool is_first, double dx) {
-    const int step = window * 5 / 8 + 1, columns = window == 64 ? 3 : 7;
-    const spx_synth_piv_params flow =
-        uniform_flow(window + (columns - 1) * step, window + 2 * step + 1, dx, -1.3);
-    const piv_grid grid = grid_for(flow.width, flow.height, window, step);
-    bench self = set_up(type, grid, grid, is_first);
-    test_pair pair = make_pair(&flow, type);
-    spoil(&self, &pair, window);
-    add_frames(&self, &pair, is_first ? &self.pass.frames : &self.pass.warped);
-    const float *predictor = add_predictor(&self, grid, 5, &self.pass.predictor);
-    const float *raw = add_planes(&self, grid, FIELD_PLANES, &self.pass.raw);
-    run_stage(&self, self.stages->correlate);
+static double finite_or_nan(double value) {
+    return isfinite(value) ? value : NAN;
+}
 
-    unsigned flags_seen = 0;
-    for (int i = 0; i < vector_count(grid); i++) {
-        const reference_vector wanted = reference_correlate(&pair, grid, i, is_first);
-        const piv_vector found = load_vector(raw, grid, i);
-        assert_int_equal(found.flag, wanted.flag);
-        assert_close(found.u, wanted.u + (is_first ? 0 : predictor[i]), 1e-4);
-        assert_close(found.v, wanted.v + (is_first ? 0 : predictor[vector_count(grid) + i]), 1e-4);
-        assert_close(found.correlation, wanted.correlation, 1e-5);
-        assert_close(found.ratio, wanted.ratio, 1e-4 * wanted.ratio);
-        flags_seen |= found.flag;
+static void check_flatten(spx_pixel type, int width, int height, bool is_cleaned) {
+    bench self = set_up((piv_needs){type, is_cleaned, is_cleaned});
+    const spx_synth_piv_params flow = uniform_flow(width, height, 1, 1);
+    test_pair pair = make_pair(&flow, type), cleaned = make_pair(&flow, SPX_F32);
+    if (type == SPX_F32)
+        make_holes(&self, &pair);
+    const int pixels = width * height, columns = CEIL_DIV(width, 4), rows = CEIL_DIV(height, 4);
+    const float *flat[2];
+    device_image mask = {.pitch = width};
+    device_memory backgrounds;
+    piv_flattening job = {add_frames(&self, &pair),
+                          add_floats(&self, width, height, flat),
+                          is_cleaned ? &mask : NULL,
+                          is_cleaned ? &backgrounds : NULL,
+                          .binned_pitch = columns + 1,
+                          .binned_rows = rows};
+    const float *binned = add_buffer(
+        &self.memory, sizeof(float) * 2 * (size_t)rows * (size_t)job.binned_pitch, &job.binned);
+    uint8_t *masked = add_buffer(&self.memory, (size_t)pixels, &mask.memory);
+    float *still = add_buffer(&self.memory, sizeof(float) * 2 * (size_t)pixels, &backgrounds);
+    for (int i = 0; i < 2 * pixels; i++) {
+        const int side = i / pixels, x = i % width, y = i % pixels / width;
+        masked[i % pixels] = is_cleaned && hypot(x - 30, y - 20) < 15;
+        still[i] = is_cleaned ? (float)between(&self.memory, 0, 50) : 0;
+        set_pixel(side_of(&cleaned, side), x, y,
+                  masked[i % pixels] ? NAN : get_pixel(side_of(&pair, side), x, y) - still[i]);
     }
-    assert_true(flags_seen & SPX_FLAG_NO_SIGNAL);
-    assert_true(dx < window / 2.0 - 1 || (flags_seen & SPX_FLAG_OUT_OF_RANGE));
+    RUN(self, flatten, job);
+
+    const double tolerance = type == SPX_U16 ? 0.04 : 2e-4;
+    for (int i = 0; i < 2 * pixels; i++) {
+        const int side = i / pixels, x = i % width, y = i % pixels / width;
+        assert_close(finite_or_nan(flat[side][y * job.flat.first.pitch + x]),
+                     finite_or_nan(reference_flatten(side_of(&cleaned, side), x, y)), tolerance);
+        assert_close(binned[(side * rows + y / 4) * job.binned_pitch + x / 4],
+                     reference_block_mean(side_of(&cleaned, side), x / 4, y / 4), tolerance);
+    }
+    free_pair(&pair);
+    free_pair(&cleaned);
+    tear_down(&self);
+}
+
+static void flatten_takes_off_the_mean_of_blocks(void **state) {
+    (void)state;
+    check_flatten(SPX_U8, 1061, 35, false);
+    check_flatten(SPX_U8, 9, 8, false);
+    check_flatten(SPX_U16, 131, 150, true);
+    check_flatten(SPX_F32, 128, 74, false);
+    check_flatten(SPX_F32, 70, 33, true);
+}
+
+static bool is_summit(plane_view view, int x, int y) {
+    for (int i = 0; i < 9; i++)
+        if (height_at(view, x + i % 3 - 1, y + i / 3 - 1) > height_at(view, x, y))
+            return false;
+    return true;
+}
+
+static plane_summary summarise(plane_view view) {
+    const int size = view.plane->size;
+    plane_summary summary = {
+        .least_rival = 1e-3F,
+        .energies = {(float)view.plane->energies[0], (float)view.plane->energies[1]},
+        .period = {size, size},
+        .reach = {size / 2 - 2, size / 2 - 2}};
+    double squares = 0;
+    for (int i = 0; i < size * size; i++) {
+        piv_peak peak = {i % size - size / 2, i / size - size / 2};
+        peak.height = height_at(view, peak.x, peak.y);
+        squares += peak.height * peak.height;
+        if (is_summit(view, peak.x, peak.y))
+            for (int rank = 0; rank < 3; rank++)
+                put_higher_first(&summary.peaks[rank], &peak);
+    }
+    summary.mean_square = (float)(squares / (size * size));
+    return summary;
+}
+
+/* The level is about 0, as after flattening. */
+static test_pair flat_pair(int width, int height, double dx, double dy, int seed) {
+    spx_synth_piv_params flow = uniform_flow(width, height, dx, dy);
+    flow.seed = seed;
+    const test_pair pair = make_pair(&flow, SPX_F32);
+    for (int side = 0; side < 2; side++) {
+        float *pixels = (float *)side_of(&pair, side)->data;
+        double sum = 0;
+        for (int i = 0; i < width * height; i++)
+            sum += pixels[i];
+        for (int i = 0; i < width * height; i++)
+            pixels[i] -= (float)(sum / (width * height));
+    }
+    return pair;
+}
+
+/* The first window is blank, the last is missing, and the right half also holds still particles. */
+static void spoil(bench *self, const test_pair *pair, int window) {
+    const int width = pair->first.width, height = pair->first.height;
+    test_pair still = flat_pair(width, height, 0, 0, 99);
+    for (int i = 0; i < 2 * width * height; i++) {
+        const spx_image *frame = side_of(pair, i % 2);
+        const int x = i / 2 % width, y = i / 2 / width;
+        if (x > width / 2)
+            set_pixel(frame, x, y, get_pixel(frame, x, y) + 1.2 * get_pixel(&still.first, x, y));
+    }
+    free_pair(&still);
+    make_holes(self, pair);
+    for (int i = 0; i < window * window; i++) {
+        set_pixel(&pair->first, i % window, i / window, 0);
+        set_pixel(&pair->second, width - 1 - i % window, height - 1 - i / window, NAN);
+    }
+}
+
+/* A predictor, or a list in which every fourth window is skipped. */
+static const float *add_guide(bench *self, piv_correlation *job) {
+    if (!is_listed(job->kind))
+        return add_predictor(&self->memory, job->grid, 0.9, &job->guide);
+    const int count = vector_count(job->grid), window = job->grid.window[0];
+    float *list = add_planes(&self->memory, job->grid, LIST_PLANES, &job->guide);
+    for (int i = 0; i < count; i++) {
+        for (int axis = 0; axis < 2; axis++) {
+            const int room = (axis ? job->frames.height : job->frames.width) - window;
+            const int corner = (int)between(&self->memory, 0, room - 2);
+            list[(LIST_X + axis) * count + i] = i % 4 == 1 ? -1 : (float)corner;
+            list[(LIST_SECOND_X + axis) * count + i] =
+                (float)(corner + (job->kind == WINDOWS_LISTED ? i % 3 : 0));
+        }
+        list[LIST_GAIN * count + i] = 0.9F;
+    }
+    return list;
+}
+
+/* Makes the frames' difference and its negative. */
+static void take_difference(const test_pair *pair, double gain) {
+    for (int i = 0; i < pair->first.width * pair->first.height; i++) {
+        const int x = i % pair->first.width, y = i / pair->first.width;
+        const double change = get_pixel(&pair->first, x, y) - gain * get_pixel(&pair->second, x, y);
+        set_pixel(&pair->first, x, y, change);
+        set_pixel(&pair->second, x, y, -change);
+    }
+}
+
+/* The plane of a difference is symmetric, so either sign may be found. */
+static void assert_same_peak(piv_measurement found, piv_measurement wanted, bool has_sign) {
+    const bool is_mirrored =
+        found.vector.u * wanted.vector.u + found.vector.v * wanted.vector.v < 0;
+    const float sign = is_mirrored && !has_sign ? -1 : 1;
+    assert_int_equal(found.vector.flag, wanted.vector.flag);
+    assert_close(found.vector.u, sign * wanted.vector.u, 2e-4);
+    assert_close(found.vector.v, sign * wanted.vector.v, 2e-4);
+    assert_close(found.vector.correlation, wanted.vector.correlation, 1e-5);
+    /* Peaks are ranked by their first 11 bits, so the runner-up may be another of that height. */
+    assert_close(found.vector.ratio, wanted.vector.ratio, 1e-3 * (1 + fabs(wanted.vector.ratio)));
+    assert_close(found.significance, wanted.significance, 1e-3 * wanted.significance);
+    assert_close(found.energy, wanted.energy, 1e-4 * wanted.energy);
+    assert_close(found.gain, wanted.gain, 1e-4 * wanted.gain);
+}
+
+static bool shows_motion(piv_vector found, double dx, double dy) {
+    return hypot(found.u - dx, found.v - dy) < 0.3;
+}
+
+/* Returns how many rivals were found. */
+static int check_correlate(int window, int kind, double dx) {
+    const int step = window * 5 / 8 + 1, columns = window == 64 ? 4 : 7;
+    const int width = window + (columns - 1) * step, height = window + 2 * step + 1;
+    const piv_grid grid = grid_for(width, height, window, step);
+    const bool of_change = kind == WINDOWS_OF_CHANGE;
+    bench self = set_up((piv_needs){SPX_F32, .windows = of_change ? 0 : (unsigned)window,
+                                    .change_window = of_change ? window : 0});
+    test_pair pair = flat_pair(width, height, dx, -1.3, 1);
+    spoil(&self, &pair, window);
+    piv_correlation job = {grid, kind, add_frames(&self, &pair)};
+    const float *guide = add_guide(&self, &job);
+    const float *peaks = add_planes(&self.memory, grid, PEAK_PLANES, &job.peaks);
+    RUN(self, correlate, job);
+
+    if (of_change)
+        take_difference(&pair, guide[LIST_GAIN * vector_count(grid)]);
+    static reference_plane plane;
+    const plane_view view = {&plane, kind == WINDOWS_WARPED};
+    float *wanted = zeros(PEAK_PLANES * (size_t)vector_count(grid), sizeof *wanted);
+    int rivals = 0, right = 0, out_of_range = 0;
+    for (int i = 0; i < vector_count(grid); i++) {
+        if (is_window_skipped(grid, kind, guide, i))
+            continue;
+        const window_place where = place_window(grid, kind, guide, i);
+        reference_correlate(&pair, window, where.corners, &plane);
+        const plane_summary summary = summarise(view);
+        (of_change ? store_change : store_window)(view, &summary, where, grid, i, wanted);
+        const double shift[2] = {view.is_warped ? where.shift[0] : 0,
+                                 view.is_warped ? where.shift[1] : 0};
+        for (int rival = 0; rival < (of_change ? 1 : 2); rival++) {
+            const piv_measurement found =
+                load_measurement(plane_of(peaks, grid, rival * RAW_PLANES), grid, i);
+            assert_same_peak(
+                found, load_measurement(plane_of(wanted, grid, rival * RAW_PLANES), grid, i),
+                !of_change);
+            rivals += rival && found.vector.flag == 0;
+            right += shows_motion(found.vector, dx + shift[0], shift[1] - 1.3) ||
+                     (of_change && shows_motion(found.vector, -dx, 1.3));
+            out_of_range += found.vector.flag == SPX_FLAG_OUT_OF_RANGE;
+        }
+    }
+    assert_true(is_listed(kind) || flags_of(peaks, grid)[0] == SPX_FLAG_NO_SIGNAL);
+    assert_true(dx > window / 2.0 - 1 ? out_of_range > 0 : right >= vector_count(grid) / 4);
+    free(wanted);
     free_pair(&pair);
     tear_down(&self);
+    return rivals;
 }
 
 static void correlate_matches_direct_sums(void **state) {
     (void)state;
-    for (int window = 16; window <= 64; window *= 2) {
-        for (int i = 0; i < LENGTH(types); i++)
-            check_correlate(types[i], window, true, 2.6);
-        check_correlate(SPX_F32, window, false, -0.4);
-    }
-    check_correlate(SPX_U8, 32, true, 15.1);
+    int rivals = 0;
+    for (int window = 16; window <= 64; window *= 2)
+        for (int kind = WINDOWS_FIRST; kind <= WINDOWS_OF_CHANGE; kind++)
+            rivals += check_correlate(window, kind, 3.6);
+    assert_true(rivals > 20);
+    check_correlate(32, WINDOWS_ONLY, 15.1);
 }
 
-static void check_warp(spx_pixel type, int width, int height, int step, double reach) {
-    const spx_synth_piv_params flow = uniform_flow(width, height, 1, 1);
+static void check_warp(int width, int height, int step, double reach, int margin) {
     const piv_grid grid = grid_for(width, height, 32, step);
-    bench self = set_up(type, grid, grid, false);
-    test_pair pair = make_pair(&flow, type);
-    if (type == SPX_F32)
-        set_pixel(&pair.first, width / 2, height / 2, NAN);
-    add_frames(&self, &pair, &self.pass.frames);
-    const float *predictor = add_predictor(&self, grid, reach, &self.pass.predictor);
-    const int pitch = ROUND_UP(width, 32);
-    const size_t bytes = sizeof(float) * (size_t)pitch * (size_t)height;
-    self.pass.warped = (piv_frames){{.pitch = pitch}, {.pitch = pitch}, width, height, SPX_F32};
-    const float *first = add_buffer(&self, bytes, &self.pass.warped.first.memory);
-    const float *second = add_buffer(&self, bytes, &self.pass.warped.second.memory);
-    run_stage(&self, self.stages->warp);
+    bench self = set_up((piv_needs){SPX_F32});
+    test_pair pair = flat_pair(width, height, 1, 1, 1);
+    set_pixel(&pair.first, width / 2, height / 2, NAN);
+    const float *warped[2];
+    piv_pass pass = {grid, .margin = margin, .frames = add_frames(&self, &pair)};
+    pass.warped = add_floats(&self, width, height, warped);
+    const float *predictor = add_predictor(&self.memory, grid, reach, &pass.predictor);
+    RUN(self, warp, pass);
 
-    const double tolerance = 255e-4 * (type == SPX_U16 ? 200 : 1);
-    for (int y = 0; y < height; y++) {
-        for (int x = 0; x < width; x++) {
-            assert_close(first[y * pitch + x],
-                         reference_warp(&pair.first, predictor, grid, x, y, -1), tolerance);
-            assert_close(second[y * pitch + x],
-                         reference_warp(&pair.second, predictor, grid, x, y, 1), tolerance);
-        }
+    for (int i = 0; i < width * height; i++) {
+        const int x = i % width, y = i / width, at = y * pass.warped.first.pitch + x;
+        const double first = reference_warp(&pair.first, predictor, grid, margin, x, y, -1);
+        const double second = reference_warp(&pair.second, predictor, grid, margin, x, y, 1);
+        assert_close(warped[0][at], isnan(second) ? NAN : first, 255e-4);
+        assert_close(warped[1][at], isnan(first) ? NAN : second, 255e-4);
     }
     free_pair(&pair);
     tear_down(&self);
@@ -186,96 +321,12 @@ static void check_warp(spx_pixel type, int width, int height, int step, double r
 
 static void warp_matches_cubic_convolution(void **state) {
     (void)state;
-    for (int i = 0; i < LENGTH(types); i++) {
-        check_warp(types[i], 131, 75, 16, 12);
-        check_warp(types[i], 1061, 35, 11, 0.8);
+    for (int margin = 0; margin <= 4; margin += 4) {
+        check_warp(131, 75, 16, 12, margin);
+        check_warp(1061, 35, 11, 0.8, margin);
     }
-    check_warp(SPX_U8, 32, 32, 16, 3);
-    check_warp(SPX_U8, 70, 90, 32, 150);
-}
-
-#define SPACED                                                                                     \
-    {32, 32}, {15.5F, 15.5F}, {                                                                    \
-        16, 16                                                                                     \
-    }
-static const piv_grid small_grids[] = {
-    {23, 31, SPACED}, {9, 1, SPACED}, {1, 2, SPACED}, {1, 1, SPACED}};
-
-/* Smooth but for outliers of every size, with flagged patches of every density. */
-static float *add_raw_field(bench *self) {
-    const piv_grid grid = self->pass.grid;
-    float *raw = add_planes(self, grid, FIELD_PLANES, &self->pass.raw);
-    for (int i = 0; i < vector_count(grid); i++) {
-        const double scatter = i % 5 == 0 ? 8 : i % grid.columns * 0.2;
-        piv_vector vector = {(float)(2 + between(self, -scatter, scatter)),
-                             (float)between(self, -scatter, scatter), 0, (float)between(self, 0, 1),
-                             (float)pow(3, between(self, 0, 1))};
-        if (between(self, 0, vector_count(grid)) < i && i % 3)
-            vector = (piv_vector){NAN, NAN, SPX_FLAG_NO_SIGNAL, NAN, NAN};
-        else if (between(self, 0, 2 * vector_count(grid)) < i)
-            vector.flag = SPX_FLAG_OUT_OF_RANGE;
-        store_vector(raw, grid, i, vector);
-    }
-    return raw;
-}
-
-static void judge_matches_sorted_medians(void **state) {
-    (void)state;
-    int trusted = 0, outliers = 0;
-    for (int i = 0; i < LENGTH(small_grids); i++) {
-        const piv_grid grid = small_grids[i];
-        bench self = set_up(SPX_U8, grid, grid, true);
-        self.pass.limits = (piv_limits){2.5F, 2.75F};
-        const float *raw = add_raw_field(&self);
-        const unsigned *verdicts = add_planes(&self, grid, 1, &self.pass.verdicts);
-        run_stage(&self, self.stages->judge);
-        for (int index = 0; index < vector_count(grid); index++) {
-            assert_int_equal(verdicts[index], reference_judge(raw, grid, index, self.pass.limits));
-            trusted += verdicts[index] == 0;
-            outliers += verdicts[index] == SPX_FLAG_OUTLIER;
-        }
-        tear_down(&self);
-    }
-    assert_true(trusted > 50 && outliers > 50);
-}
-
-static void check_settle(piv_grid grid, bool is_first) {
-    const int count = vector_count(grid);
-    bench self = set_up(SPX_U8, grid, grid, is_first);
-    const float *raw = add_raw_field(&self);
-    const float *predictor = add_predictor(&self, grid, 5, &self.pass.predictor);
-    const float *field = add_planes(&self, grid, FIELD_PLANES, &self.pass.field);
-    const float *carried = add_planes(&self, grid, PREDICTOR_PLANES, &self.pass.carried);
-    unsigned *verdicts = add_planes(&self, grid, 1, &self.pass.verdicts);
-    for (int i = 0; i < count; i++)
-        verdicts[i] = reference_judge(raw, grid, i, self.pass.limits);
-    run_stage(&self, self.stages->settle);
-
-    for (int both = 0; both < 2 * count; both++) {
-        const int i = both % count;
-        const double median = reference_neighbour_median(raw + both - i, verdicts, grid, i);
-        const bool replaced = (verdicts[i] & SPX_FLAG_OUTLIER) && !isnan(median);
-        const double earlier = is_first ? 0 : predictor[both];
-        assert_close(field[both], !verdicts[i] ? raw[both] : replaced ? median : NAN, 1e-6);
-        assert_close(carried[both],
-                     !verdicts[i]    ? raw[both]
-                     : isnan(median) ? earlier
-                                     : median,
-                     1e-6);
-        assert_int_equal(flags_of(field, grid)[i],
-                         verdicts[i] | (replaced ? SPX_FLAG_REPLACED : 0));
-        assert_close(plane_of(field, grid, PLANE_CORRELATION)[both],
-                     plane_of(raw, grid, PLANE_CORRELATION)[both], 0);
-    }
-    tear_down(&self);
-}
-
-static void settle_replaces_only_outliers(void **state) {
-    (void)state;
-    for (int i = 0; i < LENGTH(small_grids); i++) {
-        check_settle(small_grids[i], true);
-        check_settle(small_grids[i], false);
-    }
+    check_warp(32, 32, 16, 3, 2);
+    check_warp(70, 90, 32, 150, 0);
 }
 
 static void predict_matches_its_filters(void **state) {
@@ -289,10 +340,11 @@ static void predict_matches_its_filters(void **state) {
     for (int i = 0; i < LENGTH(cases); i++) {
         const piv_grid from = grid_for(333, cases[i][0], cases[i][1], cases[i][2]);
         const piv_grid to = grid_for(333, cases[i][0], cases[i][3], cases[i][4]);
-        bench self = set_up(SPX_U8, from, to, false);
-        const float *carried = add_predictor(&self, from, 5, &self.pass.carried);
-        const float *predictor = add_planes(&self, to, PREDICTOR_PLANES, &self.pass.predictor);
-        run_stage(&self, self.stages->predict);
+        bench self = set_up((piv_needs){SPX_F32});
+        piv_pass pass = {to, from};
+        const float *carried = add_predictor(&self.memory, from, 5, &pass.carried);
+        const float *predictor = add_planes(&self.memory, to, PREDICTOR_PLANES, &pass.predictor);
+        RUN(self, predict, pass);
         for (int plane = PLANE_U; plane <= PLANE_V; plane++)
             for (int index = 0; index < vector_count(to); index++)
                 assert_close(plane_of(predictor, to, plane)[index],
@@ -305,10 +357,9 @@ static void predict_matches_its_filters(void **state) {
 int main(int count, char **words) {
     open_tested_device(count, words);
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(flatten_takes_off_the_mean_of_blocks),
         cmocka_unit_test(correlate_matches_direct_sums),
         cmocka_unit_test(warp_matches_cubic_convolution),
-        cmocka_unit_test(judge_matches_sorted_medians),
-        cmocka_unit_test(settle_replaces_only_outliers),
         cmocka_unit_test(predict_matches_its_filters),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
