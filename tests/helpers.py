@@ -45,7 +45,7 @@ def finish(process, status=0, feed=None):
     """Wait for the command, check its exit status, and give it `out` and `log` as text."""
     out, log = process.communicate(feed, timeout=PATIENCE)
     process.out, process.log = ((text or b"").decode(errors="replace") for text in (out, log))
-    assert process.returncode == status, process.log
+    assert process.returncode in np.atleast_1d(status), process.log
     return process
 
 

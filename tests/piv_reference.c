@@ -43,6 +43,29 @@ static double mean_of_blocks(const spx_image *frame, int column, int row, int re
     return sum / total;
 }
 
+/* What the four pixels beside one hold of its height, both over the least of the 3 x 3. */
+static double spill_at(const spx_image *frame, int x, int y) {
+    if (x < 1 || y < 1 || x > frame->width - 2 || y > frame->height - 2)
+        return NAN;
+    double least = INFINITY, beside = 0;
+    for (int i = 0; i < 9; i++) {
+        const double value = get_pixel(frame, x + i % 3 - 1, y + i / 3 - 1);
+        if (!isfinite(value))
+            return NAN;
+        least = fmin(least, value);
+        beside += i % 2 ? value : 0;
+    }
+    return (beside - 4 * least) / (get_pixel(frame, x, y) - least);
+}
+
+double reference_repair(const spx_image *frame, const spx_image *other, int x, int y) {
+    if (spill_at(frame, x, y) < 0.4071 && spill_at(other, x, y) < 0.9929)
+        return (get_pixel(frame, x - 1, y) + get_pixel(frame, x + 1, y) +
+                get_pixel(frame, x, y - 1) + get_pixel(frame, x, y + 1)) /
+               4;
+    return get_pixel(frame, x, y);
+}
+
 double reference_block_mean(const spx_image *frame, int column, int row) {
     return mean_of_blocks(frame, column, row, 0);
 }

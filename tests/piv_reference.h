@@ -20,6 +20,7 @@ void *add_planes(stage_bench *bench, piv_grid grid, int planes, device_memory *m
 float *add_predictor(stage_bench *bench, piv_grid grid, double reach, device_memory *memory);
 
 /* Of a frame of floats, in which what is left out is NaN. */
+double reference_repair(const spx_image *frame, const spx_image *other, int x, int y);
 double reference_block_mean(const spx_image *frame, int column, int row);
 double reference_flatten(const spx_image *frame, int x, int y);
 

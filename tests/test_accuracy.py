@@ -16,6 +16,7 @@ LIMITS = {
     "turbulence": 0.665,
 }
 DENSE_LIMITS = dict(zip(LIMITS, [0.020, 0.028, 0.085, 0.030, 0.040, 0.14], strict=True))
+UNIFORM_CASES = ["uniform", "small_particles", "noisy"]
 WELL_SEEDED = ["jet_pairs", "odd_size_bmp", "sand_colour", "wake_sequence", "wingtip_vortex"]
 
 
@@ -57,7 +58,7 @@ def test_error_of_the_dense_field(yardstick, device, case):
     assert alike.mean() >= 0.999
 
 
-@pytest.mark.parametrize("case", ["uniform", "small_particles", "noisy"])
+@pytest.mark.parametrize("case", LIMITS)
 def test_the_uncertainty_holds_two_thirds_of_the_errors(yardstick, device, case):
     particles = yardstick("particles")
     flow, options = particles.CASES[case]
@@ -66,7 +67,7 @@ def test_the_uncertainty_holds_two_thirds_of_the_errors(yardstick, device, case)
     for name, truth in zip("uv", flow(rows["x"], rows["y"]), strict=True):
         held = np.mean(abs(rows[name] - truth) < rows[name + "_uncertainty"])
         print(f"\n{device} {case} {name}: {held:.3f} held", end="")
-        assert 0.60 <= held <= 0.76
+        assert 0.60 <= held <= 0.76 if case in UNIFORM_CASES else 0.55 <= held <= 0.80
 
 
 def test_empty_parts_of_real_pairs_are_flagged(reference):

@@ -223,9 +223,11 @@ static void noise_is_not_trusted(void **state) {
     free_pair(&pair);
 }
 
+/* Only in shear does a first pass take the mean motion, where a single pass takes the summit. */
 static void the_first_pass_is_a_plan_of_one_pass(void **state) {
     (void)state;
-    test_pair pair = vortex_pair(211, 173, SPX_U8);
+    const spx_synth_piv_params flow = uniform_flow(211, 173, 1.2, -0.7);
+    test_pair pair = make_pair(&flow, SPX_U8);
     spx_piv_params one = spx_piv_defaults();
     one.passes[1] = 0;
     measured whole = measure(&pair), first = whole;

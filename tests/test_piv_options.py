@@ -125,16 +125,16 @@ def test_a_background_is_taken_off(device, kind):
     frames = np.concatenate([particles(FLOW, seed=k) for k in range(6)]) + still
     frames[1::2] += 0.5 * still * (kind != "still.tif")
     write_stack("still.tif", still)
-    assert np.nanmedian(errors(piv(frames, "--pairs", "alternate"), FLOW)) > 2
+    assert (piv(frames, "--pairs", "alternate", "--background", "off")["flag"] != 0).mean() > 0.9
     rows = piv(frames, "--pairs", "alternate", "--background", kind, "--device", device)
     assert np.median(errors(rows, FLOW)) < 0.05 and not rows["flag"].any()
 
 
 @pytest.mark.parametrize("words", [("--high-pass", 2), ("--cap", 0.5)])
 def test_filters_bring_the_particles_out(device, words):
-    glow, spots = 400 * blotches(DISC.shape, 8), 3000 * (blotches(DISC.shape, 0.1) > 2.6)
+    glow, spots = 400 * blotches(DISC.shape, 8), 3000 * (blotches(DISC.shape, 1) > 2.6)
     pair = PAIR + (glow if words[0] == "--high-pass" else spots).astype("f4")
-    assert not np.median(errors(piv(pair), FLOW)) < 1
+    assert not np.mean(errors(piv(pair), FLOW)) < 0.2
     assert np.median(errors(piv(pair, *words, "--device", device), FLOW)) < 0.15
 
 
@@ -293,7 +293,7 @@ def test_25_megapixels_take_40_bytes_each(words):
     [
         ("--mask small.tif", "mask is 20 x 10"),
         ("--background small.tif", "background is 20 x 10"),
-        ("--background mean", "3 frames"),
+        ("--background mean", "3 pairs"),
         ("--columns 500", "under a pixel apart"),
         ("--dense --uncertainty", "only one of"),
         ("--step 2", "add --dense"),

@@ -27,6 +27,9 @@ enum {
     FLAG_OUTLIER = 64
 };
 
+/* A verdict on a sound vector that breaks the user's limits. It is reported as an outlier. */
+enum { VERDICT_BEYOND_LIMITS = 128 };
+
 typedef struct piv_vector {
     float u, v;
     unsigned flag;

@@ -1,5 +1,6 @@
-/* Takes the background and the level of light off one tile of a frame, with a thread for each of
- * its blocks. Built with PIXEL_BYTES, HAS_MASK, HAS_BACKGROUND, GROUP_WIDTH and GROUP_HEIGHT. */
+/* Takes the background, hot pixels and the level of light off one tile of a frame, with a thread
+ * for each of its blocks. Built with PIXEL_BYTES, HAS_MASK, HAS_BACKGROUND, GROUP_WIDTH and
+ * GROUP_HEIGHT. */
 #include "device/pixel.cl"
 #include "piv/flatten.h"
 
@@ -9,6 +10,7 @@
 #define BLOCKS_BESIDE                                                                              \
     (2 * BLOCK_MARGIN * GROUP_HEIGHT) /* of the margin, left and right of the tile */
 #define BLOCK_PIXELS (BLOCK * BLOCK)
+#define PATCH (BLOCK + 2) /* the side of a block with the pixels around it */
 
 typedef struct frame_view {
     SPX_GLOBAL const pixel *pixels;
@@ -22,37 +24,90 @@ typedef struct __attribute__((aligned(8))) block_total {
 } block_total;
 
 /* Pixel `i` from (x, y) on. */
-SPX_INLINE float cleaned_pixel(frame_view frame, int x, int y, int i) {
+SPX_INLINE float pixel_in_row(frame_view frame, int x, int y, int i) {
     float value = (frame.pixels + (y * frame.pitch + x))[i];
     if (HAS_BACKGROUND)
         value -= (frame.background + (y * frame.width + x))[i];
     return HAS_MASK && (frame.mask + (y * frame.mask_pitch + x))[i] ? NAN : value;
 }
 
-/* Loads a block, with NaN for what is masked or off the frame, and adds up the rest. */
-SPX_INLINE block_total load_block(frame_view frame, int left, int top, float *values) {
-    if (left >= 0 && top >= 0 && left + BLOCK <= frame.width && top + BLOCK <= frame.height) {
-        block_total whole = {0, BLOCK_PIXELS};
+SPX_INLINE float cleaned_pixel(frame_view frame, int x, int y) {
+    return pixel_in_row(frame, x, y, 0);
+}
+
+#include "piv/hot_pixels.h"
+
+/* What is masked or off the frame is NaN. */
+SPX_INLINE void load_patch(frame_view frame, int left, int top, float patch[PATCH][PATCH]) {
+    if (left >= 0 && top >= 0 && left + PATCH <= frame.width && top + PATCH <= frame.height) {
         SPX_UNROLL
-        for (int i = 0; i < BLOCK_PIXELS; i++)
-            whole.sum += values[i] = cleaned_pixel(frame, left, top + i / BLOCK, i % BLOCK);
-        if (fabs(whole.sum) < INFINITY)
-            return whole;
-    } else {
-        SPX_UNROLL
-        for (int i = 0; i < BLOCK_PIXELS; i++) {
-            const int x = left + i % BLOCK, y = top + i / BLOCK;
-            const bool is_inside = x >= 0 && x < frame.width && y >= 0 && y < frame.height;
-            values[i] = is_inside ? cleaned_pixel(frame, x, y, 0) : NAN;
-        }
+        for (int i = 0; i < PATCH * PATCH; i++)
+            patch[i / PATCH][i % PATCH] = pixel_in_row(frame, left, top + i / PATCH, i % PATCH);
+        return;
     }
-    block_total part = {0, 0};
+    SPX_UNROLL
+    for (int i = 0; i < PATCH * PATCH; i++) {
+        const int x = left + i % PATCH, y = top + i / PATCH;
+        const bool is_inside = x >= 0 && x < frame.width && y >= 0 && y < frame.height;
+        patch[i / PATCH][i % PATCH] = is_inside ? cleaned_pixel(frame, x, y) : NAN;
+    }
+}
+
+/* A bit for each pixel of the block that may be hot. None on the frame's rim has one. */
+SPX_INLINE unsigned find_spikes(float patch[PATCH][PATCH]) {
+    unsigned spikes = 0;
+    float lows[PATCH][BLOCK]; /* of three in a row; two of those share their middle pair */
+    SPX_UNROLL
+    for (int i = 0; i < PATCH * BLOCK; i++) {
+        const int x = i % BLOCK, y = i / BLOCK;
+        lows[y][x] = fmin(fmin(patch[y][x | 1], patch[y][(x | 1) + 1]), patch[y][x + 2 * (x % 2)]);
+    }
     SPX_UNROLL
     for (int i = 0; i < BLOCK_PIXELS; i++) {
-        part.sum += fabs(values[i]) < INFINITY ? values[i] : 0;
-        part.count += fabs(values[i]) < INFINITY ? 1 : 0;
+        const int x = i % BLOCK, y = i / BLOCK;
+        const float lowest =
+            fmin(fmin(lows[y | 1][x], lows[(y | 1) + 1][x]), lows[y + 2 * (y % 2)][x]);
+        const float beside =
+            (patch[y + 1][x] + patch[y + 1][x + 2]) + (patch[y][x + 1] + patch[y + 2][x + 1]);
+        if (spills_less(HOT_SPILL, patch[y + 1][x + 1], beside, lowest))
+            spikes |= 1U << i;
     }
-    return part;
+    return spikes;
+}
+
+SPX_INLINE block_total add_up(const float *values) {
+    block_total total = {0, BLOCK_PIXELS};
+    SPX_UNROLL
+    for (int i = 0; i < BLOCK_PIXELS; i++)
+        total.sum += values[i];
+    if (fabs(total.sum) < INFINITY)
+        return total;
+    total.sum = total.count = 0;
+    SPX_UNROLL
+    for (int i = 0; i < BLOCK_PIXELS; i++) {
+        total.sum += fabs(values[i]) < INFINITY ? values[i] : 0;
+        total.count += fabs(values[i]) < INFINITY ? 1 : 0;
+    }
+    return total;
+}
+
+/* Loads a block with its hot pixels repaired, and adds up those that are present. */
+SPX_INLINE block_total load_block(frame_view frame, frame_view other, int left, int top,
+                                  float *values) {
+    float patch[PATCH][PATCH];
+    load_patch(frame, left - 1, top - 1, patch);
+    SPX_UNROLL
+    for (int i = 0; i < BLOCK_PIXELS; i++)
+        values[i] = patch[i / BLOCK + 1][i % BLOCK + 1];
+    for (unsigned spikes = find_spikes(patch); spikes; spikes &= spikes - 1) {
+        /* The lowest bit's number is the exponent of its value. */
+        const int spike = (int)(spx_float_bits((float)(spikes & -spikes)) >> 23) - 127;
+        const float value = repaired_pixel(frame, other, left + spike % BLOCK, top + spike / BLOCK);
+        SPX_UNROLL
+        for (int i = 0; i < BLOCK_PIXELS; i++)
+            values[i] = i == spike ? value : values[i];
+    }
+    return add_up(values);
 }
 
 /* Numbers the margin's blocks: those beside the tile, then those above it and those below. */
@@ -123,16 +178,20 @@ SPX_KERNEL SPX_GROUP_SIZE(GROUP_WIDTH, GROUP_HEIGHT, 1) void flatten(
                               mask_pitch,
                               width,
                               height};
+    frame_view other = frame;
+    other.pixels = side ? first + first_offset : second + second_offset;
+    other.background = backgrounds + (1 - side) * width * height;
+    other.pitch = side ? first_pitch : second_pitch;
     const int left = spx_global_id(0) * BLOCK, top = spx_global_id(1) * BLOCK;
     const int cell =
         (spx_local_id(1) + BLOCK_MARGIN) * BLOCKS_ACROSS + spx_local_id(0) + BLOCK_MARGIN;
     float values[BLOCK_PIXELS], unused[BLOCK_PIXELS];
-    const block_total own = totals[cell] = load_block(frame, left, top, values);
+    const block_total own = totals[cell] = load_block(frame, other, left, top, values);
     if (thread < BLOCKS_DOWN * BLOCKS_ACROSS - GROUP_SIZE) {
-        const int other = margin_cell(thread);
-        totals[other] =
-            load_block(frame, left + (other % BLOCKS_ACROSS - cell % BLOCKS_ACROSS) * BLOCK,
-                       top + (other / BLOCKS_ACROSS - cell / BLOCKS_ACROSS) * BLOCK, unused);
+        const int outer = margin_cell(thread);
+        totals[outer] =
+            load_block(frame, other, left + (outer % BLOCKS_ACROSS - cell % BLOCKS_ACROSS) * BLOCK,
+                       top + (outer / BLOCKS_ACROSS - cell / BLOCKS_ACROSS) * BLOCK, unused);
     }
     spx_barrier();
     SPX_UNROLL

@@ -1,7 +1,8 @@
-/* Takes the background and the level of light off one tile of a frame. The loops run along rows,
- * for the compiler to make vector code of. */
+/* Takes the background, hot pixels and the level of light off one tile of a frame. The loops run
+ * along rows, for the compiler to make vector code of. */
 #include <string.h>
 
+#include "base/image.h"
 #include "piv/host.h"
 
 #include "piv/flatten.h"
@@ -11,6 +12,7 @@ enum {
     PADDED_WIDTH = FLAT_TILE_WIDTH + 2 * MARGIN,
     BLOCKS_ACROSS = PADDED_WIDTH / BLOCK,
     KEPT_BLOCK_ROWS = 3,
+    LOADED_WIDTH = PADDED_WIDTH + 2, /* a hot pixel is told by those around it */
 };
 
 /* One row of blocks of a tile, with its margins. */
@@ -21,9 +23,36 @@ typedef struct block_row {
 
 typedef struct tile {
     const piv_flattening *job;
-    int side, left, width; /* the width is that of its part on the frame */
-    int blocks;            /* across it, with the margins */
+    int side, left, width;         /* the width is that of its part on the frame */
+    int blocks;                    /* across it, with the margins */
+    float loaded[3][LOADED_WIDTH]; /* the latest rows, from 1 px before the margin on */
 } tile;
+
+typedef struct frame_view {
+    const piv_flattening *job;
+    int side;
+} frame_view;
+
+static const void *address_in(frame_view frame, int x, int y) {
+    const piv_frames *frames = &frame.job->frames;
+    return pixel_address(frame.side ? &frames->second : &frames->first, frames->type, x, y);
+}
+
+static const float *background_in(frame_view frame, int x, int y) {
+    const piv_frames *frames = &frame.job->frames;
+    return (const float *)frame.job->backgrounds->handle + x +
+           (ptrdiff_t)(frame.side * frames->height + y) * frames->width;
+}
+
+static inline float cleaned_pixel(frame_view frame, int x, int y) {
+    const piv_flattening *job = frame.job;
+    if (job->mask && *(const char *)pixel_address(job->mask, SPX_U8, x, y))
+        return NAN;
+    return pixel_value(address_in(frame, x, y), 0, job->frames.type) -
+           (job->backgrounds ? *background_in(frame, x, y) : 0);
+}
+
+#include "piv/hot_pixels.h"
 
 static void convert_pixels(const void *pixels, spx_pixel type, int count, float *restrict values) {
     if (type == SPX_F32)
@@ -36,12 +65,18 @@ static void convert_pixels(const void *pixels, spx_pixel type, int count, float 
             values[i] = ((const uint16_t *)pixels)[i];
 }
 
+static float *loaded_row(tile *self, int y) {
+    return self->loaded[(y + 3 * MARGIN) % 3];
+}
+
 /* Pixels that are masked or off the frame become NaN. */
-static void load_row(const tile *self, int y, float *restrict row) {
+static void load_row(tile *self, int y) {
     const piv_flattening *job = self->job;
     const piv_frames *frames = &job->frames;
-    const int start = MAX(self->left - MARGIN, 0), length = self->blocks * BLOCK;
-    const int skipped = start - (self->left - MARGIN);
+    const frame_view frame = {job, self->side};
+    float *restrict row = loaded_row(self, y);
+    const int start = MAX(self->left - MARGIN - 1, 0), length = self->blocks * BLOCK + 2;
+    const int skipped = start - (self->left - MARGIN - 1);
     const int count =
         y >= 0 && y < frames->height ? MIN(length - skipped, frames->width - start) : 0;
     for (int i = 0; i < skipped; i++)
@@ -51,12 +86,9 @@ static void load_row(const tile *self, int y, float *restrict row) {
     if (!count)
         return;
     row += skipped;
-    convert_pixels(
-        pixel_address(self->side ? &frames->second : &frames->first, frames->type, start, y),
-        frames->type, count, row);
+    convert_pixels(address_in(frame, start, y), frames->type, count, row);
     if (job->backgrounds) {
-        const float *background = (const float *)job->backgrounds->handle + start +
-                                  (ptrdiff_t)(self->side * frames->height + y) * frames->width;
+        const float *background = background_in(frame, start, y);
         for (int i = 0; i < count; i++)
             row[i] -= background[i];
     }
@@ -65,6 +97,27 @@ static void load_row(const tile *self, int y, float *restrict row) {
         for (int i = 0; i < count; i++)
             row[i] = mask[i] ? NAN : row[i];
     }
+}
+
+/* Copies a row, once the one below it is loaded. Nothing on the frame's rim looks like a spike. */
+static void repair_row(tile *self, int y, float *restrict row) {
+    const float *above = loaded_row(self, y - 1), *own = loaded_row(self, y),
+                *below = loaded_row(self, y + 1);
+    const int length = self->blocks * BLOCK;
+    float lows[LOADED_WIDTH];
+    char spikes[PADDED_WIDTH];
+    for (int i = 0; i < length + 2; i++)
+        lows[i] = lesser(lesser(above[i], own[i]), below[i]);
+    for (int i = 0; i < length; i++) {
+        row[i] = own[i + 1];
+        spikes[i] = (char)spills_less(HOT_SPILL, own[i + 1],
+                                      (own[i] + own[i + 2]) + (above[i + 1] + below[i + 1]),
+                                      lesser(lesser(lows[i], lows[i + 1]), lows[i + 2]));
+    }
+    const frame_view frame = {self->job, self->side}, other = {self->job, 1 - self->side};
+    for (const char *at = spikes; (at = memchr(at, 1, (size_t)(spikes + length - at))); at++)
+        row[at - spikes] =
+            repaired_pixel(frame, other, self->left - MARGIN + (int)(at - spikes), y);
 }
 
 static void sum_present(block_row *row, int block) {
@@ -78,10 +131,12 @@ static void sum_present(block_row *row, int block) {
     row->counts[block] = count;
 }
 
-static void sum_blocks(const tile *self, int top, block_row *row) {
+static void sum_blocks(tile *self, int top, block_row *row) {
     float columns[PADDED_WIDTH];
-    for (int i = 0; i < BLOCK; i++)
-        load_row(self, top + i, row->pixels[i]);
+    for (int i = 0; i < BLOCK; i++) {
+        load_row(self, top + i + 1);
+        repair_row(self, top + i, row->pixels[i]);
+    }
     for (int x = 0; x < self->blocks * BLOCK; x++)
         columns[x] = row->pixels[0][x] + row->pixels[1][x] + row->pixels[2][x] + row->pixels[3][x];
     for (int i = 0; i < self->blocks; i++) {
@@ -133,9 +188,11 @@ static void store_row(const tile *self, int y, const float *pixels, const float 
 static void flatten_tile(const piv_flattening *job, int side, int left, int top) {
     const int width = MIN(FLAT_TILE_WIDTH, job->frames.width - left);
     const int bottom = MIN(top + FLAT_TILE_HEIGHT, job->frames.height);
-    const tile self = {job, side, left, width, CEIL_DIV(width, BLOCK) + 2 * BLOCK_MARGIN};
+    tile self = {job, side, left, width, CEIL_DIV(width, BLOCK) + 2 * BLOCK_MARGIN};
     block_row rows[KEPT_BLOCK_ROWS];
     float levels[2][PADDED_WIDTH];
+    load_row(&self, top - MARGIN - 1);
+    load_row(&self, top - MARGIN);
     for (int n = 0; top + (n - BLOCK_MARGIN) * BLOCK < bottom + MARGIN; n++) {
         const int newest = top + (n - BLOCK_MARGIN) * BLOCK;
         sum_blocks(&self, newest, &rows[n % KEPT_BLOCK_ROWS]);

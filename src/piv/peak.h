@@ -166,7 +166,8 @@ SPX_INLINE bool is_flat(plane_view plane, const plane_summary *summary, piv_peak
         bend = lesser(bend, peak.height - flanks / (1 - 2 / (float)summary->period[axis]));
     }
     const float pixels = (float)(summary->period[0] * summary->period[1]);
-    return (1 - peak.height) * sqrt(2 / pixels) > largest_error * bend;
+    const float white_noise = lesser(1 / pixels, summary->mean_square); /* less in an ensemble */
+    return (1 - peak.height) * sqrt(2 * white_noise) > largest_error * bend;
 }
 
 SPX_INLINE bool stands_still(window_place where, piv_peak peak) {

@@ -40,5 +40,5 @@ SPX_INLINE void screen_vector(place at, screen_setup setup, INPUT raw, PIXELS ma
     if (setup.has_mask && is_window_masked(at, setup, mask))
         verdicts[index] = FLAG_MASKED;
     else if (!verdicts[index] && breaks_limits(at, setup, raw))
-        verdicts[index] = FLAG_OUTLIER;
+        verdicts[index] = VERDICT_BEYOND_LIMITS;
 }

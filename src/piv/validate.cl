@@ -101,8 +101,8 @@ SPX_INLINE bool fails_median_test(place at, vector_setup setup, INPUT raw, piv_m
 }
 
 /* The median test against the independent windows, of which a third may be outliers themselves. A
- * vector passes if two of them are `alike`, as they are along a narrow jet. Otherwise, the more of
- * them are `united` around their median, the less it may stray. */
+ * vector passes if two of them are `alike`, as they are along a narrow jet, or one where the jet
+ * meets the border. Otherwise, the more are `united` around their median, the less it may stray. */
 SPX_INLINE bool stands_alone(place at, vector_setup setup, INPUT raw, INPUT predictor,
                              piv_vector own, neighbourhood around) {
     const float far = setup.limits.outlier_distance;
@@ -121,7 +121,7 @@ SPX_INLINE bool stands_alone(place at, vector_setup setup, INPUT raw, INPUT pred
                  is_within(around.u[i] - own.u, around.v[i] - own.v, lesser(distance / 2, far));
         united += counts && is_within(around.u[i] - median_u, around.v[i] - median_v, distance / 6);
     }
-    if (alike >= 2)
+    if (alike >= 2 - (independent_count(at, setup.grid) < 8))
         return false;
     if (distance <= far)
         return alike == 0 && united >= 4;
@@ -232,7 +232,7 @@ SPX_INLINE bool is_lone_survivor(place at, vector_setup setup, INPUT raw,
     for (int i = 0; i < 8; i++) {
         const int other = independent_neighbour(at, grid, i);
         const unsigned verdict = verdicts[other < 0 ? index : other];
-        trusted += (other >= 0) & (verdict == 0);
+        trusted += (other >= 0) & (verdict == 0 || verdict == VERDICT_BEYOND_LIMITS);
         outliers += (verdict & FLAG_OUTLIER) != 0;
     }
     const bool is_faint = plane_of(raw, grid, PLANE_SIGNIFICANCE)[index] < CERTAIN_SIGNIFICANCE;
@@ -252,7 +252,8 @@ SPX_INLINE void settle_vector(place at, vector_setup setup, INPUT raw, INPUT wor
     piv_vector vector = load_vector(raw, grid, index);
     float u = vector.u, v = vector.v;
     vector.flag = verdicts[index];
-    if (!vector.flag && is_lone_survivor(at, setup, raw, verdicts))
+    if (vector.flag == VERDICT_BEYOND_LIMITS ||
+        (!vector.flag && is_lone_survivor(at, setup, raw, verdicts)))
         vector.flag = FLAG_OUTLIER;
     if (vector.flag) {
         const neighbourhood around = gather_neighbours(raw, verdicts, grid, at.x, at.y, 1, 1);

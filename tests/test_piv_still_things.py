@@ -1,0 +1,140 @@
+"""With no option given, PIV reports what moves or flags the vector, whatever stands still."""
+
+import numpy as np
+import pytest
+from helpers import subpix, write_stack
+from particle_helpers import (
+    assert_right,
+    blotches,
+    errors,
+    independent_pairs,
+    particles,
+    piv,
+    spots,
+)
+
+SHAPE = 256, 320
+FLOW = -3.6, 4.4
+Y, X = np.indices(SHAPE)
+ALTERNATE = "--pairs", "alternate"
+
+
+def seeded(flow=FLOW, **options):
+    return particles(flow, SHAPE, **({"density": 0.025, "noise": 2, "lost": 0.05} | options))
+
+
+def recording(count, flow=FLOW, **options):
+    return independent_pairs(count, flow, SHAPE, **({"density": 0.025, "noise": 2} | options))
+
+
+def specks(count, peak, radius):
+    x, y = np.random.default_rng(5).random((2, count)) * np.array(SHAPE)[::-1, None]
+    return spots(SHAPE, x, y, peak, radius).astype("f4")
+
+
+def jet(x, y):
+    return 0 * x, 2.5 * np.exp(-(((x - 160) / 40) ** 2))
+
+
+STILL_THINGS = {
+    "glow": (lambda pair: pair + 900 * np.exp(-(np.hypot(X - 140, Y - 100) ** 2) / 2500), 0.95),
+    "ramp": (lambda pair: pair + 6 * X + 3 * Y, 0.95),
+    "streaks": (lambda pair: (pair + 25) * np.exp(0.4 * blotches(SHAPE[1], 3)), 0.8),
+    "dirt": (lambda pair: pair + specks(18, 600, 2.5), 0.6),
+    "hot pixels": (lambda pair: pair + 2000 * (blotches(SHAPE, 0.1) > 3.2), 0.95),
+    "sensor pattern": (lambda pair: pair + 25 * blotches(SHAPE, 0.1), 0.9),
+    "texture": (lambda pair: pair + 30 * blotches(SHAPE, 1.5), 0),
+}
+
+
+@pytest.mark.parametrize("kind", STILL_THINGS)
+def test_still_things_in_one_pair(device, kind):
+    spoil, trusted = STILL_THINGS[kind]
+    assert_right(piv(spoil(seeded()).astype("f4"), "--device", device), FLOW, trusted)
+
+
+@pytest.mark.parametrize("flow", [(0.7, 0), (-1.2, 1.1)])
+def test_hot_pixels_do_not_hold_a_slow_flow_back(device, flow):
+    rows = piv(seeded(flow) + 400 * (blotches(SHAPE, 0.1) > 2.9), "--device", device)
+    assert_right(rows, flow, 0.95)
+    assert np.nanmedian(errors(rows, flow)) < 0.05
+
+
+@pytest.mark.parametrize("flow", [(0, 0), (0.3, 0.1), (4.2, -2.6)])
+def test_the_smallest_particles_are_not_taken_for_hot_pixels(flow):
+    x, y = np.random.default_rng(3).uniform(-10, 330, (2, 4000))
+    pair = np.array([spots(SHAPE, x + t * flow[0], y + t * flow[1], 200, 0.7) for t in (0, 1)])
+    rows = piv(pair.astype("f4") + seeded(density=0))
+    assert_right(rows, flow, 0.95)
+    assert np.nanmedian(errors(rows, flow)) < 0.05
+
+
+@pytest.mark.parametrize("words", [("--passes", "64,32"), ("--passes", "48,24"), ("--direct",)])
+def test_other_passes_are_not_fooled_by_a_texture(words):
+    assert_right(piv(seeded() + 30 * blotches(SHAPE, 1.5), *words), FLOW, 0)
+
+
+@pytest.mark.parametrize("still", [40 * blotches(SHAPE, 1.5), specks(200, 600, 2)])
+def test_a_recording_shows_the_flow_behind_still_things(device, still):
+    assert_right(piv(recording(6) + still, *ALTERNATE, "--device", device), FLOW, 0.95)
+    assert "taking still things off" in piv.log
+
+
+def test_the_search_for_a_background_can_be_turned_off():
+    frames = recording(6) + specks(18, 600, 2.5)
+    rows = piv(frames, *ALTERNATE, "--background", "off")
+    alone = piv(frames[:2])
+    for name in "u", "v", "flag":
+        assert np.array_equal(rows[rows["pair"] == 0][name], alone[name], equal_nan=True)
+
+
+def test_stuck_particles_do_not_hold_an_ensemble(device):
+    frames = recording(30, density=0.001) + specks(60, 100, 1)
+    assert_right(piv(frames, *ALTERNATE, "--ensemble", "--device", device), FLOW, 0.85)
+
+
+def test_a_sensor_pattern_makes_no_vectors_where_there_is_no_seeding(device):
+    pair = np.where(X < 160, seeded(), seeded(density=0)) + 4 * blotches(SHAPE, 0.1)
+    rows = piv(pair, "--device", device)
+    assert rows["flag"][rows["x"] > 190].all()
+    assert_right(rows[rows["x"] < 140], FLOW, 0.95)
+
+
+@pytest.mark.parametrize("count", [2, 12])
+def test_fluid_at_rest_reads_zero_and_stays_trusted(device, count):
+    rows = piv(seeded(jet, lost=0, times=range(count), rim=40), "--device", device)
+    assert_right(rows, jet, 0.95)
+    at_rest = abs(rows["x"] - 160) > 110
+    assert not rows["flag"][at_rest].any() and errors(rows, jet)[at_rest].max() < 0.1
+
+
+def test_a_smooth_texture_that_moves_is_measured(device):
+    texture = 30 * blotches((256, 330), 4)
+    noise = np.random.default_rng(2).normal(100, 1, (2, *SHAPE))
+    pair = (noise + [texture[:, 7:327], texture[:, :320]]).astype("f4")
+    assert_right(piv(pair, "--device", device), (7, 0), 0.8)
+
+
+@pytest.mark.parametrize("kind", ["min", "mean"])
+def test_a_background_of_one_pair_is_refused(kind):
+    done = subpix(
+        "piv", write_stack("pair.tif", seeded()), "-o", "-", "--background", kind, status=2
+    )
+    assert "needs 3 pairs" in done.log
+
+
+@pytest.mark.parametrize("kind", ["min", "mean"])
+@pytest.mark.parametrize(("count", "speed"), [(4, 0.4), (10, 0.2), (10, 1)])
+def test_a_background_does_not_bias_a_short_slow_recording(kind, count, speed):
+    rows = piv(seeded((0, speed), lost=0, times=range(count)), "--background", kind)
+    assert_right(rows, (0, speed), 0.95)
+    assert abs(np.nanmedian(rows["v"]) - speed) < 0.02
+
+
+@pytest.mark.parametrize("words", [(), ("--background", "min"), ("--background", "mean")])
+def test_each_side_of_the_pairs_has_its_own_background(words):
+    """The second laser's reflection is brighter, and lies 2 px aside."""
+    frames, still = recording(6), 60 * blotches(SHAPE, 1.5)
+    frames[0::2] += still
+    frames[1::2] += 1.6 * np.roll(still, 2, 1)
+    assert_right(piv(frames, *ALTERNATE, *words), FLOW, 0.95)
