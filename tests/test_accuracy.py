@@ -73,6 +73,8 @@ def test_the_uncertainty_holds_two_thirds_of_the_errors(yardstick, device, case)
 def test_empty_parts_of_real_pairs_are_flagged(reference):
     for words in (), ("--dense",):
         rows = piv(str(reference / "data/piv/droplet_16bit"), *words)
+        # Here the texture runs one way, so the motion along it is unknown.
+        rows = rows[np.hypot(rows["x"] - 143.5, rows["y"] - 127.5) > 12]
         radius = np.hypot(rows["x"] - 172, rows["y"] - 165)
         shares = [np.mean(rows["flag"][part] != 0) for part in (radius < 65, radius > 120)]
         print(f"\nflagged in and around the droplet: {np.round(shares, 3)}")

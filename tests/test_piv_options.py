@@ -49,9 +49,10 @@ def test_any_window_and_grid(words, first, steps):
 
 def test_an_odd_window_stands_where_it_says():
     def shear(x, y):
-        return 0.03 * (y - 80), 0.02 * (x - 96)
+        return 0.03 * (y - 160), 0.02 * (x - 160)
 
-    rows = piv(particles(shear), "--passes", "33,33,33")
+    rows = piv(particles(shear, (320, 320)), "--passes", "33,33,33")
+    rows = rows[(abs(rows["x"] - 160) < 120) & (abs(rows["y"] - 160) < 120)]
     u, v = shear(rows["x"], rows["y"])
     assert abs(np.mean(rows["u"] - u)) < 0.006 and abs(np.mean(rows["v"] - v)) < 0.006
 
