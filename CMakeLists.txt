@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(subpix VERSION 0.2.0 DESCRIPTION "Measures motion smaller than a pixel" LANGUAGES C)
+project(subpix VERSION 0.3.0 DESCRIPTION "Measures motion smaller than a pixel" LANGUAGES C)
 
 option(SUBPIX_COMMAND "Build the command and libsubpix-io too" ON)
 option(SUBPIX_TESTS "Build the tests" OFF)

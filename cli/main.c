@@ -30,7 +30,8 @@ static void print_overview(FILE *stream) {
     for (int i = 0; i < LENGTH(commands); i++)
         fprintf(stream, "  %-11s%s\n", commands[i].name, commands[i].summary);
     fprintf(stream,
-            "\nExit status: 0 done, 1 failed, 2 bad usage or input, 3 frames were skipped.\n");
+            "\nExit status: 0 done, 1 failed, 2 bad usage or input, 3 frames were skipped or "
+            "nothing\nis trusted.\n");
 }
 
 static int dispatch(const char *name, int count, char **words) {

@@ -20,7 +20,7 @@ install(TARGETS command)
 install(TARGETS subpix subpix-io EXPORT subpix INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/subpix TYPE INCLUDE)
 install(DIRECTORY docs examples TYPE DOC)
-install(FILES LICENSE README.md TYPE DOC)
+install(FILES CHANGELOG.md LICENSE README.md TYPE DOC)
 install(FILES cli/subpix.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
     RENAME subpix)
 

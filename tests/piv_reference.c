@@ -43,27 +43,27 @@ static double mean_of_blocks(const spx_image *frame, int column, int row, int re
     return sum / total;
 }
 
-/* What the four pixels beside one hold of its height, both over the least of the 3 x 3. */
-static double spill_at(const spx_image *frame, int x, int y) {
-    if (x < 1 || y < 1 || x > frame->width - 2 || y > frame->height - 2)
-        return NAN;
-    double least = INFINITY, beside = 0;
-    for (int i = 0; i < 9; i++) {
-        const double value = get_pixel(frame, x + i % 3 - 1, y + i / 3 - 1);
-        if (!isfinite(value))
-            return NAN;
-        least = fmin(least, value);
-        beside += i % 2 ? value : 0;
-    }
-    return (beside - 4 * least) / (get_pixel(frame, x, y) - least);
+static double sum_beside(const spx_image *frame, int x, int y) {
+    return get_pixel(frame, x - 1, y) + get_pixel(frame, x + 1, y) + get_pixel(frame, x, y - 1) +
+           get_pixel(frame, x, y + 1);
+}
+
+/* Whether the four pixels beside one hold less than that share of its height, with all heights
+ * taken over the least in the square of `side` px from (left, top). */
+static bool spills_less(double share, const spx_image *frame, int x, int y, int left, int top,
+                        int side) {
+    double least = INFINITY;
+    for (int row = MAX(top, 0); row < MIN(top + side, frame->height); row++)
+        for (int column = MAX(left, 0); column < MIN(left + side, frame->width); column++)
+            least = fmin(least, get_pixel(frame, column, row));
+    return sum_beside(frame, x, y) - 4 * least < share * (get_pixel(frame, x, y) - least);
 }
 
 double reference_repair(const spx_image *frame, const spx_image *other, int x, int y) {
-    if (spill_at(frame, x, y) < 0.4071 && spill_at(other, x, y) < 0.9929)
-        return (get_pixel(frame, x - 1, y) + get_pixel(frame, x + 1, y) +
-                get_pixel(frame, x, y - 1) + get_pixel(frame, x, y + 1)) /
-               4;
-    return get_pixel(frame, x, y);
+    const bool is_hot = x > 0 && y > 0 && x < frame->width - 1 && y < frame->height - 1 &&
+                        spills_less(0.4071, frame, x, y, x - x % 4 - 1, y - y % 4 - 1, 6) &&
+                        spills_less(0.9929, other, x, y, x - 1, y - 1, 3);
+    return is_hot ? sum_beside(frame, x, y) / 4 : get_pixel(frame, x, y);
 }
 
 double reference_block_mean(const spx_image *frame, int column, int row) {

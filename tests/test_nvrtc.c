@@ -25,8 +25,9 @@ static void kernels_compile(void **state) {
     (void)state;
     assert_compiles(piv_correlate_source, "-DWINDOW=16 -DWINDOWS_PER_GROUP=4 -DOF_CHANGE=0", 75);
     assert_compiles(piv_correlate_source, "-DWINDOW=32 -DWINDOWS_PER_GROUP=4 -DOF_CHANGE=0", 90);
-    assert_compiles(piv_correlate_source, "-DWINDOW=64 -DWINDOWS_PER_GROUP=1 -DOF_CHANGE=1", 90);
-    assert_compiles(piv_warp_source, "-DROWS_PER_THREAD=4", 90);
+    assert_compiles(piv_correlate_source,
+                    "-DWINDOW=64 -DWINDOWS_PER_GROUP=2 -DOF_CHANGE=1 --use_fast_math", 90);
+    assert_compiles(piv_warp_source, "-DROWS_PER_THREAD=8", 90);
     assert_compiles(
         piv_flatten_source,
         "-DPIXEL_BYTES=2 -DHAS_MASK=1 -DHAS_BACKGROUND=1 -DGROUP_WIDTH=32 -DGROUP_HEIGHT=8", 90);

@@ -1,5 +1,8 @@
 """With no option given, PIV reports what moves or flags the vector, whatever stands still."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from helpers import subpix, write_stack
@@ -86,6 +89,16 @@ def test_the_search_for_a_background_can_be_turned_off():
     alone = piv(frames[:2])
     for name in "u", "v", "flag":
         assert np.array_equal(rows[rows["pair"] == 0][name], alone[name], equal_nan=True)
+
+
+def test_a_resumed_run_keeps_its_background_unless_the_file_is_from_before_there_was_one():
+    stack = write_stack("frames.tif", recording(6) + specks(18, 600, 2.5))
+    words = "piv", stack, *ALTERNATE, "-o", "out.csv", "--resume"
+    subpix(*words)
+    assert "background_of_frames" in subpix(*words, "--background", "off", status=2).log
+    notes = Path("out.csv.meta.yaml")
+    notes.write_text(re.sub("background_of_frames.*\n", "", notes.read_text()))
+    assert "complete already" in subpix(*words).log
 
 
 def test_stuck_particles_do_not_hold_an_ensemble(device):

@@ -2,7 +2,7 @@
 #ifndef SUBPIX_STATUS_H
 #define SUBPIX_STATUS_H
 
-#define SPX_VERSION "0.2.0"
+#define SPX_VERSION "0.3.0"
 
 #ifdef __cplusplus
 #define SPX_API extern "C" __attribute__((visibility("default")))

@@ -106,6 +106,10 @@ static spx_status find_or_build(spx_device *device, const char *source, const ch
     return SPX_OK;
 }
 
+const char *quick_math_option(const spx_device *device) {
+    return device->backend == &cuda_backend ? "--use_fast_math" : "";
+}
+
 spx_status kernel_open(spx_device *device, const char *source, const char *options,
                        const char *name, device_kernel *kernel) {
     device_module *module = NULL;

@@ -13,6 +13,10 @@ char *with_prelude(const char *source);
 spx_status module_build(spx_device *device, const char *source, const char *options,
                         bool reads_files, device_module **module, blob *binary);
 
+/* The build option that lets quotients, roots and logarithms be off in their last bits, while NaN
+ * still behaves. OpenCL has no such option, and allows most of that anyway. */
+const char *quick_math_option(const spx_device *device);
+
 /* Opens a kernel of one of our embedded sources. The device keeps the module for later plans. */
 spx_status kernel_open(spx_device *device, const char *source, const char *options,
                        const char *name, device_kernel *kernel);

@@ -24,9 +24,11 @@ spx_status stages_open(spx_device *device, const stage_set *const *sets, stages 
     self->set = set;
     if (is_host(device))
         return device_pool(device, &self->pool);
+    const char *options = set->has_quick_math ? quick_math_option(device) : "";
     for (int i = 0; i < set->count; i++)
-        TRY(kernel_open(device, set->source, "", set->stages[i].kernel_name, &self->kernels[i]));
-    TRY(kernel_open(device, set->source, "", "add_up", &self->add_up));
+        TRY(kernel_open(device, set->source, options, set->stages[i].kernel_name,
+                        &self->kernels[i]));
+    TRY(kernel_open(device, set->source, options, "add_up", &self->add_up));
     return device->backend->alloc(device, sizeof(float) * MOST_STAGE_PLANES * MOST_SUMS,
                                   &self->partial_sums);
 }

@@ -31,6 +31,7 @@ typedef struct stage_set {
     const char *source;
     const stage *stages;
     int count;
+    bool has_quick_math; /* see quick_math_option() */
 } stage_set;
 
 typedef struct stages stages;

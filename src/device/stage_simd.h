@@ -72,7 +72,12 @@ STAGES(STAGE_ROWS) /* NOLINT(readability-non-const-parameter): all have one sign
     {#name "_stage", STAGE_##kind, count, name##_rows},
 static const stage listed_stages[] = {STAGES(STAGE_ENTRY)};
 
+#ifndef STAGE_QUICK_MATH
+#define STAGE_QUICK_MATH false
+#endif
+
 extern const char STAGE_SOURCE[];
-const stage_set ISA_NAME(STAGE_SET) = {STAGE_SOURCE, listed_stages, LENGTH(listed_stages)};
+const stage_set ISA_NAME(STAGE_SET) = {STAGE_SOURCE, listed_stages, LENGTH(listed_stages),
+                                       STAGE_QUICK_MATH};
 
 #endif

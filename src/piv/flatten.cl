@@ -23,56 +23,73 @@ typedef struct __attribute__((aligned(8))) block_total {
     float sum, count;
 } block_total;
 
-/* Pixel `i` from (x, y) on. */
-SPX_INLINE float pixel_in_row(frame_view frame, int x, int y, int i) {
-    float value = (frame.pixels + (y * frame.pitch + x))[i];
+/* Cleans the value of pixel `i` from (x, y) on. */
+SPX_INLINE float cleaned(frame_view frame, float value, int x, int y, int i) {
     if (HAS_BACKGROUND)
         value -= (frame.background + (y * frame.width + x))[i];
     return HAS_MASK && (frame.mask + (y * frame.mask_pitch + x))[i] ? NAN : value;
 }
 
 SPX_INLINE float cleaned_pixel(frame_view frame, int x, int y) {
-    return pixel_in_row(frame, x, y, 0);
+    return cleaned(frame, frame.pixels[(unsigned)(y * frame.pitch + x)], x, y, 0);
 }
 
 #include "piv/hot_pixels.h"
 
-/* What is masked or off the frame is NaN. */
+typedef struct __attribute__((aligned(BLOCK * PIXEL_BYTES))) block_row {
+    pixel values[BLOCK];
+} block_row;
+
+/* Loads the block at (left, top) with the pixels around it. What is masked or off the frame is NaN.
+ * Where a block's rows are aligned, each is loaded at once. */
 SPX_INLINE void load_patch(frame_view frame, int left, int top, float patch[PATCH][PATCH]) {
-    if (left >= 0 && top >= 0 && left + PATCH <= frame.width && top + PATCH <= frame.height) {
+    const bool is_aligned =
+        (spx_u64)frame.pixels % sizeof(block_row) == 0 && frame.pitch % BLOCK == 0;
+    if (is_aligned && left > 0 && top > 0 && left + BLOCK < frame.width &&
+        top + BLOCK < frame.height) {
         SPX_UNROLL
-        for (int i = 0; i < PATCH * PATCH; i++)
-            patch[i / PATCH][i % PATCH] = pixel_in_row(frame, left, top + i / PATCH, i % PATCH);
+        for (int row = 0; row < PATCH; row++) {
+            const int y = top + row - 1;
+            SPX_GLOBAL const pixel *start = frame.pixels + (unsigned)(y * frame.pitch + left);
+            const block_row own = *(SPX_GLOBAL const block_row *)start;
+            SPX_UNROLL
+            for (int i = -1; i <= BLOCK; i++)
+                patch[row][i + 1] =
+                    cleaned(frame, i < 0 || i == BLOCK ? start[i] : own.values[i], left, y, i);
+        }
         return;
     }
     SPX_UNROLL
     for (int i = 0; i < PATCH * PATCH; i++) {
-        const int x = left + i % PATCH, y = top + i / PATCH;
-        const bool is_inside = x >= 0 && x < frame.width && y >= 0 && y < frame.height;
-        patch[i / PATCH][i % PATCH] = is_inside ? cleaned_pixel(frame, x, y) : NAN;
+        const int x = left + i % PATCH - 1, y = top + i / PATCH - 1;
+        const int near_x = min(max(x, 0), frame.width - 1),
+                  near_y = min(max(y, 0), frame.height - 1);
+        const float value = cleaned_pixel(frame, near_x, near_y);
+        patch[i / PATCH][i % PATCH] = value + (x == near_x ? 0 : NAN) + (y == near_y ? 0 : NAN);
     }
 }
 
-/* A bit for each pixel of the block that may be hot. None on the frame's rim has one. */
-SPX_INLINE unsigned find_spikes(float patch[PATCH][PATCH]) {
-    unsigned spikes = 0;
-    float lows[PATCH][BLOCK]; /* of three in a row; two of those share their middle pair */
-    SPX_UNROLL
-    for (int i = 0; i < PATCH * BLOCK; i++) {
-        const int x = i % BLOCK, y = i / BLOCK;
-        lows[y][x] = fmin(fmin(patch[y][x | 1], patch[y][(x | 1) + 1]), patch[y][x + 2 * (x % 2)]);
-    }
+/* A bit for each pixel of the block that may be hot. */
+SPX_INLINE unsigned find_suspects(float patch[PATCH][PATCH]) {
+    float spills[BLOCK_PIXELS], least_spill = INFINITY, least = INFINITY;
     SPX_UNROLL
     for (int i = 0; i < BLOCK_PIXELS; i++) {
-        const int x = i % BLOCK, y = i / BLOCK;
-        const float lowest =
-            fmin(fmin(lows[y | 1][x], lows[(y | 1) + 1][x]), lows[y + 2 * (y % 2)][x]);
-        const float beside =
-            (patch[y + 1][x] + patch[y + 1][x + 2]) + (patch[y][x + 1] + patch[y + 2][x + 1]);
-        if (spills_less(HOT_SPILL, patch[y + 1][x + 1], beside, lowest))
-            spikes |= 1U << i;
+        const int x = i % BLOCK + 1, y = i / BLOCK + 1;
+        /* Each of these two sums also serves a pixel on the diagonal. */
+        spills[i] = spill_of(patch[y][x], (patch[y][x - 1] + patch[y - 1][x]) +
+                                              (patch[y + 1][x] + patch[y][x + 1]));
+        least_spill = fmin(least_spill, spills[i]);
     }
-    return spikes;
+    SPX_UNROLL
+    for (int i = 0; i < PATCH * PATCH; i++)
+        least = fmin(least, patch[i / PATCH][i % PATCH]);
+    if (!(least_spill < spill_limit(least)))
+        return 0;
+    unsigned suspects = 0;
+    SPX_UNROLL
+    for (int i = 0; i < BLOCK_PIXELS; i++)
+        suspects |= (unsigned)(spills[i] < spill_limit(least)) << i;
+    return suspects;
 }
 
 SPX_INLINE block_total add_up(const float *values) {
@@ -95,17 +112,20 @@ SPX_INLINE block_total add_up(const float *values) {
 SPX_INLINE block_total load_block(frame_view frame, frame_view other, int left, int top,
                                   float *values) {
     float patch[PATCH][PATCH];
-    load_patch(frame, left - 1, top - 1, patch);
+    load_patch(frame, left, top, patch);
     SPX_UNROLL
     for (int i = 0; i < BLOCK_PIXELS; i++)
         values[i] = patch[i / BLOCK + 1][i % BLOCK + 1];
-    for (unsigned spikes = find_spikes(patch); spikes; spikes &= spikes - 1) {
+    for (unsigned suspects = find_suspects(patch); suspects; suspects &= suspects - 1) {
         /* The lowest bit's number is the exponent of its value. */
-        const int spike = (int)(spx_float_bits((float)(spikes & -spikes)) >> 23) - 127;
-        const float value = repaired_pixel(frame, other, left + spike % BLOCK, top + spike / BLOCK);
+        const int suspect = (int)(spx_float_bits((float)(suspects & -suspects)) >> 23) - 127;
+        const int x = left + suspect % BLOCK, y = top + suspect / BLOCK;
+        if (!is_hot(other, x, y))
+            continue;
+        const float value = 0.25F * sum_beside(frame, x, y);
         SPX_UNROLL
         for (int i = 0; i < BLOCK_PIXELS; i++)
-            values[i] = i == spike ? value : values[i];
+            values[i] = i == suspect ? value : values[i];
     }
     return add_up(values);
 }
@@ -185,13 +205,16 @@ SPX_KERNEL SPX_GROUP_SIZE(GROUP_WIDTH, GROUP_HEIGHT, 1) void flatten(
     const int left = spx_global_id(0) * BLOCK, top = spx_global_id(1) * BLOCK;
     const int cell =
         (spx_local_id(1) + BLOCK_MARGIN) * BLOCKS_ACROSS + spx_local_id(0) + BLOCK_MARGIN;
-    float values[BLOCK_PIXELS], unused[BLOCK_PIXELS];
-    const block_total own = totals[cell] = load_block(frame, other, left, top, values);
-    if (thread < BLOCKS_DOWN * BLOCKS_ACROSS - GROUP_SIZE) {
-        const int outer = margin_cell(thread);
-        totals[outer] =
-            load_block(frame, other, left + (outer % BLOCKS_ACROSS - cell % BLOCKS_ACROSS) * BLOCK,
-                       top + (outer / BLOCKS_ACROSS - cell / BLOCKS_ACROSS) * BLOCK, unused);
+    /* Most threads first take a block of the margin. Their own comes last, and stays in `values`.
+     */
+    float values[BLOCK_PIXELS];
+    block_total own;
+    SPX_NO_UNROLL
+    for (int round = thread >= BLOCKS_DOWN * BLOCKS_ACROSS - GROUP_SIZE; round < 2; round++) {
+        const int taken = round ? cell : margin_cell(thread);
+        own = totals[taken] =
+            load_block(frame, other, left + (taken % BLOCKS_ACROSS - cell % BLOCKS_ACROSS) * BLOCK,
+                       top + (taken / BLOCKS_ACROSS - cell / BLOCKS_ACROSS) * BLOCK, values);
     }
     spx_barrier();
     SPX_UNROLL

@@ -13,6 +13,7 @@ enum {
     BLOCKS_ACROSS = PADDED_WIDTH / BLOCK,
     KEPT_BLOCK_ROWS = 3,
     LOADED_WIDTH = PADDED_WIDTH + 2, /* a hot pixel is told by those around it */
+    LOADED_ROWS = BLOCK + 2,
 };
 
 /* One row of blocks of a tile, with its margins. */
@@ -23,9 +24,9 @@ typedef struct block_row {
 
 typedef struct tile {
     const piv_flattening *job;
-    int side, left, width;         /* the width is that of its part on the frame */
-    int blocks;                    /* across it, with the margins */
-    float loaded[3][LOADED_WIDTH]; /* the latest rows, from 1 px before the margin on */
+    int side, left, width;                   /* the width is that of its part on the frame */
+    int blocks;                              /* across it, with the margins */
+    float loaded[LOADED_ROWS][LOADED_WIDTH]; /* the latest rows, from 1 px before the margin on */
 } tile;
 
 typedef struct frame_view {
@@ -66,7 +67,7 @@ static void convert_pixels(const void *pixels, spx_pixel type, int count, float 
 }
 
 static float *loaded_row(tile *self, int y) {
-    return self->loaded[(y + 3 * MARGIN) % 3];
+    return self->loaded[(y + LOADED_ROWS * MARGIN) % LOADED_ROWS];
 }
 
 /* Pixels that are masked or off the frame become NaN. */
@@ -99,25 +100,39 @@ static void load_row(tile *self, int y) {
     }
 }
 
-/* Copies a row, once the one below it is loaded. Nothing on the frame's rim looks like a spike. */
-static void repair_row(tile *self, int y, float *restrict row) {
-    const float *above = loaded_row(self, y - 1), *own = loaded_row(self, y),
-                *below = loaded_row(self, y + 1);
-    const int length = self->blocks * BLOCK;
-    float lows[LOADED_WIDTH];
-    char spikes[PADDED_WIDTH];
-    for (int i = 0; i < length + 2; i++)
-        lows[i] = lesser(lesser(above[i], own[i]), below[i]);
-    for (int i = 0; i < length; i++) {
-        row[i] = own[i + 1];
-        spikes[i] = (char)spills_less(HOT_SPILL, own[i + 1],
-                                      (own[i] + own[i + 2]) + (above[i + 1] + below[i + 1]),
-                                      lesser(lesser(lows[i], lows[i + 1]), lows[i + 2]));
+/* Each pixel's limit, from the least of those that are loaded and present around its block. */
+static void find_spill_limits(const tile *self, float *restrict limits) {
+    float columns[LOADED_WIDTH];
+    for (int x = 0; x < self->blocks * BLOCK + 2; x++) {
+        columns[x] = INFINITY;
+        for (int i = 0; i < LOADED_ROWS; i++)
+            columns[x] = lesser(self->loaded[i][x], columns[x]);
+    }
+    for (int i = 0; i < self->blocks; i++) {
+        const float *six = columns + i * BLOCK;
+        const float limit = spill_limit(
+            lesser(lesser(lesser(six[0], six[1]), lesser(six[2], six[3])), lesser(six[4], six[5])));
+        for (int k = 0; k < BLOCK; k++)
+            limits[i * BLOCK + k] = limit;
+    }
+}
+
+/* Copies a row, with its hot pixels repaired. */
+static void repair_row(tile *self, int y, const float *limits, float *restrict row) {
+    const float *above = loaded_row(self, y - 1) + 1, *own = loaded_row(self, y) + 1,
+                *below = loaded_row(self, y + 1) + 1;
+    const int left = self->left - MARGIN, length = self->blocks * BLOCK;
+    int suspects[PADDED_WIDTH], any = 0;
+    for (int x = 0; x < length; x++) {
+        row[x] = own[x];
+        suspects[x] =
+            spill_of(own[x], (own[x - 1] + above[x]) + (below[x] + own[x + 1])) < limits[x];
+        any |= suspects[x];
     }
     const frame_view frame = {self->job, self->side}, other = {self->job, 1 - self->side};
-    for (const char *at = spikes; (at = memchr(at, 1, (size_t)(spikes + length - at))); at++)
-        row[at - spikes] =
-            repaired_pixel(frame, other, self->left - MARGIN + (int)(at - spikes), y);
+    for (int x = 0; any && x < length; x++)
+        if (suspects[x] && is_hot(other, left + x, y))
+            row[x] = 0.25F * sum_beside(frame, left + x, y);
 }
 
 static void sum_present(block_row *row, int block) {
@@ -132,11 +147,12 @@ static void sum_present(block_row *row, int block) {
 }
 
 static void sum_blocks(tile *self, int top, block_row *row) {
-    float columns[PADDED_WIDTH];
-    for (int i = 0; i < BLOCK; i++) {
+    float limits[PADDED_WIDTH], columns[PADDED_WIDTH];
+    for (int i = 0; i < BLOCK; i++)
         load_row(self, top + i + 1);
-        repair_row(self, top + i, row->pixels[i]);
-    }
+    find_spill_limits(self, limits);
+    for (int i = 0; i < BLOCK; i++)
+        repair_row(self, top + i, limits, row->pixels[i]);
     for (int x = 0; x < self->blocks * BLOCK; x++)
         columns[x] = row->pixels[0][x] + row->pixels[1][x] + row->pixels[2][x] + row->pixels[3][x];
     for (int i = 0; i < self->blocks; i++) {

@@ -14,9 +14,9 @@ enum {
     VECTOR_GROUP = 64,
     FLAT_GROUP_WIDTH = 32,
     FLAT_GROUP_HEIGHT = 8,
-    WARP_GROUP_WIDTH = 64,
-    WARP_GROUP_HEIGHT = 2,
-    WARP_ROWS_PER_THREAD = 4,
+    WARP_GROUP_WIDTH = 128,
+    WARP_GROUP_HEIGHT = 1,
+    WARP_ROWS_PER_THREAD = 8,
 };
 
 typedef struct gpu_engine {
@@ -28,22 +28,27 @@ static device_kernel *correlate_kernel(gpu_engine *self, int window, bool of_cha
     return of_change ? &self->correlate_change : &self->correlate[window / 32];
 }
 
-/* Two windows of 64 px would not fit into 32 KiB of local memory. */
-static int windows_per_group(int window) {
-    return window == 64 ? 1 : 4;
+/* Of one window's workspace in correlate.cl. */
+static uint64_t local_bytes(int window) {
+    return (uint64_t)(window * (window + 8) + 16) * sizeof(float);
+}
+
+/* Two windows of 64 px do not fit into 32 KiB of local memory. */
+static int windows_per_group(const gpu_engine *self, int window) {
+    return window < 64 ? 4 : 2 * local_bytes(window) <= self->device->info.local_memory ? 2 : 1;
 }
 
 static spx_status open_correlate(gpu_engine *self, int window, bool of_change) {
-    const int floats = window * (window + 8) + 16; /* of a window's workspace */
-    const uint64_t needed = (uint64_t)(windows_per_group(window) * floats) * sizeof(float);
+    const int windows = windows_per_group(self, window);
+    const uint64_t needed = (uint64_t)windows * local_bytes(window);
     if (needed > self->device->info.local_memory)
         return FAIL(SPX_ERROR_UNSUPPORTED,
                     "%d px windows need %llu bytes of local memory, and %s has %llu", window,
                     (unsigned long long)needed, self->device->info.name,
                     (unsigned long long)self->device->info.local_memory);
-    char options[64];
-    snprintf(options, sizeof options, "-DWINDOW=%d -DWINDOWS_PER_GROUP=%d -DOF_CHANGE=%d", window,
-             windows_per_group(window), of_change);
+    char options[128];
+    snprintf(options, sizeof options, "-DWINDOW=%d -DWINDOWS_PER_GROUP=%d -DOF_CHANGE=%d %s",
+             window, windows, of_change, quick_math_option(self->device));
     return kernel_open(self->device, piv_correlate_source, options, "correlate",
                        correlate_kernel(self, window, of_change));
 }
@@ -128,7 +133,7 @@ static spx_status warp(void *engine, const piv_pass *pass) {
 
 static spx_status correlate(void *engine, const piv_correlation *job) {
     gpu_engine *self = engine;
-    const int window = job->grid.window[0], windows = windows_per_group(window);
+    const int window = job->grid.window[0], windows = windows_per_group(self, window);
     const spx_grid grid = {{(unsigned)CEIL_DIV(vector_count(job->grid), windows)},
                            {(unsigned)(windows * window)}};
     return LAUNCH_ON(self->device, or_own(self, job->stream),

@@ -12,9 +12,14 @@
 #define HOT_SPILL 0.4071F
 #define HOT_SPILL_IN_OTHER_FRAME 0.9929F
 
-/* `beside` is the sum of those four pixels, and `lowest` the least of the 3 x 3. */
-SPX_INLINE bool spills_less(float share, float own, float beside, float lowest) {
-    return beside - 4 * lowest < share * (own - lowest);
+/* A pixel is a suspect if it spills less than that, with heights taken over the least pixel in and
+ * around its block. So its spill is under the block's limit. `beside` is the sum of the four. */
+SPX_INLINE float spill_of(float own, float beside) {
+    return beside - HOT_SPILL * own;
+}
+
+SPX_INLINE float spill_limit(float least) {
+    return (4 - HOT_SPILL) * least;
 }
 
 SPX_INLINE float sum_beside(frame_view frame, int x, int y) {
@@ -22,24 +27,15 @@ SPX_INLINE float sum_beside(frame_view frame, int x, int y) {
            (cleaned_pixel(frame, x, y - 1) + cleaned_pixel(frame, x, y + 1));
 }
 
-SPX_INLINE bool is_spike(frame_view frame, int x, int y, float share) {
-    float lowest = INFINITY, sum = 0;
+/* A suspect is hot if the other frame has a spike there too, over the least of its 3 x 3. So a
+ * particle that is as sharp is spared once it moves. No suspect lies on the frame's rim. */
+SPX_INLINE bool is_hot(frame_view other, int x, int y) {
+    float least = INFINITY;
     SPX_UNROLL
-    for (int i = 0; i < 9; i++) {
-        const float value = cleaned_pixel(frame, x + i % 3 - 1, y + i / 3 - 1);
-        lowest = lesser(lowest, value);
-        sum += value;
-    }
-    return fabs(sum) < INFINITY &&
-           spills_less(share, cleaned_pixel(frame, x, y), sum_beside(frame, x, y), lowest);
-}
-
-/* The mean of the four pixels beside a hot one, and any other as it is. The pixel must not lie on
- * the frame's rim. A particle that is as sharp is spared if it has moved on in the other frame. */
-SPX_INLINE float repaired_pixel(frame_view own, frame_view other, int x, int y) {
-    return is_spike(other, x, y, HOT_SPILL_IN_OTHER_FRAME) && is_spike(own, x, y, HOT_SPILL)
-               ? 0.25F * sum_beside(own, x, y)
-               : cleaned_pixel(own, x, y);
+    for (int i = 0; i < 9; i++)
+        least = lesser(cleaned_pixel(other, x + i % 3 - 1, y + i / 3 - 1), least);
+    return sum_beside(other, x, y) - 4 * least <
+           HOT_SPILL_IN_OTHER_FRAME * (cleaned_pixel(other, x, y) - least);
 }
 
 #endif

@@ -2,6 +2,7 @@
 
 #define STAGE_SET piv_vectors
 #define STAGE_SOURCE piv_vectors_source
+#define STAGE_QUICK_MATH true
 #include "piv/vectors.cl"
 
 #include "device/stage_simd.h"

@@ -80,8 +80,15 @@ SPX_INLINE bool stays_inside(int pixel, float reach, int length) {
            reach <= (float)(length - pixel) - (0.5F + WARP_OFFSET);
 }
 
-/* What only one frame shows has no partner, so it is left out of both as NaN. So is what either
- * shows within `margin` px of its border. */
+/* What only one frame shows has no partner, so it is left out of both as NaN. */
+SPX_INLINE void store_both(float a, float b, SPX_GLOBAL float *warped_first,
+                           SPX_GLOBAL float *warped_second) {
+    const bool has_both = fabs(a + b) < INFINITY;
+    *warped_first = has_both ? a : NAN;
+    *warped_second = has_both ? b : NAN;
+}
+
+/* What either frame shows within `margin` px of its border is left out too. */
 SPX_INLINE void warp_pixel(frame_view first, frame_view second, int width, int height, int margin,
                            int x, int y, float half_u, float half_v, SPX_GLOBAL float *warped_first,
                            SPX_GLOBAL float *warped_second) {
@@ -91,9 +98,7 @@ SPX_INLINE void warp_pixel(frame_view first, frame_view second, int width, int h
         a = sample_frame(first, width, height, x, y, WARP_OFFSET - half_u, WARP_OFFSET - half_v);
         b = sample_frame(second, width, height, x, y, WARP_OFFSET + half_u, WARP_OFFSET + half_v);
     }
-    const bool has_both = fabs(a + b) < INFINITY;
-    *warped_first = has_both ? a : NAN;
-    *warped_second = has_both ? b : NAN;
+    store_both(a, b, warped_first, warped_second);
 }
 
 #endif

@@ -17,7 +17,7 @@ typedef struct piv_run {
     piv_images images;
     spx_piv_recorder *recorder;
     spx_plan_info info;
-    const char *notes[3];
+    const char *notes[5];
     flow_moments *moments;
     bool is_done, has_reported;
 } piv_run;
@@ -172,7 +172,9 @@ spx_status spx_run_piv(const spx_piv_params *piv, const spx_piv_job *job,
     REQUIRE(report);
     *report = (spx_run_report){.total = -1};
     REQUIRE(piv && job);
-    piv_run self = {*piv, job, params, .notes = {"mask_and_background", self.images.fingerprint}};
+    piv_run self = {*piv, job, params,
+                    .notes = {"mask_and_background", self.images.fingerprint,
+                              "background_of_frames", self.images.found_fingerprint}};
     const spx_status status = load_and_run(&self, report);
     if (self.recorder)
         spx_piv_method()->destroy(self.recorder);

@@ -67,8 +67,14 @@ spx_status piv_images_load(piv_images *self, const spx_piv_job *job, const spx_r
                : spx_image_load(job->background, self->backgrounds);
 }
 
+static void write_fingerprint(uint64_t hash, char text[FINGERPRINT_SIZE]) {
+    snprintf(text, FINGERPRINT_SIZE, hash == HASH_START ? "none" : "%016llx",
+             (unsigned long long)hash);
+}
+
 spx_status piv_images_survey(piv_images *self, const spx_source *source, const schedule *plan,
                              spx_piv_params *params) {
+    const bool is_given = self->backgrounds[0].data != NULL;
     if (self->finds_background)
         TRY(make_backgrounds(source, plan, BACKGROUND_FOUND, self->backgrounds));
     else if (asks_for(self, "min") || asks_for(self, "mean"))
@@ -78,11 +84,11 @@ spx_status piv_images_survey(piv_images *self, const spx_source *source, const s
     uint64_t hash = HASH_START;
     for (int side = 0; side < 2 && self->backgrounds[side].data; side++)
         hash = hash_image(hash, params->backgrounds[side] = &self->backgrounds[side]);
+    write_fingerprint(is_given ? HASH_START : hash, self->found_fingerprint);
+    hash = is_given ? hash : HASH_START;
     for (int i = 0; self->masks && i < self->masks->files.count; i++)
         hash = hash_bytes(hash, &self->masks->files.parts[i].sample, sizeof(uint64_t));
-    hash = hash_image(hash, &self->fixed_mask);
-    snprintf(self->fingerprint, sizeof self->fingerprint, hash == HASH_START ? "none" : "%016llx",
-             (unsigned long long)hash);
+    write_fingerprint(hash_image(hash, &self->fixed_mask), self->fingerprint);
     return SPX_OK;
 }
 

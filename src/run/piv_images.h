@@ -5,6 +5,8 @@
 #include "run/schedule.h"
 
 /* Start from zeros. */
+enum { FINGERPRINT_SIZE = 32 };
+
 typedef struct piv_images {
     const spx_piv_job *job;
     spx_source *masks;
@@ -13,7 +15,8 @@ typedef struct piv_images {
     int64_t masks_read;
     spx_image fixed_mask, backgrounds[2];
     bool finds_background;
-    char fingerprint[32];
+    char fingerprint[FINGERPRINT_SIZE];       /* of the masks and backgrounds that files gave */
+    char found_fingerprint[FINGERPRINT_SIZE]; /* of the backgrounds that the frames gave */
 } piv_images;
 
 /* These two point `params` at what they load, and at what they work out from the recording. */

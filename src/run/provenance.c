@@ -98,7 +98,7 @@ spx_status describe_run(const sink_spec *spec, const void *method_params,
     TRY(notes_add(target, "frame_size", size, NOTE_BINDING));
     TRY(note_options(spec->method->options, method_params, target));
     for (const char *const *next = spec->plan.notes; next && *next; next += 2)
-        TRY(notes_add(target, next[0], next[1], NOTE_BINDING));
+        TRY(notes_add(target, next[0], next[1], NOTE_DEPENDENT));
     if (pairs_frames)
         TRY(note_options(spx_pair_options(), params, target));
     return note_common_options(params, target);
@@ -155,8 +155,7 @@ spx_status check_resumable(const notes *current, const notes *stored) {
                 continue;
             if (weight == NOTE_WARNED)
                 spx_log(SPX_LOG_WARNING,
-                        "resuming with %s %s, not %s; the last digits may differ from an unbroken "
-                        "run's",
+                        "resuming with %s %s, not %s, so results may differ from an unbroken run's",
                         now->name, now->text, then ? then : "unknown");
             else if (!then)
                 return FAIL(SPX_ERROR_ARGUMENT, "it does not record its %s", now->name);
