@@ -81,7 +81,8 @@ double reference_flatten(const spx_image *frame, int x, int y) {
 }
 
 /* Cuts a window with a mean of 0, and returns its energy, or 0 if it has no signal. */
-static double cut_window(const spx_image *image, int size, const int corner[2], square window) {
+static double cut_window(const spx_image *image, int size, const int corner[2], square window,
+                         double *whole) {
     double count = 0, mean = 0, energy = 0;
     for (int i = 0; i < size * size; i++) {
         const double value = get_pixel(image, corner[0] + i % size, corner[1] + i / size);
@@ -93,7 +94,9 @@ static double cut_window(const spx_image *image, int size, const int corner[2], 
         window[i / size][i % size] -= mean;
         energy += pow(window[i / size][i % size], 2);
     }
-    return count >= size * size / 4.0 ? energy : 0;
+    energy = count >= size * size / 4.0 ? energy : 0;
+    *whole = energy * size * size / fmax(count, 1);
+    return energy;
 }
 
 void reference_correlate(const test_pair *pair, int size, const int corners[2][2],
@@ -101,9 +104,8 @@ void reference_correlate(const test_pair *pair, int size, const int corners[2][2
     static square a, b;
     memset(plane, 0, sizeof *plane);
     plane->size = size;
-    plane->energies[0] = cut_window(&pair->first, size, corners[0], a);
-    plane->energies[1] = cut_window(&pair->second, size, corners[1], b);
-    const double energy = sqrt(plane->energies[0] * plane->energies[1]);
+    const double energy = sqrt(cut_window(&pair->first, size, corners[0], a, &plane->energies[0]) *
+                               cut_window(&pair->second, size, corners[1], b, &plane->energies[1]));
     for (int shift = 0; shift < size * size && energy > 0; shift++) {
         const int dx = shift % size, dy = shift / size;
         double sum = 0;

@@ -12,7 +12,7 @@ enum { LARGEST_REFERENCE = 64 };
 typedef struct reference_plane {
     int size;
     double heights[LARGEST_REFERENCE][LARGEST_REFERENCE];
-    double energies[2]; /* 0 for a window that has no signal, and the heights are then 0 too */
+    double energies[2]; /* as if no pixel were missing; 0 without signal, as the heights are then */
 } reference_plane;
 
 piv_grid grid_for(int width, int height, int window, int step);

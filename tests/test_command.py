@@ -59,7 +59,8 @@ def test_the_plot_marks_flagged_vectors():
 
 
 def test_blank_frames_are_a_result_without_numbers():
-    rows = measure(write_stack("blank.tif", np.full((2, 64, 64), 9, np.uint8)), "--plot", "p.png")
+    stack = write_stack("blank.tif", np.full((2, 64, 64), 9, np.uint8))
+    rows = measure(stack, "--plot", "p.png", status=3)
     assert (rows["flag"] == 4).all() and np.isnan(rows["u"]).all() and Path("p.png").exists()
 
 

@@ -88,7 +88,8 @@ def test_every_form_of_selector(device):
 
 
 def test_a_model_number_is_a_name_and_not_an_index():
-    assert device_used(subpix(*JOB, "--device", "cuda:4090", env=FAKE_CUDA).log) == "cuda:0"
+    done = subpix(*JOB, "--device", "cuda:4090", env=FAKE_CUDA, status=3)  # it computes nothing
+    assert device_used(done.log) == "cuda:0"
     subpix(*JOB, "--device", "cuda:4", env=FAKE_CUDA, status=2)
 
 

@@ -63,6 +63,26 @@ def test_hot_pixels_do_not_hold_a_slow_flow_back(device, flow):
     assert np.nanmedian(errors(rows, flow)) < 0.05
 
 
+@pytest.mark.parametrize("flow", [(-1.3, 1.1), (0, 2.3)])
+def test_a_still_texture_does_not_hold_a_slow_flow_back(device, flow):
+    assert_right(piv(seeded(flow) + 18 * blotches(SHAPE, 2), "--device", device), flow, 0.9)
+
+
+@pytest.mark.parametrize("flow", [(0, 0), (0.5, 0), (0, -1)])
+def test_a_slow_flow_without_noise_is_trusted(device, flow):
+    assert not piv(seeded(flow, noise=0, lost=0), "--device", device)["flag"].any()
+
+
+@pytest.mark.parametrize("passes", ["64,32,32", "48,30"])
+def test_windows_beside_a_mask_are_not_taken_for_dirty_ones(passes):
+    def shear(x, y):
+        return 0 * x, 0.02 * (200 - x)
+
+    mask = write_stack("mask.tif", (X < 52).astype("u1"))
+    rows = piv(seeded(shear, density=0.05), "--mask", mask, "--passes", passes)
+    assert not rows["flag"][rows["x"] > 60].any()
+
+
 @pytest.mark.parametrize("flow", [(0, 0), (0.3, 0.1), (4.2, -2.6)])
 def test_the_smallest_particles_are_not_taken_for_hot_pixels(flow):
     x, y = np.random.default_rng(3).uniform(-10, 330, (2, 4000))

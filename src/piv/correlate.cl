@@ -72,10 +72,13 @@ SPX_INLINE void fill_gaps(phasor *z, float *moments) {
     }
 }
 
+SPX_INLINE float present_in(SPX_LOCAL const workspace *shared, int side) {
+    return WINDOW * WINDOW - shared->totals[side * MOMENTS + MISSING];
+}
+
 SPX_INLINE float energy_of(SPX_LOCAL const workspace *shared, int side) {
     SPX_LOCAL const float *totals = shared->totals + side * MOMENTS;
-    return window_energy(WINDOW * WINDOW - totals[MISSING], totals[SUM], totals[SQUARES],
-                         WINDOW * WINDOW);
+    return window_energy(present_in(shared, side), totals[SUM], totals[SQUARES], WINDOW * WINDOW);
 }
 
 /* Gives both windows an energy of 1. Missing pixels become 0, which is the level of a flattened
@@ -212,7 +215,11 @@ SPX_INLINE void store_result(SPX_LOCAL const workspace *shared, piv_grid grid, i
                              SPX_GLOBAL const float *guide, int index, SPX_GLOBAL float *peaks) {
     const plane_view plane = {shared->tile, kind == WINDOWS_WARPED ? 0 : 1.0F / WINDOW};
     const float keys[3] = {shared->keys[0][0], shared->keys[1][0], shared->keys[2][0]};
-    const float energies[2] = {energy_of(shared, 0), energy_of(shared, 1)};
+    float energies[2];
+    SPX_UNROLL
+    for (int side = 0; side < 2; side++)
+        energies[side] =
+            whole_energy(energy_of(shared, side), present_in(shared, side), WINDOW * WINDOW);
     const plane_summary summary = summarise_square(
         plane, keys, shared->squares[0] * (UNIT * UNIT / (WINDOW * WINDOW)), energies, WINDOW);
     const window_place where = place_window(grid, kind, guide, index);

@@ -275,6 +275,8 @@ static void correlate_batch(const piv_correlation *job, window_batch *batch, voi
                                                  sums[side].squares[lane], area);
         const float norm = sqrt(energies[lane][0]) * sqrt(energies[lane][1]);
         unit[lane] = norm > 0 ? 0.25F / (float)area / norm : 0;
+        for (int side = 0; side < 2; side++)
+            energies[lane][side] = whole_energy(energies[lane][side], sums[side].count[lane], area);
     }
     const plane_ranking best = scan_plane(plane, size, unit);
     const float loss = job->kind == WINDOWS_WARPED ? 0 : 1 / (float)size;

@@ -18,6 +18,8 @@ typedef struct plane_setup {
 } plane_setup;
 
 /* A batch of windows, each in the corner of a transform. */
+enum { ENERGY_SUMS = 4 }; /* for each window; see add_energies() */
+
 typedef struct window_setup {
     pixel_layout input;
     piv_grid grid;

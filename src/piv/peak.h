@@ -21,7 +21,7 @@ typedef struct plane_summary {
     float mean_square; /* of the whole plane */
     float least_rival; /* the height below which no runner-up is taken to lie */
     float rim;         /* the highest point at the end of a limited search */
-    float energies[2]; /* of the two windows */
+    float energies[2]; /* of the two windows, were all their pixels present */
     int period[2];     /* of the plane */
     int reach[2];      /* the largest lag that is in range */
 } plane_summary;
@@ -73,7 +73,8 @@ SPX_INLINE float fit_axis(plane_view plane, window_place where, piv_peak peak, i
 
 /* Fits a peak again with the mirror image taken off, which can move its summit by a pixel. A broad
  * peak would only take on the mirror image's noise, so this is for those of particles, which up to
- * 5 px wide fall by a twelfth within a pixel. */
+ * 5 px wide fall by a twelfth within a pixel. A peak within 1.35 sigmas of no displacement is
+ * pushed outwards by its own mirror image, and is left as it was too. */
 SPX_INLINE void refit_without_still(plane_view plane, window_place where, piv_peak peak,
                                     float *lag) {
     piv_peak best = peak;
@@ -90,10 +91,14 @@ SPX_INLINE void refit_without_still(plane_view plane, window_place where, piv_pe
         flanks[0] += 0.5F * moving_height(plane, where, best.x + side, best.y);
         flanks[1] += 0.5F * moving_height(plane, where, best.x, best.y + side);
     }
-    if (12 * (highest - greater(flanks[0], flanks[1])) < peak.height)
+    const float fall = highest - greater(flanks[0], flanks[1]);
+    const float x = fit_axis(plane, where, best, 0, true),
+                y = fit_axis(plane, where, best, 1, true);
+    const float u = x + where.shift[0], v = y + where.shift[1];
+    if (12 * fall < peak.height || (u * u + v * v) * fall < 0.75F * highest)
         return;
-    lag[0] = fit_axis(plane, where, best, 0, true);
-    lag[1] = fit_axis(plane, where, best, 1, true);
+    lag[0] = x;
+    lag[1] = y;
 }
 
 /* Shear spreads the peak of an unwarped window, and its summit is then any one of the motions in
@@ -122,26 +127,30 @@ SPX_INLINE void centre_on_spread(plane_view plane, piv_peak peak, float *lag) {
 }
 
 /* Whether still things lean on a peak. Content that moves as one gives a plane that is symmetric
- * about its peak, so they show as more at no displacement than as far on the other side. Streaks
- * give a ridge, which shows as more at the peak's mirror image than as far to the side. The mirror
- * image is of use only if it is clear of the peak itself. */
+ * about its peak, so they show as more at no displacement than as far on the other side. That is
+ * looked for at least 2.5 px from the peak, clear of its own flanks. Streaks give a ridge, which
+ * shows as more at the peak's mirror image than as far to the side. */
 SPX_INLINE bool has_still_share(plane_view plane, const plane_summary *summary, window_place where,
                                 piv_peak peak, const float *lag) {
-    const float least_gap = 3, least_excess = 0.1F, least_ridge = 0.25F, least_deviations = 2.5F;
+    const float least_speed = 0.4F, least_reach = 2.5F, least_gap = 3;
+    const float least_excess = 0.1F, least_ridge = 0.25F, least_deviations = 2.5F;
     const float u = lag[0] + where.shift[0], v = lag[1] + where.shift[1];
     const float width = (float)summary->period[0], height = (float)summary->period[1];
     const float gap_x = 2 * u - width * rint(2 * u / width),
                 gap_y = 2 * v - height * rint(2 * v / height);
-    if (gap_x * gap_x + gap_y * gap_y < least_gap * least_gap)
+    const float speed = sqrt(u * u + v * v);
+    const bool is_clear_of_mirror = gap_x * gap_x + gap_y * gap_y >= least_gap * least_gap;
+    if (speed < least_speed || (speed > least_reach && !is_clear_of_mirror))
         return false;
-    const float excess = height_between(plane, lag[0] - u, lag[1] - v) -
-                         height_between(plane, lag[0] + u, lag[1] + v);
+    const float reach = greater(least_reach / speed, 1);
+    const float excess = height_between(plane, lag[0] - reach * u, lag[1] - reach * v) -
+                         height_between(plane, lag[0] + reach * u, lag[1] + reach * v);
     const float ridge = height_between(plane, lag[0] - 2 * u, lag[1] - 2 * v) -
                         greater(0.5F * (height_between(plane, lag[0] + 2 * v, lag[1] - 2 * u) +
                                         height_between(plane, lag[0] - 2 * v, lag[1] + 2 * u)),
                                 0);
     const float noise = sqrt((1 - lesser(peak.height * peak.height, 1)) * summary->mean_square);
-    return ridge > least_ridge * peak.height ||
+    return (is_clear_of_mirror && ridge > least_ridge * peak.height) ||
            excess > greater(least_excess * peak.height, least_deviations * noise);
 }
 
@@ -281,6 +290,11 @@ SPX_INLINE void store_change(plane_view plane, const plane_summary *summary, win
 SPX_INLINE float window_energy(float present, float sum, float squares, int area) {
     const float energy = squares - sum * (sum / (float)area);
     return 4 * present >= (float)area && energy > 1e-30F && energy < 1e30F ? energy : 0;
+}
+
+/* So that a window beside a mask or the border does not seem dimmer than the others. */
+SPX_INLINE float whole_energy(float energy, float present, int area) {
+    return energy * ((float)area / greater(present, 1));
 }
 
 /* The fused correlators rank peaks as floats whose low bits hold the place on the plane. */

@@ -30,7 +30,7 @@ SPX_INLINE bool reads_zero(piv_measurement own) {
  * the second frame is scaled to the first. */
 SPX_INLINE void list_still_tiles(place at, vector_setup setup, INPUT peaks, OUTPUT list) {
     const float exactly = 0.25F; /* px */
-    float gains = 0, measured = 0, still = 0, telling = 0;
+    float gains = 0, energies = 0, measured = 0, still = 0, telling = 0;
     SPX_UNROLL
     for (int i = 0; i < 16; i++) {
         const piv_measurement own =
@@ -46,6 +46,7 @@ SPX_INLINE void list_still_tiles(place at, vector_setup setup, INPUT peaks, OUTP
                        ? 1.0F
                        : 0.0F;
         gains += counts ? own.gain : 0;
+        energies += counts ? own.energy * own.gain : 0; /* of the first frame */
     }
     const bool is_worth_a_look = still > 0.6F * measured || telling > 0.1F * measured;
     const int index = at.y * setup.tiles.columns + at.x, count = vector_count(setup.tiles);
@@ -56,21 +57,30 @@ SPX_INLINE void list_still_tiles(place at, vector_setup setup, INPUT peaks, OUTP
     list[LIST_Y * count + index] = list[LIST_SECOND_Y * count + index] = top;
     list[LIST_GAIN * count + index] = gains / greater(still, 1);
     list[TILE_STILL_SHARE * count + index] = still / greater(measured, 1);
+    list[TILE_ENERGY * count + index] = energies / greater(still, 1) *
+                                        (float)(setup.tiles.window[0] * setup.tiles.window[1]) /
+                                        (float)(setup.grid.window[0] * setup.grid.window[1]);
 }
 
 /* The motion in a tile's difference, whose sign is unknown, or none. A whole copy of the particles
  * gives a peak of 0.5, and the ring around their own correlation stays under 0.2, with a deep plane
  * inside it. Particles that the warp leaves slightly apart give a peak at 2 to 2.7 px, as a slow
- * flow does, so that counts only where the frames were warped and no vector shows any motion. */
+ * flow does, so that counts only where the frames were warped and no vector shows any motion.
+ * Without noise, a slight difference may be only what the warp or rounding has left. */
 SPX_INLINE piv_vector hidden_motion(vector_setup setup, INPUT list, INPUT peaks, int tile) {
     if (is_window_skipped(setup.tiles, WINDOWS_OF_CHANGE, list, tile))
         return no_measurement().vector;
     const piv_measurement own = load_measurement(peaks, setup.tiles, tile);
     const piv_vector peak = own.vector;
-    const bool is_copy = peak.ratio < 0.5F && own.significance > CHANCE_SIGNIFICANCE &&
-                         (peak.correlation > 0.2F || own.significance > 2 * CHANCE_SIGNIFICANCE);
+    const float change = own.energy / plane_of(list, setup.tiles, TILE_ENERGY)[tile];
+    const bool is_slight = change < 0.01F, is_rounding = change < 1e-9F;
+    const bool is_copy =
+        peak.ratio < 0.5F && !is_rounding &&
+        own.significance > (is_slight ? CERTAIN_SIGNIFICANCE : CHANCE_SIGNIFICANCE) &&
+        (peak.correlation > 0.2F || own.significance > 2 * CHANCE_SIGNIFICANCE);
     const float still_share = plane_of(list, setup.tiles, TILE_STILL_SHARE)[tile];
-    const bool is_slow_flow = !setup.is_first && peak.correlation > 0.35F && still_share > 0.9F;
+    const bool is_slow_flow =
+        !setup.is_first && !is_slight && peak.correlation > 0.28F && still_share > 0.9F;
     const float nearest = is_slow_flow ? 2 : still_share > 0.5F ? 2.7F : 3.5F;
     return is_copy && !is_within(peak.u, peak.v, nearest) ? peak : no_measurement().vector;
 }

@@ -15,8 +15,9 @@ typedef struct vector_setup {
     pixel_layout frames[2]; /* as they were correlated */
 } vector_setup;
 
-/* The second look's list has one more plane: the share of each tile's vectors that read 0. */
-enum { TILE_STILL_SHARE = LIST_PLANES, TILE_PLANES };
+/* The second look's list has two more planes: the share of each tile's vectors that read 0, and the
+ * energy that the first frame has in a tile of those. */
+enum { TILE_STILL_SHARE = LIST_PLANES, TILE_ENERGY, TILE_PLANES };
 
 enum { MOST_LEVELS = 10, LEVEL_WINDOW = 32, LEVEL_STEP = LEVEL_WINDOW / 2 };
 

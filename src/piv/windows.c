@@ -53,7 +53,7 @@ static spx_status allocate_lane(const window_correlator *self, workspace *work, 
     for (int side = 0; side < 2; side++)
         TRY(workspace_floats(work, batch * spectrum_floats(spec), &lane->spectra[side]));
     TRY(workspace_floats(work, summed * spectrum_floats(spec), &lane->sums));
-    return workspace_floats(work, 2 * summed, &lane->energy_sums);
+    return workspace_floats(work, ENERGY_SUMS * summed, &lane->energy_sums);
 }
 
 spx_status windows_create(window_correlator *self, workspace *work, const spx_piv_params *params,
@@ -134,7 +134,7 @@ spx_status windows_forget(const window_correlator *self) {
     const int count = summed_windows(&self->setup);
     TRY(clear_rows(self->work, (int)spectrum_floats(self->transform->spec), count,
                    self->lanes->sums));
-    return clear_rows(self->work, 2 * count, 1, self->lanes->energy_sums);
+    return clear_rows(self->work, ENERGY_SUMS * count, 1, self->lanes->energy_sums);
 }
 
 spx_status windows_conclude(const window_correlator *self, const piv_pass *pass) {

@@ -90,11 +90,15 @@ SPX_INLINE void multiply_spectra(place at, window_setup setup, INPUT first, INPU
     store_phasor(own, at.x, plus(before, scaled(product, counts)));
 }
 
+/* Each window has the energies of both frames, and then their whole_energy(). */
 SPX_INLINE void add_energies(place at, window_setup setup, INPUT levels, INPUT energies,
                              OUTPUT sums) {
-    const int i = 2 * (setup.accumulates * setup.first + at.x) + at.y;
-    sums[i] =
-        (setup.accumulates ? sums[i] : 0) + usable_energy(setup, levels, energies, at.x, at.y);
+    OUTPUT own = sums + ENERGY_SUMS * (setup.accumulates * setup.first + at.x) + at.y;
+    const float energy = usable_energy(setup, levels, energies, at.x, at.y);
+    const float present = levels[3 * (at.y * setup.batch + at.x) + 2];
+    own[0] = (setup.accumulates ? own[0] : 0) + energy;
+    own[2] = (setup.accumulates ? own[2] : 0) +
+             whole_energy(energy, present, setup.grid.window[0] * setup.grid.window[1]);
 }
 
 SPX_INLINE void copy_spectra(place at, window_setup setup, INPUT sums, OUTPUT spectra) {
@@ -159,7 +163,7 @@ SPX_INLINE void rank_peak(plane_summary *summary, piv_peak peak) {
  */
 SPX_INLINE void find_peak(place at, window_setup setup, INPUT planes, INPUT energies, INPUT tables,
                           INPUT predictor, OUTPUT peaks) {
-    INPUT own = energies + 2 * (setup.accumulates * setup.first + at.x);
+    INPUT own = energies + ENERGY_SUMS * (setup.accumulates * setup.first + at.x);
     const int pixels = setup.fft_size[0] * setup.fft_size[1], index = setup.first + at.x;
     const float norm = sqrt(own[0]) * sqrt(own[1]) * (float)pixels;
     const plane_view plane = {
@@ -175,7 +179,7 @@ SPX_INLINE void find_peak(place at, window_setup setup, INPUT planes, INPUT ener
                              mean_square_of(plane, setup),
                              greater(is_limited ? noise_beyond_search(plane, setup) : 0, 1e-3F),
                              0,
-                             {own[0], own[1]},
+                             {own[2], own[3]},
                              {setup.fft_size[0], setup.fft_size[1]},
                              {setup.full_reach[0], setup.full_reach[1]}};
     for (int y = -setup.reach[1]; y <= setup.reach[1]; y++) {
