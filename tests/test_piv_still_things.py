@@ -103,6 +103,12 @@ def test_a_recording_shows_the_flow_behind_still_things(device, still):
     assert "taking still things off" in piv.log
 
 
+@pytest.mark.parametrize("count", [10, 14, 23])
+def test_pairs_that_are_repeated_make_no_background(count):
+    frames = np.tile(recording(4), (6, 1, 1))[: 2 * count]
+    assert not piv(frames, *ALTERNATE)["flag"].any() and "still things" not in piv.log
+
+
 def test_the_search_for_a_background_can_be_turned_off():
     frames = recording(6) + specks(18, 600, 2.5)
     rows = piv(frames, *ALTERNATE, "--background", "off")

@@ -55,6 +55,14 @@ static int64_t frame_of(const survey *self, int64_t pair, int side) {
     return self->plan.first + pair * self->plan.stride + side * self->plan.gap;
 }
 
+/* The particles of a frame that a recording repeats would seem to stand still. */
+static bool is_sampled(const survey *self, const spx_image *frame, size_t bytes) {
+    for (int i = 0; i < self->sample_count; i++)
+        if (memcmp(self->samples[i].data, frame->data, bytes) == 0)
+            return true;
+    return false;
+}
+
 /* Both sides come from the same pairs. So what the particles leave in the backgrounds moves as they
  * do, and pulls no peak aside. */
 static spx_status read_samples(survey *self, int side) {
@@ -66,7 +74,7 @@ static spx_status read_samples(survey *self, int side) {
     for (int i = 0; i < wanted; i++) {
         spx_image frame, *kept = &self->samples[self->sample_count];
         TRY(read_frame(self, frame_of(self, i * (pairs - 1) / (wanted - 1), side), &frame));
-        if (!frame.data)
+        if (!frame.data || is_sampled(self, &frame, bytes))
             continue;
         void *pixels = kept->data ? (void *)kept->data : malloc(bytes);
         if (!pixels)
