@@ -92,9 +92,9 @@ static double cut_window(const spx_image *image, int size, const int corner[2], 
     }
     for (int i = 0; i < size * size; i++) {
         window[i / size][i % size] -= mean;
-        energy += pow(window[i / size][i % size], 2);
+        energy += window[i / size][i % size] * window[i / size][i % size];
     }
-    energy = count >= size * size / 4.0 ? energy : 0;
+    energy = 4 * count >= size * size ? energy : 0;
     *whole = energy * size * size / fmax(count, 1);
     return energy;
 }

@@ -31,7 +31,7 @@ SPX_INLINE float cleaned(frame_view frame, float value, int x, int y, int i) {
 }
 
 SPX_INLINE float cleaned_pixel(frame_view frame, int x, int y) {
-    return cleaned(frame, frame.pixels[(unsigned)(y * frame.pitch + x)], x, y, 0);
+    return cleaned(frame, frame.pixels[y * frame.pitch + x], x, y, 0);
 }
 
 #include "piv/hot_pixels.h"
@@ -50,7 +50,7 @@ SPX_INLINE void load_patch(frame_view frame, int left, int top, float patch[PATC
         SPX_UNROLL
         for (int row = 0; row < PATCH; row++) {
             const int y = top + row - 1;
-            SPX_GLOBAL const pixel *start = frame.pixels + (unsigned)(y * frame.pitch + left);
+            SPX_GLOBAL const pixel *start = frame.pixels + (y * frame.pitch + left);
             const block_row own = *(SPX_GLOBAL const block_row *)start;
             SPX_UNROLL
             for (int i = -1; i <= BLOCK; i++)
@@ -62,10 +62,8 @@ SPX_INLINE void load_patch(frame_view frame, int left, int top, float patch[PATC
     SPX_UNROLL
     for (int i = 0; i < PATCH * PATCH; i++) {
         const int x = left + i % PATCH - 1, y = top + i / PATCH - 1;
-        const int near_x = min(max(x, 0), frame.width - 1),
-                  near_y = min(max(y, 0), frame.height - 1);
-        const float value = cleaned_pixel(frame, near_x, near_y);
-        patch[i / PATCH][i % PATCH] = value + (x == near_x ? 0 : NAN) + (y == near_y ? 0 : NAN);
+        const bool is_inside = x >= 0 && x < frame.width && y >= 0 && y < frame.height;
+        patch[i / PATCH][i % PATCH] = is_inside ? cleaned_pixel(frame, x, y) : NAN;
     }
 }
 

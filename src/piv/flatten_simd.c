@@ -102,7 +102,7 @@ static void load_row(tile *self, int y) {
 
 /* Each pixel's limit, from the least of those that are loaded and present around its block. */
 static void find_spill_limits(const tile *self, float *restrict limits) {
-    float columns[LOADED_WIDTH];
+    float columns[LOADED_WIDTH] = {0};
     for (int x = 0; x < self->blocks * BLOCK + 2; x++) {
         columns[x] = INFINITY;
         for (int i = 0; i < LOADED_ROWS; i++)
@@ -175,7 +175,7 @@ static void keep_means(const tile *self, int top, const block_row *row) {
 
 /* The level along the middle one of three rows of blocks, from 2 px before the tile on. */
 static void find_levels(const tile *self, const block_row *const rows[3], float *restrict along) {
-    float sums[BLOCKS_ACROSS], counts[BLOCKS_ACROSS], levels[BLOCKS_ACROSS];
+    float sums[BLOCKS_ACROSS] = {0}, counts[BLOCKS_ACROSS] = {0}, levels[BLOCKS_ACROSS] = {0};
     for (int i = 0; i < self->blocks; i++) {
         sums[i] = rows[0]->sums[i] + 2 * rows[1]->sums[i] + rows[2]->sums[i];
         counts[i] = rows[0]->counts[i] + 2 * rows[1]->counts[i] + rows[2]->counts[i];
