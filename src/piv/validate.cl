@@ -101,8 +101,9 @@ SPX_INLINE bool fails_median_test(place at, vector_setup setup, INPUT raw, piv_m
 }
 
 /* The median test against the independent windows, of which a third may be outliers themselves. A
- * vector passes if two of them are `alike`, as they are along a narrow jet, or one where the jet
- * meets the border. Otherwise, the more are `united` around their median, the less it may stray. */
+ * vector passes if two of them are `alike`, as they are along a narrow jet. Where the jet meets the
+ * border, one will do for a very clear peak. Otherwise, the more of them are `united` around their
+ * median, the less it may stray. */
 SPX_INLINE bool stands_alone(place at, vector_setup setup, INPUT raw, INPUT predictor,
                              piv_vector own, neighbourhood around) {
     const float far = setup.limits.outlier_distance;
@@ -121,7 +122,7 @@ SPX_INLINE bool stands_alone(place at, vector_setup setup, INPUT raw, INPUT pred
                  is_within(around.u[i] - own.u, around.v[i] - own.v, lesser(distance / 2, far));
         united += counts && is_within(around.u[i] - median_u, around.v[i] - median_v, distance / 6);
     }
-    if (alike >= 2 - (independent_count(at, setup.grid) < 8))
+    if (alike >= 2 - (own.ratio > 3 && independent_count(at, setup.grid) < 8))
         return false;
     if (distance <= far)
         return alike == 0 && united >= 4;
