@@ -68,6 +68,10 @@ def test_a_still_texture_does_not_hold_a_slow_flow_back(device, flow):
     assert_right(piv(seeded(flow) + 18 * blotches(SHAPE, 2), "--device", device), flow, 0.9)
 
 
+def test_a_slow_flow_that_a_fine_texture_hides_is_flagged(device):
+    assert_right(piv(seeded((0, 2.2)) + 45 * blotches(SHAPE, 1), "--device", device), (0, 2.2), 0)
+
+
 @pytest.mark.parametrize("flow", [(0, 0), (0.5, 0), (0, -1)])
 def test_a_slow_flow_without_noise_is_trusted(device, flow):
     assert not piv(seeded(flow, noise=0, lost=0), "--device", device)["flag"].any()

@@ -2,6 +2,11 @@
  * of the frames. What moves is there twice, with opposite signs, so the difference correlates with
  * its own negative at the displacement. This is tried on tiles, where vectors read about 0. */
 
+/* Shares of a frame's energy that are left in the difference. Without noise, that little may be
+ * only what the warp has left, or rounding. */
+#define SLIGHT_CHANGE 0.01F
+#define ROUNDING_CHANGE 1e-9F
+
 /* The tile whose middle is nearest to a window's. */
 SPX_INLINE int tile_at(vector_setup setup, int axis, int index) {
     const float among =
@@ -62,27 +67,36 @@ SPX_INLINE void list_still_tiles(place at, vector_setup setup, INPUT peaks, OUTP
                                         (float)(setup.grid.window[0] * setup.grid.window[1]);
 }
 
+/* A slow flow gives a peak at 2 to 2.7 px, and so do particles that the warp leaves slightly apart.
+ * So that counts only in warped frames, where no vector shows any motion, or where most show none
+ * and yet an eighth of the frames' energy is left in the difference. */
+SPX_INLINE bool is_slow_flow(piv_measurement own, float change, float still_share) {
+    return own.vector.correlation > 0.25F && own.vector.ratio < 0.7F &&
+           own.significance > 2 * CHANCE_SIGNIFICANCE &&
+           !is_within(own.vector.u, own.vector.v, 2) &&
+           change > (still_share > 0.9F   ? SLIGHT_CHANGE
+                     : still_share > 0.5F ? 0.125F
+                                          : INFINITY);
+}
+
 /* The motion in a tile's difference, whose sign is unknown, or none. A whole copy of the particles
  * gives a peak of 0.5, and the ring around their own correlation stays under 0.2, with a deep plane
- * inside it. Particles that the warp leaves slightly apart give a peak at 2 to 2.7 px, as a slow
- * flow does, so that counts only where the frames were warped and no vector shows any motion.
- * Without noise, a slight difference may be only what the warp or rounding has left. */
+ * inside it. */
 SPX_INLINE piv_vector hidden_motion(vector_setup setup, INPUT list, INPUT peaks, int tile) {
     if (is_window_skipped(setup.tiles, WINDOWS_OF_CHANGE, list, tile))
         return no_measurement().vector;
     const piv_measurement own = load_measurement(peaks, setup.tiles, tile);
     const piv_vector peak = own.vector;
     const float change = own.energy / plane_of(list, setup.tiles, TILE_ENERGY)[tile];
-    const bool is_slight = change < 0.01F, is_rounding = change < 1e-9F;
-    const bool is_copy =
-        peak.ratio < 0.5F && !is_rounding &&
-        own.significance > (is_slight ? CERTAIN_SIGNIFICANCE : CHANCE_SIGNIFICANCE) &&
-        (peak.correlation > 0.2F || own.significance > 2 * CHANCE_SIGNIFICANCE);
     const float still_share = plane_of(list, setup.tiles, TILE_STILL_SHARE)[tile];
-    const bool is_slow_flow =
-        !setup.is_first && !is_slight && peak.correlation > 0.28F && still_share > 0.9F;
-    const float nearest = is_slow_flow ? 2 : still_share > 0.5F ? 2.7F : 3.5F;
-    return is_copy && !is_within(peak.u, peak.v, nearest) ? peak : no_measurement().vector;
+    const bool is_copy =
+        peak.ratio < 0.5F && change > ROUNDING_CHANGE &&
+        own.significance > (change < SLIGHT_CHANGE ? CERTAIN_SIGNIFICANCE : CHANCE_SIGNIFICANCE) &&
+        (peak.correlation > 0.2F || own.significance > 2 * CHANCE_SIGNIFICANCE) &&
+        !is_within(peak.u, peak.v, still_share > 0.5F ? 2.7F : 3.5F);
+    return is_copy || (!setup.is_first && is_slow_flow(own, change, still_share))
+               ? peak
+               : no_measurement().vector;
 }
 
 SPX_INLINE bool is_same_motion(piv_vector own, piv_vector other) {
@@ -121,5 +135,7 @@ SPX_INLINE bool hides_motion(place at, vector_setup setup, INPUT list, INPUT pea
     if (own.flag == FLAG_NO_SIGNAL) /* steep shear can smear a tile's own peak away */
         return hiding >= 2 && 2 * hiding > at_rest && setup.limits.is_last &&
                plane_of(list, setup.tiles, TILE_STILL_SHARE)[own_tile] > 0.5F;
-    return at_rest < 2 || (agreeing >= 2 && setup.limits.is_last);
+    const bool may_be_eddy = is_within(own.u, own.v, 2.7F) &&
+                             plane_of(list, setup.tiles, TILE_STILL_SHARE)[own_tile] <= 0.9F;
+    return (at_rest < 2 && !may_be_eddy) || (agreeing >= 2 && setup.limits.is_last);
 }
