@@ -138,3 +138,45 @@ def test_a_table_of_a_later_run_that_did_not_end_is_written_again():
     os.utime("sum.tif", (0, 0))
     subpix(*words, "--resume")
     assert Path("d.csv").read_text() == whole
+
+
+@pytest.mark.parametrize("has_sum", [False, True])
+@pytest.mark.parametrize(
+    ("option", "name"),
+    [("--drift", "d.csv"), ("--drift", "d.star"), ("--aligned", "raw.tif"), ("--plot", "p.png")],
+)
+def test_resuming_replaces_no_file_of_another_origin(option, name, has_sum):
+    words = "align", write_stack("in.tif", FRAMES), "-o", "sum.tif"
+    Path(name).write_text("precious")
+    if has_sum:
+        subpix(*words)
+    assert name in subpix(*words, option, name, "--resume", status=2).log
+    assert Path(name).read_text() == "precious"
+    subpix(*words, option, name, "--resume", "--force")
+    assert Path(name).read_bytes() != b"precious"
+
+
+@pytest.mark.parametrize("table", ["d.csv", "d.nc", "d.star"])
+def test_resuming_replaces_what_a_stopped_run_left(table):
+    words = "align", write_stack("in.tif", FRAMES), "-o", "sum.tif", "--drift", table
+    words += "--aligned", "all.tif", "--plot", "p.png"
+    subpix(*words)
+    Path("sum.tif").unlink()
+    subpix(*words, "--resume")
+    assert "complete already" in subpix(*words, "--resume").log
+
+
+@pytest.mark.parametrize("option", ["--gain", "--dark"])
+def test_each_keeps_its_calibration(option):
+    Path("out").mkdir()
+    kept = Path(write_stack("out/a.tif", np.ones_like(FRAMES[0]))).read_bytes()
+    words = write_stack("a.tif", FRAMES), "--each", "-o", "./out", option, "out/a.tif", "--force"
+    assert f"also the {option[2:]} file" in subpix("align", *words, status=2).log
+    assert Path("out/a.tif").read_bytes() == kept
+
+
+def test_each_writes_no_two_outputs_to_one_file():
+    movies = [write_stack(name, FRAMES) for name in ("a.tif", "a_aligned.tif")]
+    words = "--each", "-o", "out", "--aligned", "out/.", "--force"
+    assert "out/a_aligned.tif" in subpix("align", *movies, *words, status=2).log
+    assert not list(Path("out").iterdir())

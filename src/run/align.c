@@ -1,11 +1,10 @@
 /* Movies, from files to their sums. Each chunk of frames is read while the last is aligned. */
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/option_table.h"
-#include "run/movie_files.h"
+#include "run/movie_outputs.h"
 #include "run/options.h"
 #include "run/provenance.h"
 #include "run/shard.h"
@@ -107,8 +106,7 @@ static spx_status open_one(align_run *self, open_movie *movie, bool *finished) {
     if (!self->all && plan.end != NO_END)
         self->report->total = plan.end - plan.first;
     movie->capacity = choose_capacity(self, movie);
-    TRY(movie_files_name(files, self->all ? &self->all->files : inputs));
-    TRY(movie_files_describe(files, inputs, finished));
+    TRY(movie_files_open(files, inputs, self->all ? &self->all->files : inputs, finished));
     return source_seek(movie->source, plan.first);
 }
 
@@ -225,36 +223,19 @@ static spx_status take_turn(align_run *self, int side) {
     return SPX_OK;
 }
 
-static int by_text(const void *a, const void *b) {
-    return strcmp(a, b);
-}
-
 static spx_status list_movies(align_run *self) {
     const spx_run_params *run = self->run;
     TRY(source_open(run->inputs, run->input_count, (stop_check){run->should_stop, run->user},
                     &self->all));
     const catalogue *files = &self->all->files;
-    char(*stems)[NAME_MAX + 1] = calloc((size_t)files->count, sizeof *stems);
-    if (!stems)
-        return OUT_OF_MEMORY();
-    spx_status status = SPX_OK;
-    for (int i = 0; i < files->count; i++) {
-        name_stem(files->parts[i].path, stems[i]);
+    for (int i = 0; i < files->count; i++)
         if (files->parts[i].kind == PART_PIPE)
-            status = FAIL(SPX_ERROR_ARGUMENT, "--each takes files, and %s is not one",
-                          part_name(&files->parts[i]));
-    }
-    qsort(stems, (size_t)files->count, sizeof *stems, by_text);
-    for (int i = 1; i < files->count; i++)
-        if (strcmp(stems[i], stems[i - 1]) == 0)
-            status = FAIL(SPX_ERROR_ARGUMENT,
-                          "two movies are named %s, and would share their outputs; run them apart",
-                          stems[i]);
-    free(stems);
+            return FAIL(SPX_ERROR_ARGUMENT, "--each takes files, and %s is not one",
+                        part_name(&files->parts[i]));
     self->opened = (int)share_start(run, run->shard, files->count);
     self->end = (int)share_start(run, run->shard + 1, files->count);
     self->report->total = self->end - self->opened;
-    return status;
+    return SPX_OK;
 }
 
 static spx_status align_all(align_run *self) {
@@ -262,6 +243,7 @@ static spx_status align_all(align_run *self) {
     spx_run_report *report = self->report;
     if (self->job->each)
         TRY(list_movies(self));
+    TRY(check_files_apart(self->job, run, self->all ? &self->all->files : NULL));
     TRY(spx_device_open(*run->device ? run->device : NULL, &self->device));
     TRY(spx_device_set_threads(self->device, run->threads));
     TRY(open_next(self, &self->movies[0]));

@@ -3,14 +3,11 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/image.h"
-#include "io/record_file.h"
-#include "io/stack.h"
 #include "io/star.h"
+#include "run/movie_outputs.h"
 #include "run/options.h"
-#include "run/outputs.h"
 #include "run/provenance.h"
 
 static const spx_column drift_columns[] = {
@@ -20,33 +17,6 @@ static const spx_column drift_columns[] = {
     {"flag", "0 if measured and trusted", SPX_FLAGS},
     {0},
 };
-
-void name_stem(const char *path, char stem[NAME_MAX + 1]) {
-    snprintf(stem, NAME_MAX + 1, "%s", basename(path));
-    char *dot = strrchr(stem, '.');
-    if (dot && dot > stem)
-        *dot = '\0';
-}
-
-static void name_in_folders(movie_files *self, const char *const given[MOVIE_FILES]) {
-    static const char *const tables[] = {".csv", ".nc", ".star"};
-    const spx_align_job *job = self->job;
-    const char *input = self->run.inputs[0];
-    const bool as_mrc = job->image_format == SPX_IMAGES_MRC ||
-                        (job->image_format == SPX_IMAGES_AUTO && has_extension(input, "mrc mrcs"));
-    const char *const endings[MOVIE_FILES] = {
-        [SUM_FILE] = as_mrc ? ".mrc" : ".tif",
-        [DRIFT_FILE] = tables[job->drift_format],
-        [LOCAL_FILE] = job->drift_format == SPX_DRIFT_NC ? "_local.nc" : "_local.csv",
-        [ALIGNED_FILE] = as_mrc ? "_aligned.mrcs" : "_aligned.tif",
-        [PLOT_FILE] = ".png",
-    };
-    char stem[NAME_MAX + 1];
-    name_stem(input, stem);
-    for (int i = 0; i < MOVIE_FILES; i++)
-        if (*given[i])
-            snprintf(self->paths[i], PATH_MAX, "%s/%s%s", given[i], stem, endings[i]);
-}
 
 static spx_status prepare_table(movie_files *self, int file, motion_table *table) {
     const char *path = self->paths[file];
@@ -68,55 +38,6 @@ static spx_status prepare_table(movie_files *self, int file, motion_table *table
     return SPX_OK;
 }
 
-spx_status movie_files_name(movie_files *self, const catalogue *all_inputs) {
-    const spx_align_job *job = self->job;
-    const char *const given[MOVIE_FILES] = {self->run.output, job->drift, job->local, job->aligned,
-                                            job->plot ? job->plot : ""};
-    if (job->each)
-        name_in_folders(self, given);
-    for (int i = 0; i < MOVIE_FILES; i++) {
-        char *path = self->paths[i];
-        if (!job->each)
-            snprintf(path, PATH_MAX, "%s", given[i]);
-        if (*path && (i == SUM_FILE || i == ALIGNED_FILE))
-            TRY(check_stack_name(path));
-        if (*path)
-            TRY(check_output(path, all_inputs, self->run.force || self->run.resume));
-    }
-    TRY(prepare_table(self, DRIFT_FILE, &self->drift_table));
-    return prepare_table(self, LOCAL_FILE, &self->local_table);
-}
-
-static void name_notes(const movie_files *self, char path[PATH_MAX]) {
-    snprintf(path, PATH_MAX, "%s%s", self->paths[SUM_FILE], NOTES_ENDING);
-}
-
-/* The sum is saved last, so a table that is newer is that of a later run, which did not end. */
-static bool is_newer(const char *path, const char *other) {
-    struct stat a, b;
-    return stat(path, &a) == 0 && stat(other, &b) == 0 &&
-           (a.st_mtim.tv_sec != b.st_mtim.tv_sec ? a.st_mtim.tv_sec > b.st_mtim.tv_sec
-                                                 : a.st_mtim.tv_nsec > b.st_mtim.tv_nsec);
-}
-
-static spx_status check_finished(const movie_files *self, bool *finished) {
-    *finished = self->run.resume;
-    for (int i = 0; i < MOVIE_FILES; i++)
-        *finished &= !*self->paths[i] || access(self->paths[i], F_OK) == 0;
-    *finished &= !is_newer(self->paths[DRIFT_FILE], self->paths[SUM_FILE]) &&
-                 !is_newer(self->paths[LOCAL_FILE], self->paths[SUM_FILE]);
-    if (!self->run.resume || access(self->paths[SUM_FILE], F_OK) != 0)
-        return SPX_OK;
-    char path[PATH_MAX];
-    notes stored = {0};
-    name_notes(self, path);
-    spx_status status = notes_load(&stored, path);
-    if (status == SPX_OK)
-        status = check_resumable(&self->notes, &stored);
-    notes_free(&stored);
-    return status == SPX_OK ? status : cannot_resume(SPX_ERROR_ARGUMENT, self->paths[SUM_FILE]);
-}
-
 static spx_status note_image(const char *name, const spx_image *image, notes *target) {
     char text[32] = "none";
     if (image && image->data)
@@ -126,13 +47,18 @@ static spx_status note_image(const char *name, const spx_image *image, notes *ta
     return notes_add(target, name, text, NOTE_BINDING);
 }
 
-spx_status movie_files_describe(movie_files *self, const catalogue *inputs, bool *finished) {
+spx_status movie_files_open(movie_files *self, const catalogue *inputs, const catalogue *all_inputs,
+                            bool *finished) {
+    name_movie_files(self->job, &self->run, self->run.inputs[0], self->paths);
     self->shape = inputs->shape;
+    TRY(prepare_table(self, DRIFT_FILE, &self->drift_table));
+    TRY(prepare_table(self, LOCAL_FILE, &self->local_table));
     TRY(describe_run(&self->drift_table.spec, &self->params, &self->run, NULL, inputs,
                      &self->notes));
     TRY(note_image("dark_fingerprint", self->params.dark, &self->notes));
     TRY(note_image("gain_fingerprint", self->params.gain, &self->notes));
-    return check_finished(self, finished);
+    TRY(check_movie_files(self, all_inputs, finished));
+    return *finished ? SPX_OK : spx_stack_create(self->paths[SUM_FILE], 1, &self->sum);
 }
 
 static spx_status write_record(motion_table *table, const spx_record *record) {
@@ -256,21 +182,13 @@ static void warn_of_flags(const movie_files *self) {
                 isnan(self->drift[0][0]) ? "; drift is from the first that is not" : "");
 }
 
-static spx_status save_sum(const movie_files *self, spx_align *plan, spx_stack **stack) {
-    spx_image sum;
-    char path[PATH_MAX];
-    TRY(best_sum(self, plan, &sum));
-    TRY(append_image(self, SUM_FILE, 1, &sum, stack));
-    name_notes(self, path);
-    TRY(notes_save(&self->notes, path));
-    return spx_stack_close(stack);
-}
-
+/* The notes go ahead of the stacks that they vouch for. */
 spx_status movie_files_finish(movie_files *self, spx_align *plan) {
+    spx_image sum;
+    char notes_path[PATH_MAX];
     warn_of_flags(self);
     TRY(close_table(&self->drift_table));
     TRY(close_table(&self->local_table));
-    TRY(spx_stack_close(&self->aligned));
     if (*self->paths[DRIFT_FILE] && !self->drift_table.format) {
         const star_movie movie = {self->run.inputs[0], notes_find(&self->notes, "gain"),
                                   self->shape.width,   self->shape.height,
@@ -278,16 +196,21 @@ spx_status movie_files_finish(movie_files *self, spx_align *plan) {
                                   self->count,         self->drift};
         TRY(star_save(&movie, self->paths[DRIFT_FILE]));
     }
-    spx_stack *stack = NULL;
-    const spx_status status = save_sum(self, plan, &stack);
-    spx_stack_discard(&stack);
-    return status == SPX_OK && *self->paths[PLOT_FILE] ? plot(self, plan) : status;
+    TRY(best_sum(self, plan, &sum));
+    TRY(append_image(self, SUM_FILE, 1, &sum, &self->sum));
+    name_notes(self->paths[SUM_FILE], notes_path);
+    TRY(note_movie_files(self));
+    TRY(notes_save(&self->notes, notes_path));
+    TRY(spx_stack_close(&self->aligned));
+    TRY(spx_stack_close(&self->sum));
+    return *self->paths[PLOT_FILE] ? plot(self, plan) : SPX_OK;
 }
 
 void movie_files_free(movie_files *self) {
     close_table(&self->drift_table);
     close_table(&self->local_table);
     spx_stack_discard(&self->aligned);
+    spx_stack_discard(&self->sum);
     notes_free(&self->notes);
     free(self->local_values);
     free(self->drift);

@@ -25,20 +25,16 @@ typedef struct movie_files {
     frame_shape shape;
     notes notes;
     motion_table drift_table, local_table;
-    spx_stack *aligned;
+    spx_stack *sum, *aligned;
     float *local_values;
     float (*drift)[2];
     int64_t count, flagged;
 } movie_files;
 
-/* Of a file's name, without its folder and its ending. */
-void name_stem(const char *path, char stem[NAME_MAX + 1]);
-
-/* Names the files, and refuses what may not be written. `job`, `run` and `params` are set. */
-spx_status movie_files_name(movie_files *self, const catalogue *all_inputs);
-
-/* Takes notes of the run. `finished` tells whether a resumed run may pass over the movie. */
-spx_status movie_files_describe(movie_files *self, const catalogue *inputs, bool *finished);
+/* Names the files, refuses what may not be written, and claims the sum. `job`, `run` and `params`
+ * are set. `finished` tells whether a resumed run may pass over the movie. */
+spx_status movie_files_open(movie_files *self, const catalogue *inputs, const catalogue *all_inputs,
+                            bool *finished);
 
 /* Writes what the plan found in the chunk. */
 spx_status movie_files_add(movie_files *self, spx_align *plan, const chunk *frames,
