@@ -66,6 +66,8 @@ int align_command(int count, char **words) {
         if (status == SPX_OK)
             status = spx_run_align(&self.params, &self.job, &self.call.run, &report);
         exit_status = report_run(status, &self.call.run, &report);
+        if (exit_status == EXIT_DONE && report.untrusted)
+            exit_status = EXIT_SKIPPED;
     }
     free((void *)self.dark_image.data);
     free((void *)self.gain_image.data);

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from helpers import write_folder, write_stack
+from helpers import subpix, write_folder, write_stack
 from movie_helpers import SHAPE, align, drift_of, drifting, inner, rms, scene, wander
 
 DRIFT = wander(8)
@@ -68,16 +68,18 @@ def test_a_bad_frame_is_flagged_and_spoils_nothing(kind, index):
 @pytest.mark.parametrize("count", [2, 40])
 def test_noise_is_not_aligned(count):
     frames = np.random.default_rng(count).poisson(5, (count, *SHAPE)).astype("u1")
-    rows = align(frames)
+    rows = align(frames, status=3)
     assert (rows["flag"] == NO_SIGNAL).all() and np.isnan(drift_of(rows)).all()
     assert "as they came" in align.log
+    assert "nothing could be aligned" in Path("sum.tif.meta.yaml").read_text()
+    subpix("align", "movie.tif", "-o", "sum.tif", "--resume", status=3)
     assert np.allclose(tifffile.imread("sum.tif"), frames.sum(0), 0, 0.01)
 
 
 def test_stripes_tell_only_one_direction():
     frames = drifting(DRIFT * [1, 0], noise=0)[:, :1].repeat(96, 1)
     frames += np.random.default_rng(0).normal(0, 5, frames.shape).astype("f4")
-    assert (align(frames)["flag"] == NOT_CONVERGED).all()
+    assert (align(frames, status=3)["flag"] == NOT_CONVERGED).all()
 
 
 def test_a_frame_beyond_max_shift_is_flagged():
@@ -124,8 +126,8 @@ def test_hot_and_dead_pixels_are_repaired(device):
 def test_neither_stars_nor_sparse_counts_are_hot():
     y, x = np.indices(SHAPE)
     stars = sum(1000 * np.exp(-((x - k) ** 2 + (y - k) ** 2)) for k in np.arange(10, 90, 9.25))
-    for light in stars + 20, np.full(SHAPE, 0.02):
-        align(np.random.default_rng(0).poisson(light, (20, *SHAPE)).astype("u2"))
+    for light, status in (stars + 20, 0), (np.full(SHAPE, 0.02), 3):
+        align(np.random.default_rng(0).poisson(light, (20, *SHAPE)).astype("u2"), status=status)
         assert "repairing" not in align.log
 
 
@@ -176,7 +178,7 @@ def test_a_jump_beyond_the_search_is_flagged():
 
 def test_a_drift_of_over_half_the_frame_does_not_wrap():
     drift = np.outer(range(12), [0, 7.0])
-    assert_drift(align(drifting(drift - drift[6])), drift, 0.01 * drift.max())
+    assert_drift(align(drifting(drift - drift[6])), drift, 0.03)
 
 
 @pytest.mark.parametrize(("factor", "chunk"), [(2, 0), (3, 3)])

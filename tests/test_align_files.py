@@ -72,7 +72,7 @@ def test_each_file_is_a_movie_and_resuming_passes_over_the_finished():
     write_stack("movies/a.tif", FRAMES)
     mrcfile.write("movies/b.mrcs", drifting(-DRIFT[:4], (64, 80)))
     Path("movies/c.tif").write_text("not yet copied")
-    write_stack("movies/d.tif", np.where(np.arange(5)[:, None, None] == 1, np.nan, FRAMES))
+    write_stack("movies/d.tif", np.where(np.arange(5)[:, None, None] == 1, np.inf, FRAMES))
     write_stack("movies/e.tif", FRAMES)
     words = "align", "movies", "--each", "-o", "out/sums", "--drift", "drift", "--chunk", 3
     words += "--aligned", "stacks", "--plot", "plots"

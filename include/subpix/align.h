@@ -20,7 +20,7 @@ typedef struct spx_align_params {
     double b_factor;   /* px^2: frequency f in cycles a pixel counts exp(-B f^2); 100 */
     double max_shift;  /* px, or NaN (the default) for no limit */
     int patches[2];    /* across and down, for local motion; 0, 0 for none */
-    int fixed_pattern; /* 1 (the default) suppresses the detector's */
+    int fixed_pattern; /* 1 (the default) discounts the detector's, and all else that is still */
     double hot_pixels; /* standard deviations; 6, or 0 to repair none */
     int bin;           /* 1 to 16; 1 */
     double dose;       /* electrons a square angstrom and frame, or NaN (the default) */
@@ -60,7 +60,7 @@ SPX_API spx_device *spx_align_device(const spx_align *align);
 
 /* Aligns the movie's next `count` frames to each other and to the sum so far, adds them to it, and
  * waits. A view with neither data nor an array stands for a frame that was lost. A pixel that is
- * not finite gives SPX_ERROR_INPUT and leaves the sum as it was. */
+ * NaN was not recorded. An infinite one gives SPX_ERROR_INPUT and leaves the sum as it was. */
 SPX_API spx_status spx_align_run(spx_align *align, const spx_image *frames, int count,
                                  spx_align_result *result);
 

@@ -8,6 +8,10 @@ SPX_INLINE void clear(place at, frame_setup setup, OUTPUT values) {
     values[pixel_at(at, setup)] = 0;
 }
 
+SPX_INLINE void add_scaled(place at, frame_setup setup, INPUT values, OUTPUT sum) {
+    sum[pixel_at(at, setup)] += setup.factor * values[pixel_at(at, setup)];
+}
+
 SPX_INLINE void load_frame(place at, frame_setup setup, PIXELS pixels, OUTPUT frame, float *sum) {
     const float value = read_pixel(pixels, setup.input, at.x, at.y);
     frame[pixel_at(at, setup)] = value;
@@ -20,6 +24,24 @@ SPX_INLINE void calibrate(place at, frame_setup setup, INPUT dark, INPUT gain, O
     const float value = (frame[i] - dark[i]) * gain[i];
     frame[i] = value;
     *sum += value;
+}
+
+/* A gap is a pixel that is NaN. This counts those of each column, and then of each row. */
+SPX_INLINE void count_gaps(place at, frame_setup setup, INPUT frame, OUTPUT counts) {
+    const bool is_column = at.x < setup.width;
+    const int x = is_column ? at.x : at.z, y = is_column ? at.z : at.x - setup.width;
+    const bool is_inside = (x < setup.width) & (y < setup.height);
+    const float value = is_inside ? frame[y * setup.width + x] : 0;
+    counts[at.x] = (at.z == 0 ? 0 : counts[at.x]) + (value != value ? 1.0F : 0.0F);
+}
+
+/* Adds up the other pixels, and counts them. */
+SPX_INLINE void mark_gaps(place at, frame_setup setup, INPUT frame, OUTPUT gaps, float *sums) {
+    const float value = frame[pixel_at(at, setup)];
+    const bool is_gap = value != value;
+    gaps[pixel_at(at, setup)] = is_gap ? 1.0F : 0.0F;
+    sums[0] += is_gap ? 0 : value;
+    sums[1] += is_gap ? 0.0F : 1.0F;
 }
 
 /* Changes from frame to frame measure a pixel's noise, and unlike squares do not cancel. */
@@ -41,7 +63,7 @@ SPX_INLINE void frame_total(place at, frame_setup setup, INPUT early, INPUT late
     total[at.y * (setup.width + 2) + at.x] = early[i] + late[i];
 }
 
-/* How far a pixel lies from its neighbours' median, and their range without the two extremes. */
+/* How far a pixel lies above its neighbours' median, and their range without the two extremes. */
 SPX_INLINE float excess_of(place at, frame_setup setup, INPUT total, float *range) {
     const int pitch = setup.width + 2;
     INPUT centre = total + (at.y + 1) * pitch + 1;
@@ -60,26 +82,47 @@ SPX_INLINE float excess_of(place at, frame_setup setup, INPUT total, float *rang
             put_in_order(around, k, k + 1);
     }
     *range = around[6] - around[1];
-    return fabs(centre[at.x] - median);
+    return centre[at.x] - median;
 }
 
 SPX_INLINE void measure_excess(place at, frame_setup setup, INPUT total, float *sum) {
     float range;
-    *sum += excess_of(at, setup, total, &range);
+    *sum += fabs(excess_of(at, setup, total, &range));
+}
+
+SPX_INLINE float median_of_4(float a, float b, float c, float d) {
+    return 0.5F * (greater(lesser(a, b), lesser(c, d)) + lesser(greater(a, b), greater(c, d)));
+}
+
+/* How far the neighbours that share an edge with a pixel lie above those that share a corner. */
+SPX_INLINE float spill_of(place at, frame_setup setup, INPUT total) {
+    INPUT above = total + at.y * (setup.width + 2) + at.x;
+    INPUT beside = above + setup.width + 2;
+    INPUT below = beside + setup.width + 2;
+    return median_of_4(above[1], beside[0], beside[2], below[1]) -
+           median_of_4(above[0], above[2], below[0], below[2]);
 }
 
 /* A hot or dead pixel stands out from the whole image, from its neighbours, which a sharp feature
- * does not, and from its own noise, which a few stray counts do not. */
+ * does not, and from its own noise, which a few stray counts do not. Nor does it spill: light that
+ * is focused to a deviation of 0.4 px still gives its neighbours 4% of its peak, and at 1/3 px 1%.
+ */
 SPX_INLINE void mark_defects(place at, frame_setup setup, INPUT total, INPUT changes, INPUT gain,
-                             OUTPUT defects, float *count) {
+                             OUTPUT defects, float *sums) {
     const int i = pixel_at(at, setup);
     float range;
-    const float excess = excess_of(at, setup, total, &range);
+    const float excess = excess_of(at, setup, total, &range), spill = spill_of(at, setup, total);
     const float variance = changes[i] * (float)setup.frames / (float)(2 * setup.frames - 2);
     const float least = greater(greater(5 * range, 4 * sqrt(variance)), setup.threshold);
-    const float is_defect = (excess > least) | (setup.has_gain & (gain[i] == 0)) ? 1.0F : 0.0F;
+    const bool is_suspect = excess > least, is_dead = -excess > least;
+    const bool is_hot = is_suspect & (spill < 0.005F * excess + setup.least_spill);
+    const float is_defect = is_hot | is_dead | (setup.has_gain & (gain[i] == 0)) ? 1.0F : 0.0F;
     defects[i] = is_defect;
-    *count += is_defect;
+    sums[DEFECTS] += is_defect;
+    sums[SUSPECTS] += is_suspect ? 1.0F : 0.0F;
+    sums[SUSPECT_EXCESS] += is_suspect ? excess : 0;
+    sums[SUSPECT_SPILL] += is_suspect ? spill : 0;
+    sums[SUSPECT_SPILL_SHARE] += is_suspect ? spill / excess : 0;
 }
 
 /* The mean of the nearest sound pixels, or inside a large defect, the frame's. */

@@ -1,8 +1,7 @@
 #include "align/groups.h"
 
 /* Leaves the members outside the group of `seed` probed, and counts those inside and outside. */
-static spx_status grow_group(registrar *search, int seed, double clear_score, int *inside,
-                             int *outside) {
+static spx_status grow_group(registrar *search, int seed, double clear, int *inside, int *outside) {
     *inside = 1;
     *outside = 0;
     for (int slot = 0; slot < search->slot_count; slot++) {
@@ -14,7 +13,7 @@ static spx_status grow_group(registrar *search, int seed, double clear_score, in
         before = *inside;
         TRY(registrar_probe(search));
         for (slot_fit *fit = search->fits; fit < search->fits + search->slot_count; fit++) {
-            const bool joins = fit->is_probed && fit->probe_score > clear_score;
+            const bool joins = fit->is_probed && fit->probe_score > clear;
             fit->is_probed &= !joins;
             *inside += joins;
             *outside -= joins;
@@ -38,11 +37,11 @@ static bool shows_another_group(const registrar *search) {
 
 /* Frames that are too faint to join a group one by one may still match it together. A template
  * needs no such test, as it stands for many frames. */
-static spx_status is_apart_from_rest(registrar *search, double clear_score, bool *apart) {
+static spx_status is_apart_from_rest(registrar *search, double clear, bool *apart) {
     swap_sides(search);
     TRY(registrar_probe(search));
     for (int i = 0; i < search->movie->count; i++)
-        *apart &= !search->fits[i].is_probed || search->fits[i].probe_score < clear_score;
+        *apart &= !search->fits[i].is_probed || search->fits[i].probe_score < clear;
     swap_sides(search);
     return SPX_OK;
 }
@@ -56,16 +55,16 @@ static void drop_probed(movie *frames, registrar *search) {
     }
 }
 
-spx_status keep_one_group(movie *frames, registrar *search, double clear_score) {
+spx_status keep_one_group(movie *frames, registrar *search, double clear) {
     const bool has_template = frames->template_frames > 0;
     for (int seed = has_template ? frames->count : 0; seed < search->slot_count; seed++) {
         if (!search->fits[seed].is_member)
             continue;
         int inside, outside;
-        TRY(grow_group(search, seed, clear_score, &inside, &outside));
+        TRY(grow_group(search, seed, clear, &inside, &outside));
         bool apart = inside > 1 && shows_another_group(search);
         if (apart && !has_template)
-            TRY(is_apart_from_rest(search, clear_score, &apart));
+            TRY(is_apart_from_rest(search, clear, &apart));
         if (!apart)
             break;
         const bool stays = has_template || inside >= outside;

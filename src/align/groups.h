@@ -7,6 +7,6 @@
 
 /* Keeps the template's group, or without one the larger, and flags the other members. Groups show
  * only where one frame scores over `clear_score` against another. */
-spx_status keep_one_group(movie *frames, registrar *search, double clear_score);
+spx_status keep_one_group(movie *frames, registrar *search, double clear);
 
 #endif

@@ -7,6 +7,15 @@
 
 enum { LEAST_FRAMES_FOR_HOT_PIXELS = 4, DETAIL_REACH = 4 };
 
+/* The noise of a spill, which is a difference of two medians of 4, over that of a pixel. */
+static const double SPILL_NOISE = 0.77;
+/* Deviations by which one pixel must spill to be kept, and all suspects together to be sources. */
+static const double CLEAR_SPILL = 3, COMMON_SPILL = 4;
+/* Of their peak. Charge that leaks from hot pixels gives less. */
+static const double COMMON_SPILL_SHARE = 0.015;
+/* Suspects with this share of all pixels' excess have made the noise seem larger than it is. */
+static const double NOTABLE_EXCESS = 0.05;
+
 static size_t pixel_count(const movie *self) {
     return (size_t)self->size[0] * (size_t)self->size[1];
 }
@@ -25,6 +34,12 @@ spx_status canvas_create(workspace *work, int width, int height, canvas *created
 spx_status clear_floats(const workspace *work, int width, int height, device_memory memory) {
     const frame_setup setup = {.width = width};
     return RUN_STAGE(work->stages, clear, box_of(width, height, 1), setup, memory);
+}
+
+spx_status add_floats(const workspace *work, place extent, double factor, device_memory values,
+                      device_memory sum) {
+    const frame_setup setup = {.width = extent.x, .factor = (float)factor};
+    return RUN_STAGE(work->stages, add_scaled, extent, setup, values, sum);
 }
 
 /* The gain for the frame's pixel (x, y), from an image that is still to be turned and flipped. */
@@ -66,11 +81,15 @@ spx_status movie_create(movie *self) {
     const size_t capacity = (size_t)self->capacity, pixels = pixel_count(self);
     TRY(workspace_host(work, capacity, sizeof *self->frames, &self->frames));
     TRY(workspace_host(work, capacity, sizeof *self->sums, &self->sums));
-    TRY(workspace_floats(work, capacity, &self->totals));
+    TRY(workspace_floats(work, MAX(capacity, DEFECT_SUMS), &self->totals));
+    const size_t lines = (size_t)self->size[0] + (size_t)self->size[1];
+    TRY(workspace_floats(work, lines, &self->gap_counts));
+    TRY(workspace_host(work, lines, sizeof *self->line_gaps, &self->line_gaps));
     for (size_t i = 0; i < capacity; i++)
         TRY(workspace_floats(work, pixels, &self->frames[i].pixels));
-    device_memory *const planes[] = {&self->unshifted, &self->template, &self->halves[0],
-                                     &self->halves[1], &self->changes,  &self->defects};
+    device_memory *const planes[] = {&self->unshifted, &self->template,          &self->halves[0],
+                                     &self->halves[1], &self->changes,           &self->defects,
+                                     &self->still,     &self->first_frame.pixels};
     for (int i = 0; i < LENGTH(planes); i++)
         TRY(workspace_floats(work, pixels, planes[i]));
     TRY(intake_create(&self->intake, work, pixels * self->type));
@@ -96,7 +115,8 @@ static spx_status load_one(movie *self, const spx_image *image, int index, frame
                      self->dark, self->gain, frame);
 }
 
-static spx_status load_all(movie *self, const spx_image *images, frame_setup setup) {
+/* `images` is NULL if the frames are loaded already. */
+static spx_status tally_frames(movie *self, const spx_image *images, frame_setup setup) {
     const workspace *work = self->work;
     const device_memory tallies[] = {self->halves[0], self->halves[1], self->changes};
     for (int i = 0; i < LENGTH(tallies); i++)
@@ -108,29 +128,96 @@ static spx_status load_all(movie *self, const spx_image *images, frame_setup set
             TRY(clear_floats(work, setup.width, setup.height, frame->pixels));
             continue;
         }
-        TRY(load_one(self, &images[i], i, setup));
+        if (images)
+            TRY(load_one(self, &images[i], i, setup));
         TRY(RUN_STAGE(work->stages, tally, every_pixel(self), setup, frame->pixels,
                       (before ? before : frame)->pixels, self->halves[seen++ >= setup.frames / 2],
                       self->changes));
         before = frame;
     }
-    TRY(workspace_download(work, self->totals, (size_t)self->count * sizeof(float), self->sums));
+    return SPX_OK;
+}
+
+/* The rim is the outer lines that are mostly gaps. */
+static spx_status find_rim(const movie *self, frame_setup setup, movie_frame *frame) {
+    const int lines = setup.width + setup.height;
+    TRY(RUN_STAGE(self->work->stages, count_gaps, box_of(lines, 1, MAX(setup.width, setup.height)),
+                  setup, frame->pixels, self->gap_counts));
+    TRY(workspace_download(self->work, self->gap_counts, (size_t)lines * sizeof(float),
+                           self->line_gaps));
+    for (int axis = 0; axis < 2; axis++) {
+        const float *gaps = self->line_gaps + axis * setup.width;
+        const float half = (float)self->size[!axis] / 2;
+        const int last = self->size[axis] - 1;
+        int *rim = frame->rim[axis];
+        while (rim[0] < last && gaps[rim[0]] > half)
+            rim[0]++;
+        while (rim[0] + rim[1] < last && gaps[last - rim[1]] > half)
+            rim[1]++;
+    }
+    return SPX_OK;
+}
+
+/* Repairs the pixels that are NaN, and takes the frame's level from the others. */
+static spx_status fill_gaps(const movie *self, frame_setup setup, movie_frame *frame,
+                            device_memory gaps) {
+    float sums[2];
+    TRY(SUM_STAGE(self->work->stages, mark_gaps, every_pixel(self), setup, self->totals, 0,
+                  frame->pixels, gaps));
+    TRY(workspace_download(self->work, self->totals, sizeof sums, sums));
+    setup.level = frame->level = sums[0] / MAX(sums[1], 1);
+    TRY(find_rim(self, setup, frame));
+    return RUN_STAGE(self->work->stages, repair, every_pixel(self), setup, gaps, frame->pixels);
+}
+
+static spx_status refuse_frame(const movie *self, const spx_image *image, int index) {
+    const long long number = (long long)self->frames_before + index;
+    spx_image view;
+    TRY(image_on_host(image, &view));
+    for (int y = 0; y < view.height; y++)
+        for (int x = 0; x < view.width; x++)
+            if (isinf(image_pixel(&view, x, y)))
+                return FAIL(SPX_ERROR_INPUT,
+                            "frame %lld of the movie: the pixel at x = %d, y = %d is infinite; "
+                            "replace it with a number, or with NaN",
+                            number, x, y);
+    return FAIL(SPX_ERROR_INPUT,
+                "frame %lld of the movie: the pixels are too large to add up; scale them down",
+                number);
+}
+
+static spx_status load_all(movie *self, const spx_image *images, frame_setup setup,
+                           device_memory scratch) {
+    TRY(tally_frames(self, images, setup));
+    TRY(workspace_download(self->work, self->totals, (size_t)self->count * sizeof(float),
+                           self->sums));
+    bool has_gaps = false;
     for (int i = 0; i < self->count; i++) {
         movie_frame *frame = &self->frames[i];
         frame->level = frame->is_lost ? 0 : self->sums[i] / (float)pixel_count(self);
-        if (!isfinite(frame->level)) {
-            const spx_status status = name_bad_pixel(&images[i], 0, setup.height);
-            return FAIL(status, "frame %lld of the movie: %s", (long long)self->frames_before + i,
-                        spx_last_error());
+        if (isnan(frame->level)) {
+            has_gaps = true;
+            TRY(fill_gaps(self, setup, frame, scratch));
         }
+        if (!isfinite(frame->level))
+            return refuse_frame(self, &images[i], i);
     }
-    return SPX_OK;
+    return has_gaps ? tally_frames(self, NULL, setup) : SPX_OK;
 }
 
 static spx_status download_total(const movie *self, float *total) {
     return workspace_download(self->work, self->totals, sizeof *total, total);
 }
 
+static spx_status mark(const movie *self, frame_setup setup, device_memory total,
+                       float sums[DEFECT_SUMS]) {
+    TRY(SUM_STAGE(self->work->stages, mark_defects, every_pixel(self), setup, self->totals, 0,
+                  total, self->changes, setup.has_gain ? self->gain : total, self->defects));
+    return workspace_download(self->work, self->totals, DEFECT_SUMS * sizeof *sums, sums);
+}
+
+/* The spill of a faint source is lost in the noise, but that of many is not. Where the suspects are
+ * mostly sources, the burden of proof is reversed. */
 static spx_status find_defects(movie *self, frame_setup setup, device_memory total) {
     const stages *set = self->work->stages;
     const bool seeks_hot =
@@ -145,10 +232,17 @@ static spx_status find_defects(movie *self, frame_setup setup, device_memory tot
     TRY(download_total(self, &sum));
     const double deviation = sqrt(M_PI / 2) * sum / (double)pixel_count(self);
     setup.threshold = seeks_hot ? (float)(self->params->hot_pixels * deviation) : INFINITY;
-    TRY(SUM_STAGE(set, mark_defects, every_pixel(self), setup, self->totals, 0, total,
-                  self->changes, setup.has_gain ? self->gain : total, self->defects));
-    TRY(download_total(self, &sum));
-    self->repaired_pixels = (int)sum;
+    setup.least_spill = (float)(CLEAR_SPILL * SPILL_NOISE * deviation);
+    float sums[DEFECT_SUMS];
+    TRY(mark(self, setup, total, sums));
+    const double noise = SPILL_NOISE * deviation * MAX(1 - sums[SUSPECT_EXCESS] / (double)sum, 0);
+    const bool are_sources = sums[SUSPECT_SPILL] > COMMON_SPILL * noise * sqrt(sums[SUSPECTS]) &&
+                             sums[SUSPECT_SPILL_SHARE] > COMMON_SPILL_SHARE * sums[SUSPECTS];
+    if (are_sources || sums[SUSPECT_EXCESS] > NOTABLE_EXCESS * sum) {
+        setup.least_spill = (float)((are_sources ? -1 : 1) * CLEAR_SPILL * noise);
+        TRY(mark(self, setup, total, sums));
+    }
+    self->repaired_pixels = (int)sums[DEFECTS];
     return SPX_OK;
 }
 
@@ -183,21 +277,37 @@ static spx_status measure_pattern(movie *self, frame_setup setup) {
     return SPX_OK;
 }
 
+/* It takes the frame's memory, and gives its own in return. */
+static void keep_first_frame(movie *self) {
+    self->has_first_frame &= self->template_frames > 0;
+    for (int i = 0; i < self->count && self->template_frames > 0 && !self->has_first_frame; i++) {
+        if (self->frames[i].flag)
+            continue;
+        const device_memory spare = self->first_frame.pixels;
+        self->first_frame = self->frames[i];
+        self->frames[i].pixels = spare;
+        self->has_first_frame = true;
+    }
+}
+
 spx_status movie_load(movie *self, const spx_image *images, int count, device_memory scratch) {
     frame_setup setup = {
         .width = self->size[0], .height = self->size[1], .has_gain = self->gain.handle != NULL};
+    keep_first_frame(self);
     self->count = count;
     for (int i = 0; i < count; i++) {
         const bool is_lost = !images[i].data && !images[i].array;
-        self->frames[i] = (movie_frame){self->frames[i].pixels, is_lost};
+        self->frames[i] = (movie_frame){self->frames[i].pixels, is_lost, .still_gain = 1};
         setup.frames += !is_lost;
     }
     if (self->frames_before == 0) {
         self->pattern_power = 0;
+        self->has_still = false;
+        self->change_limit = 0;
         self->unshifted_level = 0;
         TRY(clear_floats(self->work, setup.width, setup.height, self->unshifted));
     }
-    TRY(load_all(self, images, setup));
+    TRY(load_all(self, images, setup, scratch));
     /* A chunk that is too short to show hot pixels has those of the one before. */
     if (self->frames_before == 0 || setup.frames >= LEAST_FRAMES_FOR_HOT_PIXELS)
         TRY(find_defects(self, setup, scratch));

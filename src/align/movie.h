@@ -10,7 +10,10 @@
 typedef struct movie_frame {
     device_memory pixels;
     bool is_lost;
-    float level; /* its mean */
+    bool is_marred;   /* by a flash, and so left out of the template */
+    float level;      /* its mean */
+    int rim[2][2];    /* lines of NaN before and after the picture, along x and y */
+    float still_gain; /* how bright the still layer is in it */
     double drift[2];
     float local[2][SPACE_TERMS];
     uint32_t flag;
@@ -39,10 +42,23 @@ typedef struct movie {
     device_memory template;
     int64_t template_frames;
 
+    /* The first trusted frame of all, whose drift is 0. Only later runs have it. */
+    movie_frame first_frame;
+    bool has_first_frame;
+
+    /* What stands still before the specimen. A later run keeps it until it finds another. */
+    device_memory still;
+    float still_level;
+    bool has_still;
+
     const spx_align_params *params;
     intake intake;
-    device_memory dark, gain, halves[2], changes, defects, totals;
-    float *sums;
+    device_memory dark, gain, defects, totals;
+    device_memory halves[2]; /* which are scratch once the frames are loaded */
+    device_memory changes;   /* each pixel's squared steps from frame to frame, added up */
+    float change_limit;      /* above which a pixel is left out of the measurement, or 0 */
+    device_memory gap_counts;
+    float *sums, *line_gaps;
 } movie;
 
 spx_status canvas_create(workspace *work, int width, int height, canvas *created);
@@ -50,9 +66,14 @@ spx_status canvas_create(workspace *work, int width, int height, canvas *created
 /* The caller has set `params` and the fields up to `capacity`, and destroys the intake. */
 spx_status movie_create(movie *self);
 
-/* Takes the next frames in. `scratch` holds a frame with a border. */
+/* Takes the next frames in, after the caller has set the counts of earlier ones. `scratch` holds a
+ * frame with a border. */
 spx_status movie_load(movie *self, const spx_image *images, int count, device_memory scratch);
 
 spx_status clear_floats(const workspace *work, int width, int height, device_memory memory);
+
+/* Adds `factor` times the values to the sum. The extent is in floats. */
+spx_status add_floats(const workspace *work, place extent, double factor, device_memory values,
+                      device_memory sum);
 
 #endif

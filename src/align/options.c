@@ -20,7 +20,7 @@ const spx_option *spx_align_options(void) {
          .help = "frequency f, in cycles a pixel, counts exp(-B f^2) in the search"},
         {OPTIONAL_REAL(max_shift, "PX", 1, SPX_MAX_SIDE),
          .help = "how far a frame may lie from the median frame"},
-        {SWITCH(fixed_pattern), .help = "suppress the detector's, unless --no-fixed-pattern"},
+        {SWITCH(fixed_pattern), .help = "discount what stands still, unless --no-fixed-pattern"},
         {REAL(hot_pixels, "SIGMA", 0, 1000), .help = "repair what stands out so far; 0 is off"},
         {WHOLE(bin, "N", 1, 16), .help = "shrink the images by cropping their spectra"},
         {OPTIONAL_REAL(dose, "E/A2", 0, 1000), .help = "of each frame, to weigh the sum by"},

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "dsp/fft_size.h"
-#include "dsp/median.h"
 
 /* A patch only climbs to its nearest peak, so noise scores far less than in a search. */
 static const double LEAST_SCORE = 2.5, LEAST_MEDIAN_SCORE = 4;
@@ -62,21 +61,11 @@ static region place_patch(const patch_grid *self, const movie *frames, int patch
     return own;
 }
 
-static double median_over_members(const patch_grid *self, bool of_scores) {
-    int count = 0;
-    for (int i = 0; i < self->measured.frames; i++) {
-        const slot_fit *fit = &self->search.fits[i];
-        if (fit->is_member)
-            self->measured.scratch[count++] = (float)(of_scores ? fit->score : fit->uncertainty);
-    }
-    return count ? sorted_median(self->measured.scratch, count) : 0;
-}
-
 /* Returns whether the patch is good. A single frame's uncertainty is too rough to weigh it by. */
 static bool record_patch(patch_grid *self, const movie *frames, int patch) {
-    const double uncertainty = MAX(median_over_members(self, false), LEAST_UNCERTAINTY);
+    const double uncertainty = MAX(MEDIAN_OF(&self->search, uncertainty), LEAST_UNCERTAINTY);
     const bool good =
-        median_over_members(self, true) > LEAST_MEDIAN_SCORE && uncertainty < INFINITY;
+        MEDIAN_OF(&self->search, score) > LEAST_MEDIAN_SCORE && uncertainty < INFINITY;
     for (int i = 0; i < frames->count; i++) {
         const slot_fit *fit = &self->search.fits[i];
         const double *drift = frames->frames[i].drift;
@@ -98,7 +87,7 @@ static spx_status measure_patches(patch_grid *self, const movie *frames, int *go
             for (int axis = 0; axis < 2; axis++)
                 search->fits[i].drift[axis] +=
                     local_motion(frames->frames[i].local[axis], self->measured.centres[patch]);
-        TRY(registrar_cut(search, own));
+        TRY(cut_bands(search, own));
         TRY(registrar_refine(search, LEAST_SCORE));
         if (self->measured.is_anchored)
             registrar_anchor(search, frames->count);

@@ -2,8 +2,8 @@
 #ifndef SUBPIX_ALIGN_PATCHES_H
 #define SUBPIX_ALIGN_PATCHES_H
 
+#include "align/bands.h"
 #include "align/field.h"
-#include "align/registrar.h"
 
 enum { SMALLEST_PATCH = 32 };
 

@@ -14,7 +14,7 @@ struct spx_align {
     spx_align_params params;
     workspace work;
     movie movie;
-    registrar search;
+    rigid_search rigid;
     patch_grid patches;
     summer summer;
     spx_array *image;
@@ -22,7 +22,6 @@ struct spx_align {
     uint32_t *flags;
 
     int64_t frames_seen;
-    double last_drift[2];
     bool is_local;
 };
 
@@ -38,7 +37,7 @@ static spx_status occupy_device(void *plan, spx_device *device) {
     TRY(workspace_open(work, device, (const stage_set *[]){ISA_LIST(align_stages)}));
     TRY(movie_create(frames));
     TRY(summer_create(&self->summer, frames));
-    TRY(registrar_create(&self->search, frames, self->summer.canvas, frames->size, true));
+    TRY(rigid_create(&self->rigid, frames, self->summer.canvas));
     if (self->params.patches[0])
         TRY(patches_create(&self->patches, frames));
     void *const columns[] = {&self->dx, &self->dy, &self->scores, &self->flags};
@@ -87,7 +86,7 @@ void spx_align_reset(spx_align *align) {
     if (!align)
         return;
     align->frames_seen = align->summer.frames = align->movie.count = 0;
-    align->last_drift[0] = align->last_drift[1] = 0;
+    align->rigid.start[0] = align->rigid.start[1] = 0;
 }
 
 /* The arguments of a call, for work that is done on another thread. */
@@ -106,7 +105,7 @@ static int publish(spx_align *self) {
         const movie_frame *frame = &self->movie.frames[i];
         self->dx[i] = frame->flag ? NAN : (float)frame->drift[0];
         self->dy[i] = frame->flag ? NAN : (float)frame->drift[1];
-        self->scores[i] = frame->is_lost ? NAN : (float)self->search.fits[i].score;
+        self->scores[i] = frame->is_lost ? NAN : (float)self->rigid.search.fits[i].score;
         self->flags[i] = frame->flag;
         trusted += !frame->flag;
     }
@@ -123,7 +122,7 @@ static spx_status align_frames(void *context) {
         TRY(summer_template(&self->summer));
     TRY(movie_load(frames, call->images, call->count, self->summer.canvas.pixels));
     self->frames_seen += call->count;
-    TRY(find_rigid_drift(frames, &self->search, self->last_drift));
+    TRY(find_rigid_drift(&self->rigid));
     self->is_local = false;
     if (publish(self) == 0)
         return SPX_OK;
@@ -131,7 +130,7 @@ static spx_status align_frames(void *context) {
         TRY(find_local_motion(&self->patches, frames, &self->is_local));
         TRY(registrar_remember(&self->patches.search));
     }
-    TRY(registrar_remember(&self->search));
+    TRY(registrar_remember(&self->rigid.search));
     return summer_add(&self->summer, self->is_local);
 }
 

@@ -3,6 +3,8 @@
 #ifndef SUBPIX_ALIGN_REGISTRAR_H
 #define SUBPIX_ALIGN_REGISTRAR_H
 
+#include <stddef.h>
+
 #include "align/movie.h"
 
 /* In the coordinates of a frame without drift. */
@@ -10,15 +12,28 @@ typedef struct region {
     double low[2], high[2];
 } region;
 
+/* How the bands are cut and weighed. */
+typedef enum band_view {
+    VIEW_PLAIN,
+    VIEW_CLIPPED,  /* nothing counts for more than the frame's usual contrast: against flashes */
+    VIEW_WHITENED, /* no frequency counts for more than another: against lattices */
+} band_view;
+
 typedef struct slot_fit {
     double drift[2];
     double window_drift[2]; /* what it was when the band was cut */
     bool is_member;         /* of the reference */
     bool is_probed;         /* a member that registrar_probe() leaves out of the reference */
+    bool is_placed;         /* a member that a sweep leaves where it is */
+    bool is_held;           /* one that refining scores, but leaves where it is too */
+    double energy;          /* of its weighted band */
+    double residual;        /* the part of that which the layers do not explain */
     double score, probe_score;
-    double uncertainty; /* px, along the worst direction; infinite without a peak */
-    double last_step;   /* px */
-    double frequency;   /* RMS, in cycles a pixel, of what it shares with the others */
+    double uncertainty;    /* px, along the worst direction; infinite without a peak */
+    double last_step;      /* px */
+    double frequency;      /* RMS, in cycles a pixel, of what it shares with the others */
+    double rival;          /* the height of its next highest peak, over that of its own */
+    double rival_place[2]; /* px from its own */
 } slot_fit;
 
 typedef struct registrar {
@@ -26,11 +41,16 @@ typedef struct registrar {
     canvas canvas, coarse;
     int side[2]; /* of the largest region */
     band_setup band;
+    band_view view;
+    region window; /* that was last cut */
+    bool
+        shows_both_layers; /* the windows do not follow the drift, and the still layer is left in */
     int slot_count;
+    int frame_slots; /* those that hold single frames, which come first */
     slot_fit *fits;
 
     member *members;
-    float *sums, *column_peaks;
+    float *sums, *scratch, *column_peaks;
     device_memory bands, weights, places, reference, member_table, totals, window_sums;
     device_memory strips, columns;
 } registrar;
@@ -42,14 +62,26 @@ spx_status registrar_create(registrar *self, const movie *frames, canvas on, con
 /* Takes each frame's drift from the movie. Frames that are flagged there are not members. */
 void registrar_start(registrar *self);
 
-/* Cuts every slot's band, from the part of the region that all members show at their drift. */
-spx_status registrar_cut(registrar *self, region wanted);
+/* Of one of the `frame_slots`. The movie's first frame may take the template's slot. */
+static inline const movie_frame *frame_in(const registrar *self, int slot) {
+    return slot < self->movie->count ? &self->movie->frames[slot] : &self->movie->first_frame;
+}
 
-/* Moves each member in turn to its highest peak within `reach` px of the drift `centre`. */
-spx_status registrar_sweep(registrar *self, const double centre[2], double reach, bool *moved);
+static inline place band_box(const registrar *self, int planes) {
+    return box_of(self->band.columns, self->band.rows, planes);
+}
 
-/* Climbs to the nearest peaks. Members that score under `least_score` need not settle. */
-spx_status registrar_refine(registrar *self, double least_score);
+/* Brings a slot's entry in `members` up to date with its fit. */
+member *registrar_member(registrar *self, int slot);
+
+/* The same for all, and their table on the device. */
+spx_status registrar_upload(registrar *self);
+
+/* Adds up the members that are not probed, each with its drift undone. */
+spx_status registrar_form_reference(registrar *self);
+
+/* Climbs to the nearest peaks. Members that score under `least` need not settle. */
+spx_status registrar_refine(registrar *self, double least);
 
 /* Scores every member where it is, against those that are not `is_probed`, into `probe_score`. */
 spx_status registrar_probe(registrar *self);
@@ -67,10 +99,29 @@ void registrar_anchor(registrar *self, int slot);
 /* Notes where the movie's trusted frames put the detector's pattern in the next template. */
 spx_status registrar_remember(registrar *self);
 
+/* Over the frames that are members, of the double at that offset in their fits. 0 without any. */
+double registrar_median(const registrar *self, size_t field);
+#define MEDIAN_OF(search, field) registrar_median(search, offsetof(slot_fit, field))
+
+/* How many frames are members. */
+int registrar_members(const registrar *self);
+
+/* px: the standard deviation of the members' peaks, along their widest direction. */
+static inline double peak_width(const registrar *self) {
+    return 1 / (2 * M_PI * MEDIAN_OF(self, frequency));
+}
+
 /* The highest score that noise alone is likely to reach anywhere in a sweep. */
 double registrar_noise_ceiling(const registrar *self);
 
-/* px over which a window rises. */
-double registrar_taper(const registrar *self, int axis);
+/* A frame must score 1.5 above that. Frames of noise alone also line up with each other, so the
+ * best of a movie must score twice as much. */
+static inline double least_score(const registrar *self) {
+    return registrar_noise_ceiling(self) + 1.5;
+}
+
+static inline double clear_score(const registrar *self) {
+    return 2 * registrar_noise_ceiling(self);
+}
 
 #endif

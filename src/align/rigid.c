@@ -1,76 +1,120 @@
 #include "align/rigid.h"
 
-#include "align/groups.h"
+#include "align/bands.h"
+#include "align/bulk.h"
+#include "align/flashes.h"
+#include "align/jumps.h"
+#include "align/rivals.h"
+#include "align/second_try.h"
+#include "align/stretches.h"
 #include "dsp/median.h"
 
-enum { MOST_SWEEPS = 4, MOST_CUTS = 3 };
+static const double UNSETTLED_STEP = 0.05, MOST_UNCERTAINTY = 1; /* px */
 
-/* A frame must score this much above what noise is likely to reach. Frames of noise alone also
- * line up with each other, so the best of a movie must score a multiple of that. */
-static const double SCORE_MARGIN = 1.5, BEST_SCORE_FACTOR = 2;
-static const double NEGLIGIBLE_PULL = 0.001, UNSETTLED_STEP = 0.05, MOST_UNCERTAINTY = 1;
+/* A still layer with a smaller share of what moves holds a drift of 2 px back by under 0.01 px. */
+static const double NOTABLE_STILL = 0.005;
+/* A drift that leaves less than this share immobile is not held by anything still. */
+static const double NOTABLE_IMMOBILE = 0.3;
+/* The frames' edges leave up to this share unexplained, of what moves. */
+static const double UNEXPLAINED_BY_EDGES = 0.02;
+/* A running clock leaves this share unexplained, or more. */
+static const double FLICKERING_SHARE = 0.01;
 
-/* The integral of the squared slope of a smooth step is 6/5, and a window has two on each axis. */
-static const double SQUARED_TAPER_SLOPES = 2.4;
-
-static const region WHOLE_FRAME = {{-INFINITY, -INFINITY}, {INFINITY, INFINITY}};
-
-static double least_score(const registrar *search) {
-    return registrar_noise_ceiling(search) + SCORE_MARGIN;
+/* A still layer shows as such, or if it has won, as a specimen that is left unexplained. */
+static bool may_have_still_layer(const layer_survey *survey) {
+    const double mobile = 1 - survey->immobile;
+    return survey->still > NOTABLE_STILL * mobile ||
+           (survey->immobile > NOTABLE_IMMOBILE &&
+            survey->unexplained > UNEXPLAINED_BY_EDGES * mobile);
 }
 
-static double clear_score(const registrar *search) {
-    return BEST_SCORE_FACTOR * registrar_noise_ceiling(search);
+static bool travels_far(const registrar *search) {
+    const region shared = shared_part(search, WHOLE_FRAME);
+    return 2 * (shared.high[0] - shared.low[0]) < search->side[0] ||
+           2 * (shared.high[1] - shared.low[1]) < search->side[1];
 }
 
-static spx_status search_and_refine(registrar *search, const double centre[2]) {
-    const double limit = search->movie->params->max_shift;
-    for (int sweep = 0; sweep < MOST_SWEEPS; sweep++) {
-        bool moved;
-        TRY(registrar_sweep(search, centre, isnan(limit) ? INFINITY : limit, &moved));
-        if (sweep > 0 && !moved)
-            break;
-        TRY(registrar_refine(search, least_score(search)));
-    }
-    return SPX_OK;
+/* For a later chunk that moves too little to show a still layer by itself. */
+static spx_status compare_with_first_frame(rigid_search *self) {
+    registrar *search = &self->search;
+    if (!self->frames->has_first_frame || self->frames->first_frame.is_marred ||
+        !search->fits[self->frames->count].is_member ||
+        self->survey.immobile < 1 - NOTABLE_IMMOBILE || travels_far(search))
+        return SPX_OK;
+    bool differs;
+    TRY(first_frame_differs(&self->still, &differs));
+    return differs ? remove_still_layer(self, true) : SPX_OK;
 }
 
-static void drop_weak_members(movie *frames, registrar *search) {
-    double best = 0;
-    int members = 0;
-    for (int slot = 0; slot < search->slot_count; slot++) {
-        members += search->fits[slot].is_member;
-        best = search->fits[slot].is_member ? MAX(best, search->fits[slot].score) : best;
-    }
-    const bool has_signal = members > 1 && best > clear_score(search);
-    for (int i = 0; i < frames->count; i++) {
-        slot_fit *fit = &search->fits[i];
-        if (fit->is_member && has_signal && fit->score > least_score(search))
-            continue;
-        fit->is_member = false;
-        if (!frames->frames[i].flag)
-            frames->frames[i].flag = SPX_FLAG_NO_SIGNAL;
-    }
+/* From bands that are cut in the plain view. */
+static spx_status align_plainly(rigid_search *self) {
+    bool is_doubtful;
+    TRY(settle_members(self));
+    keep_outcome(self, &self->first);
+    still_start(&self->still);
+    TRY(has_rivals(self, &is_doubtful));
+    is_doubtful |= frames_differ(self);
+    if (is_doubtful)
+        TRY(follow_frames(self, VIEW_PLAIN));
+    if (may_have_still_layer(&self->survey))
+        TRY(remove_still_layer(self, false));
+    TRY(compare_with_first_frame(self));
+    return is_doubtful || self->drew_still ? weigh_rivals(self) : SPX_OK;
 }
 
-/* A window's edges correlate too, at the drift that it was cut for. They draw a frame towards that
- * by their share of the squared gradient. */
-static double window_pull(const registrar *search) {
-    double pull = 0;
-    for (int axis = 0; axis < 2; axis++) {
-        double least = INFINITY, most = -INFINITY, frequency = INFINITY;
-        for (const slot_fit *fit = search->fits; fit < search->fits + search->slot_count; fit++) {
-            if (fit->is_member) {
-                least = MIN(least, fit->drift[axis] - fit->window_drift[axis]);
-                most = MAX(most, fit->drift[axis] - fit->window_drift[axis]);
-                frequency = MIN(frequency, fit->frequency);
-            }
-        }
-        const double edges =
-            SQUARED_TAPER_SLOPES / (registrar_taper(search, axis) * search->side[axis]);
-        pull = fmax(pull, (most - least) * edges / pow(2 * M_PI * frequency, 2));
-    }
-    return pull;
+/* Something still that flickers, such as a clock's digits or a hot cluster with its shot noise,
+ * fits neither layer. It then holds the frames, or spoils the still layer that was found. */
+static bool is_unexplained(const rigid_search *self) {
+    if (self->drew_still)
+        return self->survey.glaring > FLICKERING_SHARE ||
+               2 * registrar_members(&self->search) <= self->frames->count;
+    return self->survey.still > FLICKERING_SHARE ||
+           (may_have_still_layer(&self->survey) && self->survey.immobile > 1 - NOTABLE_IMMOBILE);
+}
+
+/* The restless pixels may also be those of the specimen, whose holes then stand still. */
+static bool moves_otherwise(rigid_search *self) {
+    const registrar *search = &self->search;
+    const double doubt = AGREEMENT + MEDIAN_OF(search, uncertainty);
+    track drifts = self->still.tracks.scratch[0];
+    save_track(search, drifts);
+    const int count = measure_departures(search, self->standing.fits);
+    return sorted_median(search->scratch, count) > doubt && track_size(search, drifts) > 2 * doubt;
+}
+
+static spx_status try_without_restless_pixels(rigid_search *self) {
+    registrar *search = &self->search;
+    const bool was_unexplained = is_unexplained(self);
+    if (!self->frames->params->fixed_pattern || !(was_unexplained || self->drew_still))
+        return SPX_OK;
+    TRY(leave_out_restless_pixels(self->frames));
+    if (self->frames->change_limit == 0)
+        return SPX_OK;
+    const int before = registrar_members(search);
+    const double uncertainty = MEDIAN_OF(search, uncertainty);
+    const layer_survey first = self->first.survey;
+    keep_outcome(self, &self->standing);
+    TRY(start_afresh(self, VIEW_PLAIN));
+    TRY(align_plainly(self));
+    if (!is_weak(search, before) && self->survey.glaring < NOTABLE_GLARE &&
+        (was_unexplained || MEDIAN_OF(search, uncertainty) < uncertainty) && moves_otherwise(self))
+        return SPX_OK;
+    self->first.survey = first;
+    self->frames->change_limit = 0;
+    return return_to_standing(self);
+}
+
+/* Once a chunk has had to do without its restless pixels, the next one does too. */
+static spx_status find_members(rigid_search *self) {
+    self->lifetime = 0;
+    self->drew_still = self->still.tracks.has_swimmer = false;
+    if (self->frames->change_limit > 0)
+        TRY(leave_out_restless_pixels(self->frames));
+    TRY(cut_bands(&self->search, WHOLE_FRAME));
+    TRY(align_plainly(self));
+    if (self->frames->change_limit == 0)
+        TRY(try_without_restless_pixels(self));
+    return overcome_flashes(self);
 }
 
 static void flag_far_frames(movie *frames, registrar *search) {
@@ -88,7 +132,10 @@ static void flag_far_frames(movie *frames, registrar *search) {
 }
 
 static void judge(movie *frames, registrar *search) {
-    const slot_fit *template = frames->template_frames ? &search->fits[frames->count] : NULL;
+    const slot_fit *template = &search->fits[frames->count];
+    const bool has_reference = frames->template_frames
+                                   ? template->is_member && template->score > clear_score(search)
+                                   : registrar_members(search) > 1;
     const double loosest = MOST_UNCERTAINTY * sqrt(frames->params->b_factor / 100);
     flag_far_frames(frames, search);
     for (int i = 0; i < frames->count; i++) {
@@ -97,31 +144,38 @@ static void judge(movie *frames, registrar *search) {
             continue;
         if (fit->uncertainty > loosest || fit->last_step > MAX(UNSETTLED_STEP, fit->uncertainty))
             frames->frames[i].flag |= SPX_FLAG_NOT_CONVERGED;
-        if (template && !(template->is_member && template->score > clear_score(search)))
+        if (!has_reference)
             frames->frames[i].flag |= SPX_FLAG_NO_REFERENCE;
     }
 }
 
-spx_status find_rigid_drift(movie *frames, registrar *search, double start[2]) {
+/* A template of flashes is better than none. */
+static void keep_a_sound_frame(movie *frames) {
+    bool has_sound = frames->template_frames > 0;
+    for (int i = 0; i < frames->count; i++)
+        has_sound |= !frames->frames[i].flag && !frames->frames[i].is_marred;
+    for (int i = 0; i < frames->count; i++)
+        frames->frames[i].is_marred &= has_sound;
+}
+
+spx_status find_rigid_drift(rigid_search *self) {
+    movie *frames = self->frames;
+    registrar *search = &self->search;
     for (movie_frame *frame = frames->frames; frame < frames->frames + frames->count; frame++) {
-        frame->drift[0] = start[0];
-        frame->drift[1] = start[1];
+        frame->drift[0] = self->start[0];
+        frame->drift[1] = self->start[1];
         frame->flag = frame->is_lost ? SPX_FLAG_NO_SIGNAL : 0;
     }
     registrar_start(search);
-    TRY(registrar_cut(search, WHOLE_FRAME));
-    TRY(search_and_refine(search, start));
-    drop_weak_members(frames, search);
-    TRY(keep_one_group(frames, search, clear_score(search)));
-    registrar_unwrap(search, start);
-    for (int cuts = 1; cuts < MOST_CUTS && window_pull(search) > NEGLIGIBLE_PULL; cuts++) {
-        TRY(registrar_cut(search, WHOLE_FRAME));
-        TRY(registrar_refine(search, least_score(search)));
-        drop_weak_members(frames, search);
-    }
+    TRY(find_members(self));
     TRY(registrar_adapt(search));
     TRY(registrar_refine(search, least_score(search)));
+    TRY(check_jumps(frames, search, self->start, self->scratch, self->changes || self->lifetime));
+    if (self->lifetime || travels_far(search))
+        TRY(refine_stretches(search, self->scratch, self->lifetime));
     judge(frames, search);
+
+    keep_a_sound_frame(frames);
 
     int anchor = frames->template_frames ? frames->count : 0;
     while (anchor < frames->count && frames->frames[anchor].flag)
@@ -131,7 +185,7 @@ spx_status find_rigid_drift(movie *frames, registrar *search, double start[2]) {
         movie_frame *frame = &frames->frames[i];
         for (int axis = 0; axis < 2; axis++) {
             frame->drift[axis] = frame->flag ? 0 : search->fits[i].drift[axis];
-            start[axis] = frame->flag ? start[axis] : frame->drift[axis];
+            self->start[axis] = frame->flag ? self->start[axis] : frame->drift[axis];
         }
     }
     return SPX_OK;

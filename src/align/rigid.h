@@ -2,10 +2,10 @@
 #ifndef SUBPIX_ALIGN_RIGID_H
 #define SUBPIX_ALIGN_RIGID_H
 
-#include "align/registrar.h"
+#include "align/attempt.h"
 
-/* Sets each frame's drift and flag, and leaves its score in the registrar. The search starts from
- * the drift `start`, which becomes that of the last trusted frame. */
-spx_status find_rigid_drift(movie *frames, registrar *search, double start[2]);
+/* Sets each frame's drift and flag, and leaves its score in the registrar. Most movies need one
+ * attempt; further ones are made only for what its survey shows. */
+spx_status find_rigid_drift(rigid_search *self);
 
 #endif

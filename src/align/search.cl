@@ -14,21 +14,51 @@ SPX_INLINE INPUT window_row(window_setup setup, INPUT frame, int y) {
     return frame + (setup.origin[1] + y) * setup.frame_width + setup.origin[0];
 }
 
-/* The sums of the weighted pixels, the weights and their squares. Pixels are taken from the first,
- * so that a blank frame gives exactly 0. */
-SPX_INLINE void weigh_window(place at, window_setup setup, INPUT frame, float *sums) {
-    const float weight = taper(setup, 0, at.x) * taper(setup, 1, at.y);
-    sums[0] += weight * (window_row(setup, frame, at.y)[at.x] - frame[0]);
-    sums[1] += weight;
-    sums[2] += weight * weight;
+SPX_INLINE void remove_still(place at, window_setup setup, INPUT frame, INPUT still, INPUT changes,
+                             OUTPUT moving) {
+    const int i = (setup.origin[1] + at.y) * setup.frame_width + setup.origin[0] + at.x;
+    const float value = frame[i] - setup.still_gain * still[i];
+    moving[i] = changes[i] > setup.change_limit ? setup.bulk[0] : value;
 }
 
-/* Without its mean, and scaled so that white noise has its variance as its power. */
+/* Polynomials of degrees 0 to 2, which are orthonormal under the taper. */
+SPX_INLINE void trend_terms(window_setup setup, int axis, int index, float *terms) {
+    const float middle = 0.5F * (setup.low[axis] + setup.high[axis]) - (float)setup.origin[axis];
+    terms[0] = 1;
+    terms[1] = ((float)index - middle) * setup.trend[axis][0];
+    terms[2] = (terms[1] * terms[1] - 1) * setup.trend[axis][1];
+}
+
+/* Pixels are taken from the first, so that a blank frame gives exactly 0. */
+SPX_INLINE void weigh_window(place at, window_setup setup, INPUT frame, float *sums) {
+    const float weight = taper(setup, 0, at.x) * taper(setup, 1, at.y);
+    const float value = window_row(setup, frame, at.y)[at.x] - window_row(setup, frame, 0)[0];
+    float across[TREND_TERMS], down[TREND_TERMS];
+    trend_terms(setup, 0, at.x, across);
+    trend_terms(setup, 1, at.y, down);
+    SPX_UNROLL
+    for (int k = 0; k < TREND_TERMS * TREND_TERMS; k++)
+        sums[k] += weight * value * across[k % TREND_TERMS] * down[k / TREND_TERMS];
+    sums[WINDOW_WEIGHT] += weight;
+    sums[WINDOW_SQUARES] += weight * weight;
+}
+
+/* Without its trend, which the taper would turn into edges that match wherever they were cut. It is
+ * scaled so that white noise has its variance as its power. */
 SPX_INLINE void cut_window(place at, window_setup setup, INPUT frame, INPUT sums, OUTPUT window) {
     const float weight = taper(setup, 0, at.x) * taper(setup, 1, at.y);
-    const float mean = sums[0] / greater(sums[1], 1), scale = 1 / sqrt(greater(sums[2], 1));
-    const float first = frame[0], value = weight > 0 ? window_row(setup, frame, at.y)[at.x] : 0;
-    window[at.y * setup.fft_width + at.x] = weight * scale * (value - first - mean);
+    const float share = 1 / greater(sums[WINDOW_WEIGHT], 1);
+    const float scale = 1 / sqrt(greater(sums[WINDOW_SQUARES], 1));
+    float across[TREND_TERMS], down[TREND_TERMS], trend = 0;
+    trend_terms(setup, 0, at.x, across);
+    trend_terms(setup, 1, at.y, down);
+    SPX_UNROLL
+    for (int k = 0; k < TREND_TERMS; k++)
+        trend += across[k] * (share * (sums[k] + down[1] * sums[TREND_TERMS + k] +
+                                       down[2] * sums[2 * TREND_TERMS + k]));
+    const float first = window_row(setup, frame, 0)[0];
+    const float value = weight > 0 ? window_row(setup, frame, at.y)[at.x] : 0;
+    window[at.y * setup.fft_width + at.x] = weight * scale * (value - first - trend);
 }
 
 SPX_INLINE int band_index(place at, band_setup setup) {
@@ -65,11 +95,22 @@ SPX_INLINE float ring_share(place at, band_setup setup, int ring) {
     return greater(1 - fabs(radius - (float)ring), 0);
 }
 
+/* From 0 for the longest waves, which are mostly the lighting, to 1. */
+SPX_INLINE float damping_of(place at, band_setup setup) {
+    const float rise = power_of(phasor_of(frequency_x(at, setup) / setup.lowest[0],
+                                          frequency_y(at, setup) / setup.lowest[1]));
+    return rise / (1 + rise);
+}
+
+/* The index of a band's term in the spectrum of an image of that size. */
+SPX_INLINE int spectrum_index(place at, band_setup setup, int width, int height) {
+    return (at.y - setup.rows / 2 + height) % height * (width / 2 + 1) + at.x;
+}
+
 /* The first column counts half, as unlike the others it stands for no twin. */
 SPX_INLINE void weigh_band(place at, band_setup setup, OUTPUT weights) {
     const float fx = frequency_x(at, setup), fy = frequency_y(at, setup);
-    const float rise = power_of(phasor_of(fx / setup.lowest[0], fy / setup.lowest[1]));
-    const float damping = rise / (1 + rise);
+    const float damping = damping_of(at, setup);
     float weight = 0;
     SPX_UNROLL
     for (int ring = 0; ring < RINGS; ring++)
@@ -81,11 +122,14 @@ SPX_INLINE void weigh_band(place at, band_setup setup, OUTPUT weights) {
 /* `own.drift` is minus the window's origin, which puts every band in the frame's coordinates. */
 SPX_INLINE void keep_band(place at, band_setup setup, INPUT spectrum, INPUT weights, OUTPUT bands,
                           float *energy) {
-    const int row = (at.y - setup.rows / 2 + setup.fft_height) % setup.fft_height;
-    const phasor term = times(load_phasor(spectrum + 2 * row * (setup.fft_width / 2 + 1), at.x),
-                              undoing(at, setup, setup.own));
+    const int source = spectrum_index(at, setup, setup.fft_width, setup.fft_height);
+    const phasor term = times(load_phasor(spectrum, source), undoing(at, setup, setup.own));
     store_phasor(bands + band_start(setup, setup.slot), band_index(at, setup), term);
     *energy += weights[band_index(at, setup)] * power_of(term);
+}
+
+SPX_INLINE void clear_band(place at, band_setup setup, OUTPUT bands) {
+    store_phasor(bands + band_start(setup, setup.slot), band_index(at, setup), phasor_of(0, 0));
 }
 
 SPX_INLINE member member_at(INPUT members, int slot) {
@@ -103,7 +147,7 @@ SPX_INLINE aligned_term aligned(place at, band_setup setup, int slot, member own
                                 INPUT places) {
     const int i = band_index(at, setup);
     const phasor back = scaled(undoing(at, setup, own), own.scale);
-    const float of_template = slot == setup.template_slot ? 1 / own.share : 0;
+    const float of_template = slot == setup.template_slot ? 1 / setup.template_frames : 0;
     const phasor pattern = plus(scaled(load_phasor(places, i), of_template),
                                 phasor_of(slot == setup.template_slot ? 0.0F : 1.0F, 0));
     const aligned_term term = {times(load_phasor(bands + band_start(setup, slot), i), back),
@@ -120,8 +164,9 @@ SPX_INLINE void add_share(place at, band_setup setup, aligned_term term, float s
 
 SPX_INLINE void add_member(place at, band_setup setup, INPUT members, INPUT bands, INPUT places,
                            OUTPUT reference) {
-    const member own = member_at(members, at.z);
-    add_share(at, setup, aligned(at, setup, at.z, own, bands, places), own.share, reference);
+    const int slot = setup.slot + at.z;
+    const member own = member_at(members, slot);
+    add_share(at, setup, aligned(at, setup, slot, own, bands, places), own.share, reference);
 }
 
 SPX_INLINE void move_member(place at, band_setup setup, INPUT bands, INPUT places,
@@ -154,8 +199,9 @@ SPX_INLINE phasor against_others(place at, band_setup setup, int slot, member ow
 /* At the peak the signal is all in the real part, so the imaginary part measures the noise. */
 SPX_INLINE void match(place at, band_setup setup, INPUT members, INPUT bands, INPUT places,
                       INPUT reference, INPUT weights, float *sums) {
+    const int slot = setup.slot + at.z;
     const phasor cross =
-        scaled(against_others(at, setup, at.z, member_at(members, at.z), bands, places, reference),
+        scaled(against_others(at, setup, slot, member_at(members, slot), bands, places, reference),
                weights[band_index(at, setup)]);
     const float fx = frequency_x(at, setup), fy = frequency_y(at, setup);
     const float noise = cross.im * cross.im;
@@ -174,8 +220,9 @@ SPX_INLINE void match(place at, band_setup setup, INPUT members, INPUT bands, IN
 /* The signal and the noise of each ring, unweighted. */
 SPX_INLINE void match_by_ring(place at, band_setup setup, INPUT members, INPUT bands, INPUT places,
                               INPUT reference, float *sums) {
+    const int slot = setup.slot + at.z;
     const phasor cross =
-        against_others(at, setup, at.z, member_at(members, at.z), bands, places, reference);
+        against_others(at, setup, slot, member_at(members, slot), bands, places, reference);
     SPX_UNROLL
     for (int ring = 0; ring < RINGS; ring++) {
         sums[2 * ring] += ring_share(at, setup, ring) * cross.re;
@@ -186,10 +233,47 @@ SPX_INLINE void match_by_ring(place at, band_setup setup, INPUT members, INPUT b
 /* Into a coarse spectrum that was cleared. The inverse transform adds the twins itself. */
 SPX_INLINE void cross_power(place at, band_setup setup, INPUT bands, INPUT places, INPUT reference,
                             INPUT weights, OUTPUT coarse) {
-    const int row = (at.y - setup.rows / 2 + setup.coarse_height) % setup.coarse_height;
     const phasor cross = against_others(at, setup, setup.slot, setup.own, bands, places, reference);
-    store_phasor(coarse + 2 * row * (setup.coarse_width / 2 + 1), at.x,
+    store_phasor(coarse, spectrum_index(at, setup, setup.coarse_width, setup.coarse_height),
                  scaled(cross, weights[band_index(at, setup)] * (at.x == 0 ? 2.0F : 1.0F)));
+}
+
+/* On a grid that wraps around. */
+SPX_INLINE float squared_distance(place at, summit_setup setup, float x, float y) {
+    const float across = ((float)at.x - x) / (float)setup.width;
+    const float down = ((float)at.y - y) / (float)setup.height;
+    return power_of(phasor_of((across - nearest_whole(across)) * (float)setup.width,
+                              (down - nearest_whole(down)) * (float)setup.height));
+}
+
+/* How far the parabola through three samples rises above the middle one, which is the highest. */
+SPX_INLINE float rise_between(float before, float middle, float after) {
+    const float fall = (middle - before) + (middle - after);
+    return fall > 0 ? (after - before) * (after - before) / (8 * fall) : 0;
+}
+
+/* Leaves the height of each summit that counts, and adds up the correlation's squares. */
+SPX_INLINE void mark_summits(place at, summit_setup setup, INPUT correlation, OUTPUT summits,
+                             float *squares) {
+    const int left = at.x > 0 ? at.x - 1 : setup.width - 1;
+    const int right = at.x + 1 < setup.width ? at.x + 1 : 0;
+    INPUT above = correlation + (at.y + setup.height - 1) % setup.height * setup.width;
+    INPUT row = correlation + at.y * setup.width;
+    INPUT below = correlation + (at.y + 1) % setup.height * setup.width;
+    const float value = row[at.x];
+    const float around =
+        greater(greater(greater(above[left], above[right]), greater(below[left], below[right])),
+                greater(greater(row[left], row[right]), greater(above[at.x], below[at.x])));
+    const float height = value + rise_between(row[left], value, row[right]) +
+                         rise_between(above[at.x], value, below[at.x]);
+    const float remoteness = squared_distance(at, setup, setup.favoured[0], setup.favoured[1]) /
+                             (setup.favour_reach * setup.favour_reach);
+    const bool counts =
+        (value >= around) & (squared_distance(at, setup, setup.hole[0], setup.hole[1]) >=
+                             setup.hole_radius * setup.hole_radius);
+    summits[at.y * setup.width + at.x] =
+        counts ? height * (1 + setup.favour / (1 + remoteness)) : -INFINITY;
+    *squares += value * value;
 }
 
 /* `best` holds heights, and then the rows that they were found in. */

@@ -6,6 +6,9 @@
 #include "align/search.cl"
 #include "align/sum.cl"
 
+#include "align/layers.cl"
+#include "align/views.cl"
+
 #define STAGES ALIGN_STAGES
 #ifndef STAGE_SET
 #include "device/stage.cl"

@@ -1,5 +1,6 @@
 #include "align/summer.h"
 
+#include "align/bulk.h"
 #include <string.h>
 
 #include "dsp/fft_size.h"
@@ -40,6 +41,7 @@ spx_status summer_create(summer *self, const movie *frames) {
     const size_t floats = spectrum_floats(self->canvas.transform->spec);
     TRY(workspace_floats(work, floats, &self->cropped));
     TRY(workspace_floats(work, floats, &self->plain));
+    TRY(workspace_floats(work, floats, &self->clutter));
     if (!weighs_by_dose(self))
         return SPX_OK;
     TRY(workspace_floats(work, floats, &self->weighted));
@@ -71,6 +73,7 @@ static spx_status start_sum(summer *self, int64_t first_frame) {
     const place terms = every_term(self, 1);
     self->first_frame = first_frame;
     self->level = 0;
+    self->has_clutter = false;
     TRY(clear_floats(work, 2 * terms.x, terms.y, self->plain));
     if (!weighs_by_dose(self))
         return SPX_OK;
@@ -82,6 +85,8 @@ spx_status summer_add(summer *self, bool is_local) {
     const movie *frames = self->movie;
     const stages *set = frames->work->stages;
     sum_setup setup = self->setup;
+    self->owes_clutter = true;
+    self->is_local = is_local;
     for (int i = 0; i < frames->count; i++) {
         const int64_t number = frames->frames_before + i;
         if (frames->frames[i].flag)
@@ -115,8 +120,53 @@ static spx_status to_image(const summer *self, device_memory spectrum, int bin, 
                      self->canvas.pixels, target);
 }
 
-spx_status summer_template(const summer *self) {
-    return to_image(self, self->plain, 1, self->level, 1 / (double)self->frames,
+/* Gives minus what is not the specimen's in a trusted frame, as a frame with the same motion. */
+static spx_status isolate_clutter(const movie *frames, movie_frame *frame) {
+    const place all = box_of(frames->size[0], frames->size[1], 1);
+    const device_memory pixels = frames->halves[0];
+    window_setup window = {all.x};
+    TRY(frame->is_marred ? clear_floats(frames->work, all.x, all.y, pixels)
+                         : clean_frame(frames, frame, frames->has_still, all, &window));
+    TRY(add_floats(frames->work, all, -1, frame->pixels, pixels));
+    frame->pixels = pixels;
+    frame->level = window.bulk[0] - frame->level;
+    return SPX_OK;
+}
+
+/* Moves that as each frame was moved. Only a movie of several chunks pays for it. */
+static spx_status add_clutter(summer *self) {
+    const movie *frames = self->movie;
+    const place terms = every_term(self, 1), floats = box_of(2 * terms.x, terms.y, 1);
+    sum_setup setup = self->setup;
+    for (int i = 0; i < frames->count; i++) {
+        movie_frame frame = frames->frames[i];
+        if (frame.flag || !(frame.is_marred || frames->has_still || frames->change_limit > 0))
+            continue;
+        if (!self->has_clutter)
+            TRY(clear_floats(frames->work, floats.x, floats.y, self->clutter));
+        self->has_clutter = true;
+        TRY(isolate_clutter(frames, &frame));
+        TRY(transform(self, &frame, self->is_local, setup.fraction));
+        TRY(RUN_STAGE(frames->work->stages, shift_spectrum, terms, setup, self->canvas.spectrum));
+        TRY(add_floats(frames->work, floats, -1, self->canvas.spectrum, self->clutter));
+    }
+    self->owes_clutter = false;
+    return SPX_OK;
+}
+
+spx_status summer_template(summer *self) {
+    const workspace *work = self->movie->work;
+    const place terms = every_term(self, 1), floats = box_of(2 * terms.x, terms.y, 1);
+    device_memory spectrum = self->plain;
+    if (self->owes_clutter)
+        TRY(add_clutter(self));
+    if (self->has_clutter) {
+        spectrum = self->canvas.spectrum;
+        TRY(clear_floats(work, floats.x, floats.y, spectrum));
+        TRY(add_floats(work, floats, 1, self->plain, spectrum));
+        TRY(add_floats(work, floats, -1, self->clutter, spectrum));
+    }
+    return to_image(self, spectrum, 1, self->level, 1 / (double)self->frames,
                     self->movie->template);
 }
 

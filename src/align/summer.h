@@ -10,6 +10,10 @@ typedef struct summer {
     canvas canvas; /* of padded frames */
     const fft *binned;
     device_memory cropped, plain, weighted, squared_weights;
+    device_memory
+        clutter;   /* what still layers, restless pixels and flashes have put into `plain` */
+    bool is_local; /* the last run */
+    bool has_clutter, owes_clutter; /* the latter if the last run's part is not in it yet */
     int64_t frames, first_frame;
     double level;
 } summer;
@@ -19,8 +23,9 @@ spx_status summer_create(summer *self, const movie *frames);
 /* Adds the movie's trusted frames. To start again, set `frames` to 0. */
 spx_status summer_add(summer *self, bool is_local);
 
-/* The plain mean so far, unbinned, into the movie's template. */
-spx_status summer_template(const summer *self);
+/* The plain mean so far, unbinned and without the clutter, into the movie's template. Call it
+ * while the movie still holds the last run's frames. */
+spx_status summer_template(summer *self);
 
 /* Each writes a binned image to `target`. */
 spx_status summer_sum(const summer *self, device_memory target);

@@ -130,8 +130,10 @@ static spx_status open_next(align_run *self, open_movie **next) {
         const spx_status opened = open_one(self, movie, &finished);
         const spx_status status = pass_over(self, movie, opened);
         self->opened++;
-        if (opened == SPX_OK && finished)
+        if (opened == SPX_OK && finished) {
             self->report->resumed += self->all ? 1 : MAX(self->report->total, 1);
+            self->report->untrusted += movie->files.is_unaligned;
+        }
         if (opened == SPX_OK && !finished)
             *next = movie;
         else
@@ -183,8 +185,10 @@ static spx_status align_chunk(align_run *self, open_movie *movie, const chunk *f
             spx_log(SPX_LOG_INFO, "repairing %d hot or dead pixels", result.repaired_pixels);
         TRY(movie_files_add(files, self->plan, frames, &result));
     }
-    if (frames->is_last)
+    if (frames->is_last) {
         TRY(movie_files_finish(files, self->plan));
+        self->report->untrusted += files->is_unaligned;
+    }
     self->report->written += self->all ? frames->is_last : frames->count - frames->lost;
     self->report->lost += self->all ? 0 : frames->lost;
     return SPX_OK;

@@ -149,8 +149,7 @@ static spx_status close_table(motion_table *table) {
 }
 
 static spx_status best_sum(const movie_files *self, spx_align *plan, spx_image *sum) {
-    return self->flagged < self->count ? spx_align_sum(plan, sum)
-                                       : spx_align_unaligned_sum(plan, sum);
+    return self->is_unaligned ? spx_align_unaligned_sum(plan, sum) : spx_align_sum(plan, sum);
 }
 
 static spx_status plot(const movie_files *self, spx_align *plan) {
@@ -170,7 +169,7 @@ static spx_status plot(const movie_files *self, spx_align *plan) {
 
 static void warn_of_flags(const movie_files *self) {
     const char *name = self->run.inputs[0];
-    if (self->flagged == self->count)
+    if (self->is_unaligned)
         spx_log(SPX_LOG_WARNING,
                 "no frame of %s could be aligned, so the sum is of the frames as they came%s", name,
                 self->params.fixed_pattern
@@ -186,6 +185,7 @@ static void warn_of_flags(const movie_files *self) {
 spx_status movie_files_finish(movie_files *self, spx_align *plan) {
     spx_image sum;
     char notes_path[PATH_MAX];
+    self->is_unaligned = self->flagged == self->count;
     warn_of_flags(self);
     TRY(close_table(&self->drift_table));
     TRY(close_table(&self->local_table));

@@ -29,6 +29,7 @@ typedef struct movie_files {
     float *local_values;
     float (*drift)[2];
     int64_t count, flagged;
+    bool is_unaligned; /* the finished sum has no trusted frame */
 } movie_files;
 
 /* Names the files, refuses what may not be written, and claims the sum. `job`, `run` and `params`

@@ -13,6 +13,8 @@
 static const char *const NOTE_NAMES[MOVIE_FILES] = {NULL, "drift_file", "local_file",
                                                     "aligned_file", "plot_file"};
 
+static const char TRUSTED_NOTE[] = "trusted_frames";
+
 void name_movie_files(const spx_align_job *job, const spx_run_params *run, const char *input,
                       char paths[MOVIE_FILES][PATH_MAX]) {
     static const char *const tables[] = {".csv", ".nc", ".star"};
@@ -134,7 +136,12 @@ spx_status note_movie_files(movie_files *self) {
             resolve(self->paths[i], resolved);
         TRY(notes_set(&self->notes, NOTE_NAMES[i], resolved));
     }
-    return SPX_OK;
+    char trusted[32];
+    snprintf(trusted, sizeof trusted, "%lld", (long long)(self->count - self->flagged));
+    TRY(notes_set(&self->notes, TRUSTED_NOTE, trusted));
+    return notes_set(&self->notes, "sum_of",
+                     self->is_unaligned ? "the frames as they came, since nothing could be aligned"
+                                        : "the trusted frames, aligned");
 }
 
 /* The sum is saved last, so a table that is newer is that of a later run, which did not end. */
@@ -194,7 +201,7 @@ static spx_status check_resumed(const movie_files *self, notes *of_sum, bool *fi
     return SPX_OK;
 }
 
-spx_status check_movie_files(const movie_files *self, const catalogue *all_inputs, bool *finished) {
+spx_status check_movie_files(movie_files *self, const catalogue *all_inputs, bool *finished) {
     for (int i = 0; i < MOVIE_FILES; i++) {
         const char *path = self->paths[i];
         if (*path && (i == SUM_FILE || i == ALIGNED_FILE))
@@ -205,6 +212,8 @@ spx_status check_movie_files(const movie_files *self, const catalogue *all_input
     *finished = false;
     notes of_sum = {0};
     const spx_status status = self->run.resume ? check_resumed(self, &of_sum, finished) : SPX_OK;
+    const char *trusted = notes_find(&of_sum, TRUSTED_NOTE);
+    self->is_unaligned = *finished && trusted && strcmp(trusted, "0") == 0;
     notes_free(&of_sum);
     return status;
 }

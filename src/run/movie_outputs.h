@@ -15,10 +15,12 @@ spx_status check_files_apart(const spx_align_job *job, const spx_run_params *run
                              const catalogue *movies);
 
 /* Refuses to replace an input, or without `force` any file that an earlier run on this movie did
- * not write. `finished` tells whether a resumed run has nothing to do. */
-spx_status check_movie_files(const movie_files *self, const catalogue *all_inputs, bool *finished);
+ * not write. `finished` tells whether a resumed run has nothing to do, and then sets
+ * `is_unaligned`. */
+spx_status check_movie_files(movie_files *self, const catalogue *all_inputs, bool *finished);
 
-/* Adds the files' paths to the notes, by which a resumed run knows them as its own. */
+/* Adds the files' paths to the notes, by which a resumed run knows them as its own, and what the
+ * sum is of. */
 spx_status note_movie_files(movie_files *self);
 
 #endif

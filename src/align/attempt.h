@@ -1,0 +1,62 @@
+/* One way to align a movie's frames, from the search to a survey of what it leaves unexplained. */
+#ifndef SUBPIX_ALIGN_ATTEMPT_H
+#define SUBPIX_ALIGN_ATTEMPT_H
+
+#include "align/still.h"
+
+/* Frames differ glaringly from this share on. Their edges and a camera's noise give less. */
+static const double NOTABLE_GLARE = 0.1;
+
+/* The result of an attempt, kept while another is made. */
+typedef struct outcome {
+    slot_fit *fits;
+    uint32_t *flags;
+    band_view view;
+    layer_survey survey;
+    int lifetime;
+    bool drew_still;
+} outcome;
+
+typedef struct rigid_search {
+    movie *frames;
+    registrar search;
+    still_finder still;
+    double start[2]; /* the drift of the last trusted frame, from which the search starts */
+    layer_survey survey;
+    int lifetime;    /* as measure_lifetime() gives it */
+    bool drew_still; /* whether the movie's still layer is from this attempt */
+    bool changes;    /* whether the plain view has shown a specimen that keeps changing */
+    outcome first, latest;
+    outcome standing; /* that a second try may replace */
+    slot_fit *scratch;
+} rigid_search;
+
+/* The canvas holds a whole frame. */
+spx_status rigid_create(rigid_search *self, movie *frames, canvas on);
+
+/* Sweeps and refines the members in turn, until none moves. */
+spx_status search_and_refine(rigid_search *self);
+
+/* Gives every frame another chance, from where it is, and cuts the bands in that view. */
+spx_status readmit_frames(rigid_search *self, band_view view);
+
+/* Searches for the members that are not placed, flags those that do not belong, lets the windows
+ * follow, and surveys the result. */
+spx_status settle_members(rigid_search *self);
+
+/* Readmits the frames, takes them in their order, and settles them. */
+spx_status follow_frames(rigid_search *self, band_view view);
+
+/* Looks for a still layer as find_still_layer() does, and settles the frames without it. */
+spx_status remove_still_layer(rigid_search *self, bool with_first_frame);
+
+/* Whether the frames differ by more than drift and noise. */
+bool frames_differ(const rigid_search *self);
+
+void keep_outcome(const rigid_search *self, outcome *kept);
+void restore_outcome(rigid_search *self, const outcome *kept);
+
+/* Restores it, and cuts its bands again. */
+spx_status go_back(rigid_search *self, const outcome *kept);
+
+#endif

@@ -1,0 +1,230 @@
+#include "align/peaks.h"
+
+#include "align/bands.h"
+
+/* So many frames have most of the signal of a whole movie, and span little change. */
+enum { FRAMES_FOLLOWED = 8 };
+
+/* A peak at the expected place counts this much more, and half as much more so many px away. It
+ * outweighs what noise and a window's overlap do to the equal peaks of a lattice. */
+static const float FAVOUR = 0.25F, FAVOUR_REACH = 8;
+/* A summit within so many deviations of a peak's middle is only noise on that peak. */
+static const double PEAK_RADIUS = 2;
+
+typedef struct peak {
+    int cells[2];  /* from where the member is */
+    double height; /* not finite if there is no peak */
+    double noise;  /* the correlation's RMS */
+} peak;
+
+static double cell_size(const registrar *self, int axis) {
+    return axis ? (double)self->band.fft_height / self->band.coarse_height
+                : (double)self->band.fft_width / self->band.coarse_width;
+}
+
+/* Of a member whose entry is up to date. */
+static band_setup search_of(const registrar *self, int slot, const double centre[2]) {
+    const double limit = self->movie->params->max_shift, reach = isnan(limit) ? INFINITY : limit;
+    band_setup band = self->band;
+    band.slot = slot;
+    band.own = band.former = self->members[slot];
+    for (int axis = 0; axis < 2; axis++) {
+        const double middle =
+            slot == band.template_slot ? 0 : centre[axis] - self->fits[slot].drift[axis];
+        band.low[axis] = (float)((middle - reach) / cell_size(self, axis) - 1);
+        band.high[axis] = (float)((middle + reach) / cell_size(self, axis) + 1);
+    }
+    return band;
+}
+
+/* Into the coarse pixels. */
+static spx_status correlate(const registrar *self, band_setup band) {
+    TRY(clear_coarse(self));
+    TRY(RUN_STAGE(self->movie->work->stages, cross_power, band_box(self, 1), band, self->bands,
+                  self->places, self->reference, self->weights, self->coarse.spectrum));
+    return invert_coarse(self);
+}
+
+/* Of equal values, staying put wins. */
+static spx_status find_highest(registrar *self, band_setup band, device_memory values,
+                               peak *found) {
+    const workspace *work = self->movie->work;
+    const int width = band.coarse_width;
+    TRY(RUN_STAGE(work->stages, search_strips,
+                  box_of(width, PEAK_STRIPS, CEIL_DIV(band.coarse_height, PEAK_STRIPS)), band,
+                  values, self->strips));
+    TRY(RUN_STAGE(work->stages, join_strips, box_of(width, 1, PEAK_STRIPS), band, self->strips,
+                  self->columns));
+    float *peaks = self->column_peaks;
+    TRY(workspace_download(work, self->columns, 2 * (size_t)width * sizeof *peaks, peaks));
+    int best = 0;
+    for (int x = 1; x < width; x++)
+        best = peaks[x] > peaks[best] ? x : best;
+    *found = (peak){.height = peaks[best]};
+    if (isfinite(found->height)) {
+        found->cells[0] = 2 * best > width ? best - width : best;
+        found->cells[1] = (int)peaks[width + best];
+    }
+    return SPX_OK;
+}
+
+/* In the correlation that the coarse pixels hold. The height is without the favour. */
+static spx_status find_summit(registrar *self, band_setup band, summit_setup choice, peak *found) {
+    const workspace *work = self->movie->work;
+    const int size[2] = {choice.width = band.coarse_width, choice.height = band.coarse_height};
+    choice.favour_reach = (float)(FAVOUR_REACH / cell_size(self, 0));
+    TRY(SUM_STAGE(work->stages, mark_summits, box_of(size[0], size[1], 1), choice, self->totals, 0,
+                  self->coarse.pixels, self->coarse.spectrum));
+    TRY(find_highest(self, band, self->coarse.spectrum, found));
+    float squares;
+    TRY(workspace_download(work, self->totals, sizeof squares, &squares));
+    found->noise = sqrt((double)squares / size[0] / size[1]);
+    double remoteness = 0;
+    for (int axis = 0; axis < 2; axis++)
+        remoteness +=
+            pow(remainder((double)found->cells[axis] - choice.favoured[axis], size[axis]) /
+                    choice.favour_reach,
+                2);
+    found->height /= 1 + choice.favour / (1 + remoteness);
+    return SPX_OK;
+}
+
+static void move_by(registrar *self, int slot, const peak *found) {
+    for (int axis = 0; axis < 2; axis++)
+        self->fits[slot].drift[axis] += found->cells[axis] * cell_size(self, axis);
+}
+
+static spx_status change_reference(const registrar *self, int slot, member former, member now) {
+    band_setup band = self->band;
+    band.slot = slot;
+    band.former = former;
+    band.own = now;
+    return RUN_STAGE(self->movie->work->stages, move_member, band_box(self, 1), band, self->bands,
+                     self->places, self->reference);
+}
+
+/* One at a time: frames that all moved at once could swap places for ever. */
+spx_status sweep_members(registrar *self, const double centre[2], bool *moved) {
+    TRY(registrar_form_reference(self));
+    *moved = false;
+    for (int slot = 0; slot < self->slot_count; slot++) {
+        if (!self->fits[slot].is_member || self->fits[slot].is_placed)
+            continue;
+        const band_setup band = search_of(self, slot, centre);
+        peak found;
+        TRY(correlate(self, band));
+        TRY(find_highest(self, band, self->coarse.pixels, &found));
+        if (!found.cells[0] && !found.cells[1])
+            continue;
+        *moved = true;
+        move_by(self, slot, &found);
+        TRY(change_reference(self, slot, band.former, *registrar_member(self, slot)));
+    }
+    return SPX_OK;
+}
+
+/* Moves a member that is not in the reference, if it has a clear peak. The peaks of a lattice do
+ * not stand out from each other, so it will also do if its score says that it must have one.
+ * `share` is that of all members which the reference holds. */
+static spx_status place_member(registrar *self, int slot, const double centre[2],
+                               const double expected[2], double share) {
+    slot_fit *fit = &self->fits[slot];
+    registrar_member(self, slot);
+    band_setup band = search_of(self, slot, centre);
+    band.own.share = 0;
+    summit_setup choice = {.favour = FAVOUR};
+    for (int axis = 0; axis < 2; axis++)
+        choice.favoured[axis] =
+            (float)((expected[axis] - fit->drift[axis]) / cell_size(self, axis));
+    peak found;
+    TRY(correlate(self, band));
+    TRY(find_summit(self, band, choice, &found));
+    fit->is_placed = found.height > least_score(self) * found.noise ||
+                     (found.height > 0 && fit->score * sqrt(share) > clear_score(self));
+    if (fit->is_placed)
+        move_by(self, slot, &found);
+    return SPX_OK;
+}
+
+/* Puts a member into the reference, or with a `share` of -1 takes it out again. */
+static spx_status count_member(registrar *self, int slot, float share) {
+    member own = *registrar_member(self, slot), absent = own;
+    own.share = share;
+    absent.scale = 0;
+    return change_reference(self, slot, absent, own);
+}
+
+/* The template goes where it matches the first frames, by preference as far from them as it was
+ * from the last frame before them. */
+static spx_status place_template(registrar *self, const double centre[2], int first) {
+    double expected[2];
+    for (int axis = 0; axis < 2; axis++)
+        expected[axis] = self->fits[first].drift[axis] - centre[axis];
+    self->fits[self->band.template_slot].drift[0] = expected[0];
+    self->fits[self->band.template_slot].drift[1] = expected[1];
+    const member *own = registrar_member(self, self->band.template_slot);
+    return own->scale > 0 ? place_member(self, self->band.template_slot, centre, expected, 0)
+                          : SPX_OK;
+}
+
+spx_status follow_members(registrar *self, const double centre[2]) {
+    const int members = registrar_members(self);
+    int followed[FRAMES_FOLLOWED], count = 0;
+    double carried[2] = {0};
+    TRY(clear_floats(self->movie->work, 4 * self->band.columns, self->band.rows, self->reference));
+    for (int slot = 0; slot < self->movie->count; slot++) {
+        slot_fit *fit = &self->fits[slot];
+        if (!fit->is_member)
+            continue;
+        const double former[2] = {fit->drift[0], fit->drift[1]};
+        for (int axis = 0; axis < 2; axis++)
+            fit->drift[axis] += carried[axis];
+        fit->is_placed = false;
+        if (count > 0)
+            TRY(place_member(self, slot, centre,
+                             self->fits[followed[(count - 1) % FRAMES_FOLLOWED]].drift,
+                             (double)MIN(count, FRAMES_FOLLOWED) / members));
+        if (count == 1)
+            self->fits[followed[0]].is_placed = fit->is_placed;
+        for (int axis = 0; axis < 2; axis++)
+            carried[axis] = fit->drift[axis] - former[axis];
+        if (count >= FRAMES_FOLLOWED)
+            TRY(count_member(self, followed[count % FRAMES_FOLLOWED], -1));
+        TRY(count_member(self, slot, 1));
+        followed[count++ % FRAMES_FOLLOWED] = slot;
+        if (count == MIN(members, FRAMES_FOLLOWED) && self->band.template_slot >= 0)
+            TRY(place_template(self, centre, followed[0]));
+    }
+    return SPX_OK;
+}
+
+static spx_status find_rival(registrar *self, int slot, const double centre[2], double radius) {
+    slot_fit *fit = &self->fits[slot];
+    const band_setup band = search_of(self, slot, centre);
+    band_setup nearby = band;
+    nearby.low[0] = nearby.low[1] = -(nearby.high[0] = nearby.high[1] = (float)radius);
+    peak own, rival;
+    TRY(correlate(self, band));
+    TRY(find_summit(self, nearby, (summit_setup){0}, &own));
+    TRY(find_summit(self, band, (summit_setup){.favour = FAVOUR, .hole_radius = (float)radius},
+                    &rival));
+    fit->rival = own.height > 0 ? MAX(rival.height, 0) / own.height : 1;
+    for (int axis = 0; axis < 2; axis++)
+        fit->rival_place[axis] = rival.cells[axis] * cell_size(self, axis);
+    return SPX_OK;
+}
+
+spx_status find_rivals(registrar *self, const double centre[2], int step) {
+    const int members = registrar_members(self);
+    const double deviation = peak_width(self) / cell_size(self, 0);
+    const double radius = MIN(MAX(PEAK_RADIUS * deviation, 1.5), self->band.coarse_width);
+    TRY(registrar_form_reference(self));
+    for (int slot = 0, seen = 0; slot < self->movie->count; slot++) {
+        slot_fit *fit = &self->fits[slot];
+        fit->rival = 0;
+        if (fit->is_member && (seen % step == 0 || seen == members - 1))
+            TRY(find_rival(self, slot, centre, radius));
+        seen += fit->is_member;
+    }
+    return SPX_OK;
+}

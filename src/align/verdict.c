@@ -1,0 +1,141 @@
+#include "align/verdict.h"
+
+#include "align/bands.h"
+
+/* Motion must fit better than a change on the spot by more than chance gives it, which is 1 for
+ * each frame's drift. Clipping bends a change so that it fits less well, by up to this much a tile.
+ */
+static const double CLIPPED_GAIN_PER_TILE = 2;
+/* A few things that move among many that do not are swimmers, and the many are the specimen. Things
+ * that keep their distance are seldom swimmers, so the many must grow with the square of the few.
+ */
+static const double FEW_THINGS = 3, OUTNUMBERED = 8;
+/* Two tracks are those of one thing within so many px, or this share of their size. */
+static const double SAME_TRACK = 1, SAME_TRACK_SHARE = 0.25;
+/* px. The frames' edges distort the layers by about this much, and clipping by more, so a smaller
+ * departure says nothing. The edges' part grows with the drift, by a share of it. */
+static const double LEAST_DEPARTURE = 0.02, LEAST_CLIPPED_DEPARTURE = 0.25, EDGES_SHARE = 0.003;
+
+/* A specimen that bleaches, blurs or grows on the spot can pass for a faint one that moves. This is
+ * the misfit, at the given drifts, of a layer that waxes as the best drifts depart from them along
+ * their main axis. */
+static spx_status misfit_of_change(layers *model, const layer_tracks *tracks, double *misfit) {
+    registrar *search = model->search;
+    track departures = tracks->scratch[0];
+    subtract_tracks(search, tracks->best, tracks->given, departures);
+    const double mean[2] = {track_mean(search, departures, 0), track_mean(search, departures, 1)};
+    double xx = 0, xy = 0, yy = 0;
+    for (int i = 0; i < search->frame_slots; i++) {
+        const double x = departures[i][0] -= mean[0], y = departures[i][1] -= mean[1];
+        xx += model->members[i].share * x * x;
+        xy += model->members[i].share * x * y;
+        yy += model->members[i].share * y * y;
+    }
+    const double angle = atan2(2 * xy, xx - yy) / 2;
+    const double squares = (xx + yy) / 2 + hypot((xx - yy) / 2, xy);
+    for (int i = 0; i < search->frame_slots; i++) {
+        const double along = departures[i][0] * cos(angle) + departures[i][1] * sin(angle);
+        model->members[i].share *=
+            squares > 0 ? (float)(along * sqrt(model->setup.frames / squares)) : 0;
+    }
+    model->setup.second_layer_waxes = true;
+    load_track(search, tracks->given, 1);
+    TRY(layers_solve(model, misfit));
+    layers_start(model);
+    return SPX_OK;
+}
+
+/* About how many things a solved layer shows: the area that its slopes fill, over that of one spot
+ * as wide as the peak of the correlation. */
+static spx_status count_things(const layers *model, int plane, double *things) {
+    const registrar *search = model->search;
+    const workspace *work = search->movie->work;
+    band_setup band = search->band;
+    band.slot = plane;
+    TRY(clear_coarse(search));
+    TRY(RUN_STAGE(work->stages, spread_layer, band_box(search, 1), band, model->planes,
+                  search->coarse.spectrum));
+    TRY(invert_coarse(search));
+    float sums[3];
+    TRY(SUM_STAGE(work->stages, add_moments,
+                  box_of(band.coarse_width - 1, band.coarse_height - 1, 1), band, search->totals, 0,
+                  search->coarse.pixels));
+    TRY(workspace_download(work, search->totals, sizeof sums, sums));
+    /* A Gaussian spot of deviation s has slopes over 4 pi s^2, and 1 / s^2 of squared slope for
+     * each squared value. */
+    *things = (double)sums[0] * sums[0] / sums[1] * sums[0] / sums[2] / (4 * M_PI);
+    return SPX_OK;
+}
+
+/* Clipping it, or leaving out its middle, makes one thing look like many, so a swimmer is also
+ * known by its track. */
+static bool is_swimmer(const layers *model, const layer_tracks *tracks, double moving,
+                       double still) {
+    const registrar *search = model->search;
+    const double size = track_size(search, tracks->best);
+    const bool seemed_still = 2 * track_size(search, tracks->first) < size;
+    return (seemed_still && moving < FEW_THINGS && still > OUTNUMBERED * moving * moving) ||
+           (tracks->has_swimmer &&
+            subtract_tracks(search, tracks->best, tracks->swimmer, tracks->scratch[0]) <
+                MAX(SAME_TRACK, SAME_TRACK_SHARE * size));
+}
+
+/* The distance between the tracks that the two halves of the frame give. */
+static spx_status compare_halves(layers *model, const layer_tracks *tracks, double *distance) {
+    registrar *search = model->search;
+    const int axis = search->side[1] > search->side[0];
+    double misfit;
+    for (int half = 0; half < 2; half++) {
+        region part = WHOLE_FRAME;
+        (half ? part.low : part.high)[axis] = search->side[axis] / 2.0;
+        for (int i = 0; i < search->frame_slots; i++)
+            search->fits[i].is_member = model->members[i].scale > 0;
+        load_track(search, tracks->best, 1);
+        TRY(cut_bands(search, part));
+        TRY(layers_descend(model, &misfit));
+        save_track(search, tracks->scratch[half]);
+    }
+    *distance = subtract_tracks(search, tracks->scratch[0], tracks->scratch[1], tracks->scratch[0]);
+    load_track(search, tracks->best, 1);
+    TRY(layers_cut(model, WHOLE_FRAME));
+    return layers_solve(model, &misfit);
+}
+
+/* Where the specimen changes in many ways, its few brightest things can be lined up on each other.
+ * Other changes pass for a motion that is short beside its features, on which the two halves of the
+ * frame do not agree. */
+spx_status judge_layers(layers *model, layer_tracks *tracks, layer_verdict *verdict) {
+    registrar *search = model->search;
+    double of_change, misfit, persistence, distance = 0;
+    double moving, still;
+    *verdict = NOTHING_ELSE_MOVES;
+    TRY(misfit_of_change(model, tracks, &of_change));
+    load_track(search, tracks->best, 1);
+    TRY(layers_solve(model, &misfit));
+    TRY(count_things(model, MOVING_LAYER, &moving));
+    TRY(count_things(model, STILL_LAYER, &still));
+    if (is_swimmer(model, tracks, moving, still)) {
+        *verdict = ONLY_A_FEW_THINGS_MOVE;
+        tracks->has_swimmer = true;
+        save_track(search, tracks->swimmer);
+        return SPX_OK;
+    }
+    const double departure =
+        subtract_tracks(search, tracks->best, tracks->given, tracks->scratch[0]);
+    const bool is_clipped = search->view == VIEW_CLIPPED;
+    const double least = is_clipped
+                             ? LEAST_CLIPPED_DEPARTURE
+                             : MAX(LEAST_DEPARTURE, EDGES_SHARE * track_size(search, tracks->best));
+    if (of_change - misfit <
+            model->setup.frames + is_clipped * CLIPPED_GAIN_PER_TILE * model->tile_count ||
+        departure < least)
+        return SPX_OK;
+    TRY(layers_residuals(model, &persistence));
+    if (persistence > LEAST_PERSISTENCE && moving < FEW_THINGS)
+        return SPX_OK;
+    if (persistence > LEAST_PERSISTENCE && departure < peak_width(search))
+        TRY(compare_halves(model, tracks, &distance));
+    if (2 * distance <= departure)
+        *verdict = SPECIMEN_MOVES;
+    return SPX_OK;
+}
