@@ -62,6 +62,15 @@ def assert_right(rows, flow, trusted):
     assert np.sum(own > 0.5) <= 0.01 * len(own)
 
 
+def share_held(rows, flow):
+    """Of the trusted vectors' errors in u and in v, by their uncertainties, which must be there."""
+    rows = rows[rows["flag"] == 0]
+    u, v = flow(rows["x"], rows["y"]) if callable(flow) else flow
+    bounds = np.r_[rows["u_uncertainty"], rows["v_uncertainty"]]
+    assert (bounds > 0).all()
+    return np.mean(abs(np.r_[rows["u"] - u, rows["v"] - v]) <= bounds)
+
+
 def blotches(shape, sigma, seed=1):
     smooth = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=shape), sigma)
     return (smooth / smooth.std()).astype("f4")

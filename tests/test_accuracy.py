@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from helpers import measure, write_stack
-from particle_helpers import piv
+from particle_helpers import errors, piv, share_held
 
 pytestmark = pytest.mark.on_device
 
@@ -15,7 +15,7 @@ LIMITS = {
     "wave": 0.265,
     "turbulence": 0.665,
 }
-DENSE_LIMITS = dict(zip(LIMITS, [0.020, 0.028, 0.085, 0.030, 0.040, 0.14], strict=True))
+DENSE_LIMITS = dict(zip(LIMITS, [0.005, 0.010, 0.025, 0.015, 0.028, 0.11], strict=True))
 UNIFORM_CASES = ["uniform", "small_particles", "noisy"]
 WELL_SEEDED = ["jet_pairs", "odd_size_bmp", "sand_colour", "wake_sequence", "wingtip_vortex"]
 
@@ -44,18 +44,34 @@ def test_error_on_known_flows(yardstick, device, case):
     assert_agrees_with_cpu(rows, *words)
 
 
+def dense_field(particles, device, flow, options, limit):
+    """Checks its error, its uncertainty and its agreement with the CPU."""
+    rows = piv(particles.pair(flow, **options), "--dense", "--uncertainty", "--device", device)
+    error = particles.error(flow, *(rows[name] for name in "xyuv"))
+    held = share_held(rows, flow)
+    print(f"\n{device} dense: {error:.4f} px, {held:.3f} held,", end=" ")
+    assert error <= limit and 0.55 <= held <= 0.80
+    on_cpu = piv("pair.tif", "--dense")
+    alike = (distance(rows, on_cpu) < 0.01) & (rows["flag"] == on_cpu["flag"])
+    alike = alike[(rows["flag"] == 0) | (on_cpu["flag"] == 0)]
+    print(f"agreement {alike.mean():.5f}")
+    assert alike.mean() >= 0.999
+    return rows
+
+
 @pytest.mark.parametrize("case", LIMITS)
 def test_error_of_the_dense_field(yardstick, device, case):
     particles = yardstick("particles")
-    flow, options = particles.CASES[case]
-    rows = piv(particles.pair(flow, **options), "--dense", "--device", device)
-    error = particles.error(flow, *(rows[name] for name in "xyuv"))
-    print(f"\n{device} dense {case}: {error:.4f} px at {rows['smoothness'][0]:.3g},", end=" ")
-    assert error <= DENSE_LIMITS[case]
-    on_cpu = piv("pair.tif", "--dense")
-    alike = (distance(rows, on_cpu) < 0.01)[(rows["flag"] == 0) & (on_cpu["flag"] == 0)]
-    print(f"agreement {alike.mean():.5f}")
-    assert alike.mean() >= 0.999
+    dense_field(particles, device, *particles.CASES[case], DENSE_LIMITS[case])
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_error_of_the_dense_field_in_eddies(yardstick, device, seed):
+    particles = yardstick("particles")
+    flow = particles.eddies(seed)
+    rows = dense_field(particles, device, flow, {"density": 0.07, "lost": 0.02}, 0.09)
+    assert np.isfinite(rows["u"]).all()
+    assert np.mean(errors(rows, flow)[rows["flag"] == 0] > 1) < 0.0005
 
 
 @pytest.mark.parametrize("case", LIMITS)

@@ -250,7 +250,7 @@ def test_25_megapixels_take_40_bytes_each(words):
         ("--background small.tif", "background is 20 x 10"),
         ("--background mean", "3 pairs"),
         ("--columns 500", "under a pixel apart"),
-        ("--dense --uncertainty", "only one of"),
+        ("--dense --ensemble", "no dense field"),
         ("--step 2", "add --dense"),
         ("--u-limits 3,1", "least and then"),
         ("--statistics pair.tif", ".csv or .nc"),

@@ -40,7 +40,7 @@ def assert_same(result, path, rtol=1e-6):
     [
         {},
         {"passes": (48, 24), "derivatives": True, "uncertainty": True, **UNITS},
-        {"dense": True, "step": 8, "roi": [8, 16, 150, 120]},
+        {"dense": True, "step": 8, "uncertainty": True, "roi": [8, 16, 150, 120]},
         {"ensemble": True},
     ],
 )

@@ -1,200 +1,317 @@
 #include "piv/dense.h"
 
-#include "dsp/fft_size.h"
+/* Gauss-Newton steps: in all, on the coarser frames, and before the light is last matched. */
+enum { STEPS = 11, COARSE_STEPS = 3, LAST_MATCH = 8 };
+/* Conjugate gradients in each. */
+enum { SOLVER_STEPS = 8 };
 
-enum { SOLVER_STEPS = 8, PADDING = 16 };
-/* Gauss-Newton steps in all, and those before which the smoothness is chosen. */
-enum { STEPS = 8, FIRST_CHOICE = 3, LAST_CHOICE = 5 };
+/* The windows' grid, and about one window more on each side. */
+static piv_grid extended(piv_grid grid) {
+    for (int axis = 0; axis < 2; axis++) {
+        const int more = 2 * MAX(1, (int)lroundf((float)grid.window[axis] / (2 * grid.step[axis])));
+        *(axis ? &grid.rows : &grid.columns) += 2 * more;
+        grid.start[axis] -= (float)more * grid.step[axis];
+    }
+    return grid;
+}
 
-/* In px: the sigma of the blur that the field is refined on. */
-static const double FRAME_BLUR = 0.5;
-/* In cells: over which a frame's level and contrast are taken. */
-static const double LOCAL_SIGMA = 2.5;
-/* The smoothness is for pixels whose mean squared gradient is 1. */
-static const double SMOOTHNESS_PER_STIFFNESS = CELL * CELL * CELL * CELL;
-/* Of the cells, while some are held out. The same balance with all needs more stiffness. */
-static const double FITTED_SHARE = 0.75;
-static const double STIFFNESS_PER_NOISE = 0.5; /* a px^2 */
-static const double FIRST_STIFFNESS = 0.5, STIFFNESS_STEP = 4, LEAST_STIFFNESS = 0.01,
-                    MOST_STIFFNESS = 1e4;
+static spx_status create_planes(workspace *work, node_level level, int count,
+                                device_memory *planes) {
+    const int width = level.columns + 2 * RIM, rows = count * (level.rows + 2 * RIM);
+    TRY(workspace_floats(work, (size_t)width * (size_t)rows, planes));
+    return clear_rows(work, width, rows, *planes);
+}
 
-spx_status refiner_create(refiner *self, workspace *work, const refiner *first,
-                          const spx_piv_params *params, const piv_layout *layout) {
+spx_status refiner_create(refiner *self, workspace *work, const spx_piv_params *params,
+                          const piv_layout *layout) {
     const int *size = layout->size;
     const piv_grid windows = layout->grids[layout->pass_count - 1];
     const float centre = (CELL - 1) / 2.0F + 0.25F; /* warped pixels lie a quarter further */
     const piv_grid nodes = {size[0] / CELL, size[1] / CELL, {1, 1}, {centre, centre}, {CELL, CELL}};
-    const fft_spec spec = {quick_fft_length(nodes.columns + PADDING),
-                           quick_fft_length(nodes.rows + PADDING), 2};
+    node_level level = {nodes.columns, nodes.rows};
     *self = (refiner){work,
-                      params,
-                      {.nodes = nodes, windows, layout->output, 0, spec.width, spec.height},
-                      first ? first->transform : NULL};
-    if (!first)
-        TRY(workspace_fft(work, spec, &self->transform));
-    TRY(stack_create(work, box_of(nodes.columns, nodes.rows, CELL_MOMENTS), &self->moments));
-    const size_t plane = (size_t)vector_count(nodes),
-                 padded = (size_t)spec.width * (size_t)spec.height;
+                      {.nodes = nodes,
+                       windows,
+                       extended(windows),
+                       layout->output,
+                       level,
+                       .width = size[0],
+                       .height = size[1]},
+                      .has_uncertainty = params->uncertainty};
+    if (!isnan(params->smoothness))
+        self->setup.given_stiffness = (float)(params->smoothness / SMOOTHNESS_PER_STIFFNESS);
     const memory_request wanted[] = {
-        {&self->nodes, 2 * plane},
-        {&self->equations, CELL_EQUATIONS * plane},
-        {&self->weighted, (SLOPE_Y + 1) * plane},
-        {&self->start_correlations, plane},
+        {&self->start, PREDICTOR_PLANES * (size_t)vector_count(self->setup.start)},
+        {&self->predictor, PREDICTOR_PLANES * (size_t)vector_count(nodes)},
         {&self->totals, DENSE_TOTALS},
-        {&self->residual, 2 * padded},
-        {&self->softened, 2 * padded},
-        {&self->spectra, 2 * spectrum_floats(spec)},
-        {&self->direction, 2 * plane},
-        {&self->change, 2 * plane},
     };
     TRY(workspace_requests(work, wanted, LENGTH(wanted)));
-    self->local = self->moments.spare[0];
-    self->image = self->spectra; /* a step is done with those before it needs this */
-    TRY(clear_rows(work, DENSE_TOTALS, 1, self->totals));
-    return clear_rows(work, spec.width, 2 * spec.height, self->residual);
+    TRY(create_planes(work, level, LIGHT_PLANES, &self->light));
+    device_memory *fields[] = {&self->field, &self->divergence, &self->direction, &self->change};
+    for (int i = 0; i < LENGTH(fields); i++)
+        TRY(create_planes(work, level, 2, fields[i]));
+    for (int depth = 0; depth < LEVELS; depth++, level = coarser_level(level)) {
+        self->levels[depth] = level;
+        TRY(create_planes(work, level, EQUATION_PLANES, &self->equations[depth]));
+        TRY(create_planes(work, level, POOLED_PLANES, &self->pooled[depth]));
+        TRY(create_planes(work, level, POWER_SUMS, &self->residual[depth]));
+        TRY(create_planes(work, level, VARIANCE_PLANES, &self->softened[depth]));
+    }
+    return SPX_OK;
 }
 
-static place every_node(const refiner *self, int planes) {
-    return box_of(self->setup.nodes.columns, self->setup.nodes.rows, planes);
+static place every_node(const refiner *self, int depth, int planes) {
+    return box_of(self->levels[depth].columns, self->levels[depth].rows, planes);
 }
 
-static spx_status find_moments(refiner *self, const piv_pass *pass, bool is_first) {
+static place every_twin(const refiner *self, int depth, int planes) {
+    return box_of(CEIL_DIV(self->levels[depth].columns, 2), self->levels[depth].rows, planes);
+}
+
+/* The top level has none above it. It is handed level 0, and ignores what it reads there. */
+static int above(int depth) {
+    return (depth + 1) % LEVELS;
+}
+
+/* For a stage that runs on one level and reads another. */
+static dense_setup setup_between(const refiner *self, int depth, int other) {
+    dense_setup setup = self->setup;
+    setup.depth = depth;
+    setup.level = self->levels[depth];
+    setup.other = self->levels[other];
+    return setup;
+}
+
+static spx_status coarsen_to(const refiner *self, const device_memory *pyramid, int planes,
+                             int last) {
+    for (int depth = 1; depth <= last; depth++) {
+        const dense_setup setup = setup_between(self, depth, depth - 1);
+        TRY(RUN_STAGE(self->work->stages, coarsen, every_node(self, depth, planes), setup,
+                      pyramid[depth - 1], pyramid[depth]));
+    }
+    return SPX_OK;
+}
+
+static spx_status blur_nodes(const refiner *self, const device_memory *pyramid, int planes,
+                             int last) {
+    TRY(coarsen_to(self, pyramid, planes, last));
+    for (int depth = last - 1; depth >= 0; depth--) {
+        const dense_setup setup = setup_between(self, depth, depth + 1);
+        TRY(RUN_STAGE(self->work->stages, spread, every_twin(self, depth, planes), setup,
+                      pyramid[depth + 1], pyramid[depth]));
+    }
+    return SPX_OK;
+}
+
+/* Carries the windows' field to the nodes, and makes those the grid of the pass. */
+static spx_status start_field(const refiner *self, const refinement *job, piv_pass *pass) {
+    const stages *set = self->work->stages;
+    const piv_grid start = self->setup.start;
+    TRY(RUN_STAGE(set, extend_windows, box_of(start.columns, start.rows, 2), self->setup,
+                  pass->field, pass->carried, self->start));
+    pass->previous_grid = start;
+    pass->carried = self->start;
+    pass->grid = self->setup.nodes;
+    pass->predictor = self->predictor;
+    TRY(job->stages->predict(job->engine, pass));
+    return RUN_STAGE(set, start_nodes, every_node(self, 0, 2), self->setup, self->predictor,
+                     self->field);
+}
+
+static spx_status match_light(const refiner *self, const piv_frames *warped) {
+    const stages *set = self->work->stages;
+    const device_memory first = warped->first.memory, second = warped->second.memory;
+    const device_memory *sums = self->residual;
+    const place cells = every_node(self, 0, 1);
+    TRY(RUN_STAGE(set, cell_levels, cells, self->setup, first, second, sums[0]));
+    TRY(blur_nodes(self, sums, LEVEL_SUMS, NEAR_DEPTH));
+    TRY(RUN_STAGE(set, keep_levels, every_node(self, 0, 2), self->setup, sums[0], self->light));
+    TRY(RUN_STAGE(set, cell_powers, cells, self->setup, first, second, self->light, self->field,
+                  sums[0]));
+    TRY(blur_nodes(self, sums, POWER_SUMS, WIDE_DEPTH));
+    return RUN_STAGE(set, keep_gain, cells, self->setup, sums[0], self->light);
+}
+
+/* Sums what the filter is chosen by, on the frames as they are. */
+static spx_status measure_texture(const refiner *self, const refinement *job, piv_pass pass) {
+    pass.frames = frames_in(job->frames, job->frames->planes);
+    TRY(job->stages->warp(job->engine, &pass));
+    TRY(match_light(self, &pass.warped));
+    return SUM_STAGE(self->work->stages, sum_texture, every_node(self, 0, 1), self->setup,
+                     self->totals, TEXTURE_TOTALS, pass.warped.first.memory,
+                     pass.warped.second.memory, self->light);
+}
+
+/* Makes the frames of the pass, with the warped ones as scratch. */
+static spx_status filter_frames(const refiner *self, device_memory frames, const piv_pass *pass,
+                                bool is_first) {
+    const stages *set = self->work->stages;
+    const device_memory half_blurred = pass->warped.first.memory;
+    dense_setup setup = self->setup;
+    const int width = setup.width, height = setup.height, sides = 2 * WIDE_REACH;
+    for (setup.is_first = is_first; setup.frame < 2; setup.frame++) {
+        const device_image *filtered = setup.frame ? &pass->frames.second : &pass->frames.first;
+        TRY(RUN_STAGE(set, blur_down, box_of(width, height, 1), setup, frames, half_blurred));
+        TRY(RUN_STAGE(set, filter_inside, box_of(width - sides, height, 1), setup, frames,
+                      half_blurred, self->totals, filtered->memory));
+        TRY(RUN_STAGE(set, filter_sides, box_of(sides, height, 1), setup, frames, half_blurred,
+                      self->totals, filtered->memory));
+    }
+    return SPX_OK;
+}
+
+/* Finds what each cell of the warped frames asks of a change to the field. */
+static spx_status linearise(const refiner *self, const piv_frames *warped) {
+    const stages *set = self->work->stages;
+    const place cells = every_node(self, 0, 1);
+    const device_memory equations = self->equations[0], totals = self->totals;
+    TRY(RUN_STAGE(set, cell_equations, box_of(cells.x - 2, cells.y - 2, 1), self->setup,
+                  warped->first.memory, warped->second.memory, self->light, self->field, totals,
+                  equations));
+    TRY(SUM_STAGE(set, sum_misfits, cells, self->setup, totals, MISFIT_TOTALS, equations));
+    return SUM_STAGE(set, weigh_cells, cells, self->setup, totals, WEIGHT_TOTALS, totals,
+                     self->light, self->field, equations);
+}
+
+static spx_status choose_stiffness(const refiner *self, bool is_first) {
+    const stages *set = self->work->stages;
+    const device_memory *pooled = self->pooled, totals = self->totals;
     dense_setup setup = self->setup;
     setup.is_first = is_first;
-    TRY(RUN_STAGE(self->work->stages, cell_moments, every_node(self, 1), setup,
-                  pass->warped.first.memory, pass->warped.second.memory, self->local,
-                  self->moments.planes));
-    return blur_stack(self->work, &self->moments, LOCAL_SIGMA, &self->local);
+    TRY(SUM_STAGE(set, find_roughness, every_node(self, 0, 1), setup, totals, ROUGHNESS_TOTALS,
+                  self->field, self->equations[0], totals, pooled[0]));
+    TRY(coarsen_to(self, pooled, POOLED_PLANES, TOP_DEPTH));
+    setup = setup_between(self, FREEDOM_DEPTH, FREEDOM_DEPTH);
+    TRY(SUM_STAGE(set, sum_freedom, every_node(self, FREEDOM_DEPTH, 1), setup, totals,
+                  FREEDOM_TOTALS, pooled[FREEDOM_DEPTH], totals));
+    TRY(RUN_STAGE(set, conclude_totals, box_of(1, 1, 1), setup, totals));
+    for (int depth = TOP_DEPTH; depth > 0; depth--) {
+        setup = setup_between(self, depth, above(depth));
+        TRY(RUN_STAGE(set, pool_compliance, every_twin(self, depth, 1), setup, pooled[above(depth)],
+                      totals, pooled[depth]));
+    }
+    setup = setup_between(self, 0, 1);
+    TRY(RUN_STAGE(set, set_stiffness, every_twin(self, 0, 1), setup, pooled[1], totals, pooled[0]));
+    return coarsen_to(self, pooled, STIFFNESS + 1, TOP_DEPTH);
 }
 
-/* Warps the frames by the nodes, and finds what each cell asks of a change to them. */
-static spx_status linearise(refiner *self, const refinement *job, const piv_pass *pass) {
+/* Softens the residual, and leaves the product of the two in the totals. */
+static spx_status precondition(const refiner *self, int product) {
     const stages *set = self->work->stages;
-    const place cells = every_node(self, 1);
-    TRY(job->stages->warp(job->engine, pass));
-    TRY(find_moments(self, pass, false));
-    TRY(RUN_STAGE(set, cell_equations, cells, self->setup, pass->warped.first.memory,
-                  pass->warped.second.memory, self->local, self->equations));
-    TRY(SUM_STAGE(set, sum_misfits, cells, self->setup, self->totals, CELL_SUMS, self->equations,
-                  self->local));
-    return SUM_STAGE(set, weigh_cells, cells, self->setup, self->totals, CELL_SUMS + 2,
-                     self->equations, self->totals, self->local, self->weighted);
+    TRY(coarsen_to(self, self->residual, 2, TOP_DEPTH));
+    for (int depth = TOP_DEPTH; depth > 0; depth--) {
+        const dense_setup setup = setup_between(self, depth, above(depth));
+        TRY(RUN_STAGE(set, soften_level, every_twin(self, depth, 1), setup, self->residual[depth],
+                      self->pooled[depth], self->softened[above(depth)], self->totals,
+                      self->softened[depth]));
+    }
+    const dense_setup setup = setup_between(self, 0, 1);
+    return SUM_STAGE(set, soften_nodes, every_twin(self, 0, 1), setup, self->totals, product,
+                     self->residual[0], self->pooled[0], self->equations[0], self->softened[1],
+                     self->totals, self->softened[0]);
 }
 
-static spx_status solve(const refiner *self, double stiffness, bool holds_out) {
+/* Finds the change that the equations and the penalty ask of the field. */
+static spx_status solve(const refiner *self, bool ignores_slopes) {
     const stages *set = self->work->stages;
-    const place both = every_node(self, 2);
+    const place nodes = every_node(self, 0, 1), both = every_node(self, 0, 2);
+    const device_memory pooled = self->pooled[0], residual = self->residual[0];
+    const device_memory image = self->softened[0]; /* free once the direction has turned */
     dense_setup setup = self->setup;
-    setup.stiffness = (float)stiffness;
-    setup.holds_out = holds_out;
-    TRY(RUN_STAGE(set, start_solving, both, setup, self->weighted, self->totals, self->nodes,
-                  self->residual, self->change, self->direction));
+    setup.ignores_slopes = ignores_slopes;
+    TRY(RUN_STAGE(set, find_divergence, nodes, setup, self->field, pooled, self->totals,
+                  self->divergence));
+    TRY(RUN_STAGE(set, start_solving, nodes, setup, self->equations[0], self->field, pooled,
+                  self->divergence, residual, self->change, self->direction));
     for (int step = 0; step < SOLVER_STEPS; step++) {
+        setup.is_first = step == 0;
         setup.new_product = step % 2 ? PRODUCT_OLD : PRODUCT_NEW;
         setup.old_product = step % 2 ? PRODUCT_NEW : PRODUCT_OLD;
-        TRY(fft_forward(self->transform, (fft_images){self->residual}, self->spectra));
-        TRY(RUN_STAGE(set, soften_spectra,
-                      box_of(spectrum_width(setup.fft_width), setup.fft_height, 2), setup,
-                      self->spectra));
-        TRY(fft_inverse(self->transform, self->spectra, (fft_images){self->softened}));
-        TRY(SUM_STAGE(set, sum_product, both, setup, self->totals, setup.new_product,
-                      self->residual, self->softened));
-        TRY(RUN_STAGE(set, turn_direction, both, setup, self->softened, self->totals,
+        TRY(precondition(self, setup.new_product));
+        TRY(RUN_STAGE(set, turn_direction, both, setup, self->softened[0], self->totals,
                       self->direction));
-        TRY(SUM_STAGE(set, apply_operator, both, setup, self->totals, PRODUCT_CURVE, self->weighted,
-                      self->totals, self->direction, self->image));
-        TRY(RUN_STAGE(set, advance, both, setup, self->totals, self->direction, self->image,
-                      self->change, self->residual));
+        TRY(RUN_STAGE(set, find_divergence, nodes, setup, self->direction, pooled, self->totals,
+                      self->divergence));
+        TRY(SUM_STAGE(set, apply_operator, nodes, setup, self->totals, PRODUCT_CURVE,
+                      self->equations[0], self->direction, pooled, self->divergence, image));
+        TRY(RUN_STAGE(set, advance, both, setup, self->totals, self->direction, image, self->change,
+                      residual));
     }
     return SPX_OK;
 }
 
-static spx_status try_stiffness(const refiner *self, double stiffness, double *misfit) {
-    float parts[2];
-    TRY(solve(self, stiffness, true));
-    TRY(SUM_STAGE(self->work->stages, held_out_misfit, every_node(self, 2), self->setup,
-                  self->totals, 0, self->weighted, self->totals, self->change));
-    TRY(workspace_download(self->work, self->totals, sizeof parts, parts));
-    *misfit = (double)parts[0] + parts[1];
-    return SPX_OK;
-}
-
-/* Particles that are larger than a cell, and move unlike their neighbours, let a rough field
- * predict the cells that are held out. So the noise, as a displacement, sets a floor. */
-static spx_status find_least_stiffness(const refiner *self, double *least) {
-    float totals[DENSE_TOTALS];
-    TRY(workspace_download(self->work, self->totals, sizeof totals, totals));
-    const float *sums = totals + CELL_SUMS;
-    const double misfit = exp((double)sums[0] / sums[1]),
-                 gradient = sums[3] / sums[4] / (CELL * CELL);
-    *least =
-        fmin(fmax(STIFFNESS_PER_NOISE * misfit / gradient, LEAST_STIFFNESS), 1 / LEAST_STIFFNESS);
-    return SPX_OK;
-}
-
-/* Walks downhill in the misfit of the cells that are held out, and ends on a parabola's vertex. */
-static spx_status choose_stiffness(const refiner *self, double *stiffness) {
-    double misfits[3], least;
-    TRY(find_least_stiffness(self, &least));
-    *stiffness = MAX(*stiffness, least);
-    for (int i = 0; i < 3; i++)
-        TRY(try_stiffness(self, *stiffness * pow(STIFFNESS_STEP, i - 1), &misfits[i]));
-    const int way = misfits[2] < misfits[0] ? 1 : -1;
-    while (misfits[1 + way] < misfits[1]) {
-        *stiffness *= pow(STIFFNESS_STEP, way);
-        if (*stiffness < least || *stiffness > MOST_STIFFNESS) {
-            *stiffness = MIN(MAX(*stiffness, least), MOST_STIFFNESS);
-            return SPX_OK;
-        }
-        misfits[1 - way] = misfits[1];
-        misfits[1] = misfits[1 + way];
-        TRY(try_stiffness(self, *stiffness * pow(STIFFNESS_STEP, way), &misfits[1 + way]));
-    }
-    const double curvature = misfits[0] + misfits[2] - 2 * misfits[1];
-    if (curvature > 0)
-        *stiffness *= pow(STIFFNESS_STEP, (misfits[0] - misfits[2]) / (2 * curvature));
-    return SPX_OK;
-}
-
-spx_status refine_field(refiner *self, const refinement *job) {
+/* The verdicts on the nodes take the place of the light. */
+static spx_status report_field(const refiner *self, const refinement *job) {
     const stages *set = self->work->stages;
-    const bool chooses = isnan(self->params->smoothness);
-    double stiffness =
-        chooses ? FIRST_STIFFNESS : self->params->smoothness / SMOOTHNESS_PER_STIFFNESS;
-    piv_pass pass = job->pass;
-    device_memory blurred;
-    TRY(blur_stack(self->work, job->frames, FRAME_BLUR, &blurred));
-    pass.frames = frames_in(job->frames, blurred);
-    pass.previous_grid = pass.grid;
-    pass.grid = self->setup.nodes;
-    pass.predictor = self->nodes;
-    self->setup.pitch = pass.warped.first.pitch;
-    TRY(job->stages->predict(job->engine, &pass));
-    TRY(job->stages->warp(job->engine, &pass));
-    TRY(find_moments(self, &pass, true));
-    for (int step = 0; step < STEPS; step++) {
-        TRY(linearise(self, job, &pass));
-        if (step == 0)
-            TRY(RUN_STAGE(set, keep_start, every_node(self, 1), self->setup, self->local,
-                          self->start_correlations));
-        if (chooses && (step == FIRST_CHOICE || step == LAST_CHOICE))
-            TRY(choose_stiffness(self, &stiffness));
-        if (chooses && step == LAST_CHOICE)
-            stiffness /= FITTED_SHARE;
-        /* Cells can judge a fit only if they have had no part in any step towards it. */
-        TRY(solve(self, stiffness, chooses && step < LAST_CHOICE));
-        TRY(RUN_STAGE(set, move_nodes, every_node(self, 2), self->setup, self->change,
-                      self->nodes));
+    const device_memory *variances = self->softened, *equations = self->equations;
+    const device_memory verdicts = self->light, windows = job->pass.field;
+    const place nodes = every_node(self, 0, 1);
+    for (int depth = TOP_DEPTH; depth >= 0; depth--) {
+        const dense_setup setup = setup_between(self, depth, above(depth));
+        TRY(RUN_STAGE(set, add_variances, every_twin(self, depth, 1), setup, self->pooled[depth],
+                      self->pooled[above(depth)], variances[above(depth)], self->totals,
+                      variances[depth]));
     }
-    TRY(job->stages->warp(job->engine, &pass));
-    TRY(find_moments(self, &pass, false));
     dense_setup setup = self->setup;
-    setup.smoothness = (float)(stiffness * SMOOTHNESS_PER_STIFFNESS);
     setup.limits = job->limits;
     setup.has_mask = job->mask != NULL;
     if (job->mask)
         setup.mask = layout_of(job->mask, SPX_U8);
+    TRY(RUN_STAGE(set, rate_cells, nodes, setup, self->light, self->field, equations[0]));
+    TRY(coarsen_to(self, equations, EQUATION_PLANES, WIDE_DEPTH));
+    TRY(RUN_STAGE(set, judge_nodes, nodes, setup, equations[CLOSE_DEPTH], equations[NEAR_DEPTH],
+                  equations[WIDE_DEPTH], variances[0], self->change, windows, self->totals,
+                  verdicts));
+    TRY(RUN_STAGE(set, finish_nodes, every_node(self, 0, 2), setup, self->field, self->predictor));
     return RUN_STAGE(set, sample_field, box_of(setup.output.columns, setup.output.rows, 1), setup,
-                     self->nodes, self->local, self->start_correlations, pass.field, pass.carried,
-                     job->mask ? job->mask->memory : self->nodes, job->output);
+                     self->predictor, verdicts, self->totals, windows, self->start,
+                     job->mask ? job->mask->memory : self->predictor, job->output);
+}
+
+static spx_status report_uncertainty(const refiner *self, device_memory output) {
+    const stages *set = self->work->stages;
+    const device_memory *squares = self->residual, verdicts = self->light;
+    const piv_grid grid = self->setup.output;
+    TRY(solve(self, true));
+    TRY(RUN_STAGE(set, square_changes, every_node(self, 0, 2), self->setup, self->change,
+                  squares[0]));
+    TRY(blur_nodes(self, squares, 2, CLOSE_DEPTH));
+    return RUN_STAGE(set, sample_uncertainty, box_of(grid.columns, grid.rows, 2), self->setup,
+                     verdicts, squares[0], self->totals, output);
+}
+
+static spx_status take_step(const refiner *self, const refinement *job, const piv_pass *pass,
+                            int step) {
+    const stages *set = self->work->stages;
+    const bool filters = step == 0 || step == COARSE_STEPS;
+    if (filters)
+        TRY(filter_frames(self, job->frames->planes, pass, step == 0));
+    TRY(job->stages->warp(job->engine, pass));
+    if (filters || step == LAST_MATCH)
+        TRY(match_light(self, &pass->warped));
+    if (filters)
+        TRY(RUN_STAGE(set, compare_at_rest, every_node(self, 0, 1), self->setup,
+                      pass->frames.first.memory, pass->frames.second.memory, self->light));
+    TRY(linearise(self, &pass->warped));
+    TRY(choose_stiffness(self, step == 0));
+    TRY(solve(self, false));
+    return RUN_STAGE(set, move_nodes, every_node(self, 0, 2), self->setup, self->change,
+                     self->field, self->predictor);
+}
+
+spx_status refine_field(refiner *self, const refinement *job) {
+    piv_pass pass = job->pass;
+    /* The filtered frames replace the flattened ones, or lie in a spare place if there are none. */
+    if (pass.frames.first.memory.handle == job->frames->planes.handle)
+        pass.frames = frames_in(job->frames, job->frames->spare[0]);
+    self->setup.filtered[0] = layout_of(&pass.frames.first, SPX_F32);
+    self->setup.filtered[1] = layout_of(&pass.frames.second, SPX_F32);
+    self->setup.pitch = pass.warped.first.pitch;
+    TRY(clear_rows(self->work, DENSE_TOTALS, 1, self->totals));
+    TRY(start_field(self, job, &pass));
+    TRY(measure_texture(self, job, pass));
+    for (int step = 0; step < STEPS; step++)
+        TRY(take_step(self, job, &pass, step));
+    TRY(report_field(self, job));
+    return self->has_uncertainty ? report_uncertainty(self, job->output) : SPX_OK;
 }

@@ -1,36 +1,37 @@
-/* The variational refinement of the windows' field. */
+/* The variational refinement of the windows' field. docs/dense.md gives the method. */
 #ifndef SUBPIX_PIV_DENSE_H
 #define SUBPIX_PIV_DENSE_H
 
 #include "piv/layout.h"
 #include "piv/prepare.h"
 
-/* One for each lane. */
+/* One for each lane. dense_stages.h lists the planes. An array is a pyramid, with a set of planes
+ * for each level. */
 typedef struct refiner {
     const workspace *work;
-    const spx_piv_params *params;
     dense_setup setup;
-    const fft *transform;
-    plane_stack moments;
-    device_memory local, nodes, equations, weighted, start_correlations, totals;
-    device_memory residual, softened, spectra, direction, image, change;
+    node_level levels[LEVELS];
+    bool has_uncertainty;
+    device_memory start, predictor, totals;
+    device_memory field, light, divergence, direction, change;
+    device_memory equations[LEVELS], pooled[LEVELS];
+    device_memory residual[LEVELS], softened[LEVELS]; /* the solver's, and scratch outside it */
 } refiner;
 
-/* `first` is NULL, or the first lane's, whose transform is shared. */
-spx_status refiner_create(refiner *self, workspace *work, const refiner *first,
-                          const spx_piv_params *params, const piv_layout *layout);
+spx_status refiner_create(refiner *self, workspace *work, const spx_piv_params *params,
+                          const piv_layout *layout);
 
 typedef struct refinement {
     const piv_stages *stages; /* with their engine, to predict and to warp */
     void *engine;
-    piv_pass pass;             /* the last */
-    const plane_stack *frames; /* as the passes saw them; its spare places are free */
+    piv_pass pass;             /* the last; the frames that it correlated may be overwritten */
+    const plane_stack *frames; /* before they were flattened */
     const device_image *mask;
     device_memory output;
     vector_limits limits;
 } refinement;
 
-/* To choose the smoothness, it waits for a GPU. */
+/* It never waits for a GPU. */
 spx_status refine_field(refiner *self, const refinement *job);
 
 #endif

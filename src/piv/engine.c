@@ -74,12 +74,14 @@ static spx_status allocate_lane(piv_engine *self, piv_lane *lane) {
     if (layout->searches_far)
         TRY(pyramid_create(&lane->pyramid, &self->work, self->vector_stages, layout->grids[0],
                            layout->size));
-    if (layout->prepares || params->uncertainty)
-        TRY(stack_create(&self->work, box_of(layout->size[0], layout->size[1], 2), &lane->frames));
-    if (!params->dense)
-        return SPX_OK;
-    return refiner_create(&lane->refiner, &self->work,
-                          lane == self->lanes ? NULL : &self->lanes->refiner, params, layout);
+    const place both = box_of(layout->size[0], layout->size[1], 2);
+    if (params->dense && flattens(params) && isnan(params->first_blur)) { /* nothing is blurred */
+        lane->frames.size = both;
+        TRY(workspace_floats(&self->work, 2 * image, &lane->frames.planes));
+    } else if (layout->prepares || params->uncertainty) {
+        TRY(stack_create(&self->work, both, &lane->frames));
+    }
+    return params->dense ? refiner_create(&lane->refiner, &self->work, params, layout) : SPX_OK;
 }
 
 static spx_status upload_mask(piv_engine *self) {

@@ -100,8 +100,8 @@ spx_piv_params spx_piv_defaults(void) {
 
 spx_status piv_check_params(const spx_piv_params *params) {
     TRY(spx_options_check(options, params));
-    if (params->dense + params->ensemble + params->uncertainty > 1)
-        return FAIL(SPX_ERROR_ARGUMENT, "give only one of dense, ensemble and uncertainty");
+    if (params->ensemble && (params->dense || params->uncertainty))
+        return FAIL(SPX_ERROR_ARGUMENT, "an ensemble has no dense field and no uncertainty");
     if (!params->dense && (params->step != spx_piv_defaults().step || !isnan(params->smoothness)))
         return FAIL(SPX_ERROR_ARGUMENT, "step and smoothness are the dense field's; add --dense");
     if (params->u_limits[0] > params->u_limits[1] || params->v_limits[0] > params->v_limits[1])

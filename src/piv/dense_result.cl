@@ -1,0 +1,169 @@
+/* The flag of each node, and the field as it is reported. */
+
+/* A verdict on a node is its flag, and these bits. Where the windows are in doubt, something still
+ * may hold the field at rest; and if the cells correlate only in part, near to rest. */
+enum { FITS_BADLY = 256, DOUBTED_AT_REST = 512, DOUBTED_IF_SLOW = 1024 };
+
+/* A cell that is only suspected of standing still may be the centre of a vortex. */
+SPX_INLINE void rate_cells(place at, dense_setup setup, INPUT light, INPUT field,
+                           OUTPUT equations) {
+    equations[node_index(at, setup, MATCH)] =
+        equations[node_index(at, setup, SEEDING)] * (1 - stillness(at, setup, light, field, 0.3F)) *
+        correlation_of(equations[node_index(at, setup, POWER)],
+                       equations[node_index(at, setup, MISFIT)]);
+}
+
+/* The cells around a node. Each that stands out from the noise counts alike in the correlation, so
+ * one bright speck does not decide it. */
+typedef struct cell_survey {
+    float seeding, match, correlation;
+} cell_survey;
+
+SPX_INLINE cell_survey survey_at(INPUT planes, dense_setup setup, place at, int depth) {
+    const float seeding = pooled_at(planes, setup, at, depth, SEEDING);
+    const float match = pooled_at(planes, setup, at, depth, MATCH);
+    const cell_survey survey = {seeding, match, share_of(match, seeding)};
+    return survey;
+}
+
+/* The square of how far the cells near a node would still move it, beyond what noise explains. */
+SPX_INLINE float squared_pull(INPUT planes, dense_setup setup, place at, INPUT totals) {
+    const float weight = (pooled_at(planes, setup, at, NEAR_DEPTH, CURVE_XX) +
+                          pooled_at(planes, setup, at, NEAR_DEPTH, CURVE_YY)) /
+                         2;
+    const float slope = squared(pooled_at(planes, setup, at, NEAR_DEPTH, SLOPE_X)) +
+                        squared(pooled_at(planes, setup, at, NEAR_DEPTH, SLOPE_Y));
+    return share_of(slope - totals[SCATTER] * weight / 6, weight * weight);
+}
+
+/* The place on `grid` that is nearest to one on `from`. */
+SPX_INLINE place nearest_on(piv_grid grid, piv_grid from, place at) {
+    const float x = (grid_position(from, 0, at.x) - grid.start[0]) / grid.step[0];
+    const float y = (grid_position(from, 1, at.y) - grid.start[1]) / grid.step[1];
+    const place nearest = {clamp_int((int)(x + 0.5F), 0, grid.columns - 1),
+                           clamp_int((int)(y + 0.5F), 0, grid.rows - 1), 0};
+    return nearest;
+}
+
+/* Some half windows from a window. */
+SPX_INLINE unsigned window_flag(INPUT windows, dense_setup setup, place at, int across, int down) {
+    const piv_grid grid = setup.windows;
+    const int column = clamp_int(at.x + across * half_window(setup, 0), 0, grid.columns - 1);
+    const int row = clamp_int(at.y + down * half_window(setup, 1), 0, grid.rows - 1);
+    return flags_of(windows, grid)[row * grid.columns + column];
+}
+
+/* Whether a quarter of the 5 x 5 windows around are outliers, or half have no signal. */
+SPX_INLINE bool is_amid_doubt(INPUT windows, dense_setup setup, place window) {
+    int doubts = 0;
+    for (int k = 0; k < 25; k++) {
+        const unsigned flag = window_flag(windows, setup, window, k % 5 - 2, k / 5 - 2);
+        doubts += flag & FLAG_OUTLIER ? 2 : flag & FLAG_NO_SIGNAL ? 1 : 0;
+    }
+    return doubts >= 12;
+}
+
+/* docs/dense.md lists these rules. Most compare a node with its wide surroundings, because good
+ * pairs differ so much in their seeding and correlation. */
+SPX_INLINE void judge_nodes(place at, dense_setup setup, INPUT close_planes, INPUT near_planes,
+                            INPUT wide_planes, INPUT variances, INPUT change, INPUT windows,
+                            INPUT totals, OUTPUT verdicts) {
+    const cell_survey close = survey_at(close_planes, setup, at, CLOSE_DEPTH);
+    const cell_survey near = survey_at(near_planes, setup, at, NEAR_DEPTH);
+    const cell_survey wide = survey_at(wide_planes, setup, at, WIDE_DEPTH);
+    const place window = nearest_on(setup.windows, setup.nodes, at);
+    const unsigned own_flag = window_flag(windows, setup, window, 0, 0);
+    const float noise = variances[node_index(at, setup, NOISE_VARIANCE)];
+    const float gap = variances[node_index(at, setup, GAP_VARIANCE)];
+    const float doubt = sqrt(noise + variances[node_index(at, setup, DETAIL_VARIANCE)] +
+                             squared_length(change, setup, at) / 2); /* px */
+
+    const bool is_unmatched = !(near.correlation > 0.15F) || near.match < 0.15F * wide.match;
+    const bool is_blank = near.seeding < 0.3F * wide.seeding || (own_flag & FLAG_NO_SIGNAL);
+    const bool misfits =
+        squared_pull(near_planes, setup, at, totals) > squared(0.2F) ||
+        (0.6F * wide.correlation - close.correlation) * sqrt(close.seeding) > 0.15F;
+    const bool is_beyond_seeding =
+        close.match < 0.4F * (wide.match - 0.2F) && close.seeding < 0.5F * wide.seeding;
+    /* Beside an empty part, or where many particles are lost, their spacing is overrated. */
+    const bool is_sparse = near.seeding < 0.4F && wide.correlation > 0.45F;
+    const bool is_unresolved = !(doubt < 0.5F) || (is_sparse && gap > 0.03F);
+    /* A texture that stands still correlates in part, and leads some windows to 0. */
+    const bool is_mixed = near.seeding > 0.3F && near.correlation < 0.85F;
+    const bool is_doubted =
+        (own_flag & ~(unsigned)FLAG_MASKED) || (is_mixed && is_amid_doubt(windows, setup, window));
+    const bool is_unproven =
+        lesser(near.correlation, close.correlation) < 0.5F &&
+        (near.correlation < 0.7F * wide.correlation || wide.correlation < 0.3F || doubt > 0.2F);
+
+    int verdict = 0;
+    if (is_unmatched || misfits || is_beyond_seeding || is_unresolved ||
+        (is_doubted && is_unproven))
+        verdict = is_unmatched && is_blank ? FLAG_NO_SIGNAL : FLAG_NOT_CONVERGED;
+    verdict |= (is_unmatched || misfits ? FITS_BADLY : 0) | (is_doubted ? DOUBTED_AT_REST : 0);
+    verdict |= is_doubted && near.correlation < 0.7F ? DOUBTED_IF_SLOW : 0;
+    verdicts[node_index(at, setup, NODE_VERDICT)] = (float)verdict;
+    verdicts[node_index(at, setup, NODE_CORRELATION)] =
+        correlation_of(pooled_at(near_planes, setup, at, NEAR_DEPTH, POWER),
+                       pooled_at(near_planes, setup, at, NEAR_DEPTH, MISFIT));
+    verdicts[node_index(at, setup, NODE_VARIANCE)] = 0.62F * noise + gap;
+}
+
+/* The warp joins the nodes by straight lines, which cut the corners of a curved flow, so the nodes
+ * that fit best overshoot it. A cell's mean has 1/8 of their second difference, and that of a
+ * smooth flow 5/128. */
+SPX_INLINE void finish_nodes(place at, dense_setup setup, INPUT field, OUTPUT nodes) {
+    nodes[predictor_index(at, setup)] =
+        field[node_index(at, setup, at.z)] + 11.0F / 128 *
+                                                 (second_difference(field, setup, at, at.z, 0) +
+                                                  second_difference(field, setup, at, at.z, 1));
+}
+
+/* An end of the path lies among the outer cells, which have no equations; or the vector lies in a
+ * margin, so far from the windows that they gave the refinement nothing to start from. */
+SPX_INLINE bool is_extrapolated(dense_setup setup, int axis, int index, float displacement) {
+    const float position = grid_position(setup.output, axis, index), reach = fabs(displacement) / 2;
+    const int cells = axis ? setup.nodes.rows : setup.nodes.columns;
+    const int last = (axis ? setup.windows.rows : setup.windows.columns) - 1;
+    const float window = (float)setup.windows.window[axis];
+    return position - reach < CELL || position + reach > (float)((cells - 1) * CELL - 1) ||
+           position < grid_position(setup.windows, axis, 0) - window / 2 ||
+           position > grid_position(setup.windows, axis, last) + window;
+}
+
+/* A smoothness that the user gave may be too high for the flow. Where the field then fits badly,
+ * the windows' field is the better guess. */
+SPX_INLINE void sample_field(place at, dense_setup setup, INPUT nodes, INPUT verdicts, INPUT totals,
+                             INPUT windows, INPUT start, PIXELS mask, OUTPUT field) {
+    const place node = nearest_on(setup.nodes, setup.output, at);
+    const place own = nearest_on(setup.windows, setup.output, at);
+    const int index = at.y * setup.output.columns + at.x;
+    const piv_vector window =
+        load_vector(windows, setup.windows, own.y * setup.windows.columns + own.x);
+    const unsigned verdict = (unsigned)verdicts[node_index(node, setup, NODE_VERDICT)];
+    const bool keeps_windows = setup.given_stiffness > 0 && (verdict & FITS_BADLY) && !window.flag;
+    INPUT source = keeps_windows ? start : nodes;
+    const piv_grid grid = keeps_windows ? setup.start : setup.nodes;
+    piv_vector vector = {
+        interpolated(plane_of(source, grid, PLANE_U), grid, setup.output, at.x, at.y),
+        interpolated(plane_of(source, grid, PLANE_V), grid, setup.output, at.x, at.y),
+        verdict & (FLAG_NO_SIGNAL | FLAG_NOT_CONVERGED),
+        verdicts[node_index(node, setup, NODE_CORRELATION)], window.ratio};
+    const float least = verdict & DOUBTED_IF_SLOW ? 1 : verdict & DOUBTED_AT_REST ? 0.4F : 0;
+    if (!vector.flag && squared(vector.u) + squared(vector.v) < squared(least))
+        vector.flag = FLAG_NOT_CONVERGED;
+    if (is_beyond(setup.limits, vector) && vector.flag != FLAG_NO_SIGNAL)
+        vector.flag = FLAG_OUTLIER;
+    if (is_extrapolated(setup, 0, at.x, vector.u) || is_extrapolated(setup, 1, at.y, vector.v))
+        vector.flag |= FLAG_EDGE;
+    for (int k = 0; k < 4 && setup.has_mask; k++)
+        if (is_masked(mask, setup.mask,
+                      (int)(grid_position(setup.output, 0, at.x) + 0.5F * (float)(k & 1)),
+                      (int)(grid_position(setup.output, 1, at.y) + 0.25F * (float)(k & 2))))
+            vector.flag = FLAG_MASKED;
+    if (vector.flag & (FLAG_NO_SIGNAL | FLAG_MASKED | FLAG_OUTLIER))
+        vector.u = vector.v = NAN;
+    store_vector(field, setup.output, index, vector);
+    field[PLANE_SMOOTHNESS * (spx_u64)vector_count(setup.output) + (spx_u64)index] =
+        totals[MEAN_STIFFNESS] * SMOOTHNESS_PER_STIFFNESS;
+}
