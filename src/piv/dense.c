@@ -15,11 +15,48 @@ static piv_grid extended(piv_grid grid) {
     return grid;
 }
 
-static spx_status create_planes(workspace *work, node_level level, int count,
-                                device_memory *planes) {
-    const int width = level.columns + 2 * RIM, rows = count * (level.rows + 2 * RIM);
-    TRY(workspace_floats(work, (size_t)width * (size_t)rows, planes));
-    return clear_rows(work, width, rows, *planes);
+/* Allocates planes of nodes, or clears them. */
+typedef spx_status plane_action(const refiner *self, int width, int rows, device_memory *planes);
+
+static spx_status allocate_planes(const refiner *self, int width, int rows, device_memory *planes) {
+    return workspace_floats(self->work, (size_t)width * (size_t)rows, planes);
+}
+
+static spx_status zero_planes(const refiner *self, int width, int rows, device_memory *planes) {
+    return clear_rows(self->work, width, rows, *planes);
+}
+
+static spx_status for_own_planes(refiner *self, plane_action *action) {
+    for (int depth = 0; depth < LEVELS; depth++) {
+        const bool owns = depth > 0 || !self->borrows;
+        const struct {
+            device_memory *planes;
+            int count;
+        } sets[] = {
+            {&self->equations[depth], owns * EQUATION_PLANES},
+            {&self->pooled[depth], POOLED_PLANES},
+            {&self->residual[depth], owns * POWER_SUMS},
+            {&self->softened[depth], owns * VARIANCE_PLANES},
+            {&self->light, depth ? 0 : LIGHT_PLANES},
+            {&self->field, depth ? 0 : 2},
+            {&self->divergence, depth ? 0 : 2},
+            {&self->direction, depth ? 0 : 2},
+            {&self->change, depth ? 0 : owns * 2},
+        };
+        const node_level level = self->levels[depth];
+        for (int i = 0; i < LENGTH(sets); i++)
+            if (sets[i].count)
+                TRY(action(self, level.columns + 2 * RIM, sets[i].count * (level.rows + 2 * RIM),
+                           sets[i].planes));
+    }
+    return SPX_OK;
+}
+
+/* Restores the rims of the planes that serve as scratch while the frames are filtered. */
+static spx_status clear_scratch(const refiner *self) {
+    const int width = self->levels[0].columns + 2 * RIM, rows = self->levels[0].rows + 2 * RIM;
+    TRY(clear_rows(self->work, width, EQUATION_PLANES * rows, self->equations[0]));
+    return clear_rows(self->work, width, POWER_SUMS * rows, self->residual[0]);
 }
 
 spx_status refiner_create(refiner *self, workspace *work, const spx_piv_params *params,
@@ -38,6 +75,8 @@ spx_status refiner_create(refiner *self, workspace *work, const spx_piv_params *
                        .width = size[0],
                        .height = size[1]},
                       .has_uncertainty = params->uncertainty};
+    self->borrows = EQUATION_PLANES * (int64_t)(level.columns + 2 * RIM) * (level.rows + 2 * RIM) <=
+                    (int64_t)size[0] * size[1];
     if (!isnan(params->smoothness))
         self->setup.given_stiffness = (float)(params->smoothness / SMOOTHNESS_PER_STIFFNESS);
     const memory_request wanted[] = {
@@ -46,18 +85,9 @@ spx_status refiner_create(refiner *self, workspace *work, const spx_piv_params *
         {&self->totals, DENSE_TOTALS},
     };
     TRY(workspace_requests(work, wanted, LENGTH(wanted)));
-    TRY(create_planes(work, level, LIGHT_PLANES, &self->light));
-    device_memory *fields[] = {&self->field, &self->divergence, &self->direction, &self->change};
-    for (int i = 0; i < LENGTH(fields); i++)
-        TRY(create_planes(work, level, 2, fields[i]));
-    for (int depth = 0; depth < LEVELS; depth++, level = coarser_level(level)) {
+    for (int depth = 0; depth < LEVELS; depth++, level = coarser_level(level))
         self->levels[depth] = level;
-        TRY(create_planes(work, level, EQUATION_PLANES, &self->equations[depth]));
-        TRY(create_planes(work, level, POOLED_PLANES, &self->pooled[depth]));
-        TRY(create_planes(work, level, POWER_SUMS, &self->residual[depth]));
-        TRY(create_planes(work, level, VARIANCE_PLANES, &self->softened[depth]));
-    }
-    return SPX_OK;
+    return for_own_planes(self, allocate_planes);
 }
 
 static place every_node(const refiner *self, int depth, int planes) {
@@ -133,31 +163,45 @@ static spx_status match_light(const refiner *self, const piv_frames *warped) {
 }
 
 /* Sums what the filter is chosen by, on the frames as they are. */
-static spx_status measure_texture(const refiner *self, const refinement *job, piv_pass pass) {
-    pass.frames = frames_in(job->frames, job->frames->planes);
-    TRY(job->stages->warp(job->engine, &pass));
-    TRY(match_light(self, &pass.warped));
+static spx_status measure_texture(const refiner *self, const refinement *job,
+                                  const piv_pass *pass) {
+    TRY(job->stages->warp(job->engine, pass));
+    TRY(match_light(self, &pass->warped));
     return SUM_STAGE(self->work->stages, sum_texture, every_node(self, 0, 1), self->setup,
-                     self->totals, TEXTURE_TOTALS, pass.warped.first.memory,
-                     pass.warped.second.memory, self->light);
+                     self->totals, TEXTURE_TOTALS, pass->warped.first.memory,
+                     pass->warped.second.memory, self->light);
 }
 
-/* Makes the frames of the pass, with the warped ones as scratch. */
-static spx_status filter_frames(const refiner *self, device_memory frames, const piv_pass *pass,
-                                bool is_first) {
+/* The flattened frames are of no more use. If there are none, the stack has spare places. */
+static piv_frames scratch_frames(const refinement *job) {
+    piv_frames frames = job->pass.frames;
+    if (frames.first.memory.handle == job->frames->planes.handle) {
+        frames.first = (device_image){job->frames->spare[0], 0, frames.width};
+        frames.second = (device_image){job->frames->spare[1], 0, frames.width};
+    }
+    return frames;
+}
+
+/* Replaces the frames by filtered ones. After the first time, it has to load them again. */
+static spx_status filter_frames(const refiner *self, const refinement *job, bool is_first) {
     const stages *set = self->work->stages;
-    const device_memory half_blurred = pass->warped.first.memory;
+    const device_memory frames = job->frames->planes, half_blurred = job->pass.warped.first.memory;
+    const piv_frames scratch = scratch_frames(job);
     dense_setup setup = self->setup;
     const int width = setup.width, height = setup.height, sides = 2 * WIDE_REACH;
+    if (!is_first)
+        TRY(prepare_frames(job->preparer, &job->input, job->mask, job->frames, job->totals));
     for (setup.is_first = is_first; setup.frame < 2; setup.frame++) {
-        const device_image *filtered = setup.frame ? &pass->frames.second : &pass->frames.first;
+        const device_image *filtered = setup.frame ? &scratch.second : &scratch.first;
+        setup.filtered[setup.frame] = layout_of(filtered, SPX_F32);
         TRY(RUN_STAGE(set, blur_down, box_of(width, height, 1), setup, frames, half_blurred));
         TRY(RUN_STAGE(set, filter_inside, box_of(width - sides, height, 1), setup, frames,
                       half_blurred, self->totals, filtered->memory));
         TRY(RUN_STAGE(set, filter_sides, box_of(sides, height, 1), setup, frames, half_blurred,
                       self->totals, filtered->memory));
     }
-    return SPX_OK;
+    TRY(load_frames(self->work, &scratch, NULL, NULL, job->frames));
+    return clear_scratch(self);
 }
 
 /* Finds what each cell of the warped frames asks of a change to the field. */
@@ -285,7 +329,7 @@ static spx_status take_step(const refiner *self, const refinement *job, const pi
     const stages *set = self->work->stages;
     const bool filters = step == 0 || step == COARSE_STEPS;
     if (filters)
-        TRY(filter_frames(self, job->frames->planes, pass, step == 0));
+        TRY(filter_frames(self, job, step == 0));
     TRY(job->stages->warp(job->engine, pass));
     if (filters || step == LAST_MATCH)
         TRY(match_light(self, &pass->warped));
@@ -301,15 +345,24 @@ static spx_status take_step(const refiner *self, const refinement *job, const pi
 
 spx_status refine_field(refiner *self, const refinement *job) {
     piv_pass pass = job->pass;
-    /* The filtered frames replace the flattened ones, or lie in a spare place if there are none. */
-    if (pass.frames.first.memory.handle == job->frames->planes.handle)
-        pass.frames = frames_in(job->frames, job->frames->spare[0]);
+    pass.frames = frames_in(job->frames, job->frames->planes);
+    if (self->borrows) { /* the last two are never in use together with the warped frames */
+        const piv_frames scratch = scratch_frames(job);
+        self->equations[0] = scratch.first.memory;
+        self->residual[0] = scratch.second.memory;
+        self->softened[0] = pass.warped.first.memory;
+        self->change = pass.warped.second.memory;
+    }
+    TRY(clear_scratch(self));
     self->setup.filtered[0] = layout_of(&pass.frames.first, SPX_F32);
     self->setup.filtered[1] = layout_of(&pass.frames.second, SPX_F32);
     self->setup.pitch = pass.warped.first.pitch;
+    if (!self->has_rims) /* not before now, so that an idle lane takes none of the host's memory */
+        TRY(for_own_planes(self, zero_planes));
+    self->has_rims = true;
     TRY(clear_rows(self->work, DENSE_TOTALS, 1, self->totals));
     TRY(start_field(self, job, &pass));
-    TRY(measure_texture(self, job, pass));
+    TRY(measure_texture(self, job, &pass));
     for (int step = 0; step < STEPS; step++)
         TRY(take_step(self, job, &pass, step));
     TRY(report_field(self, job));

@@ -8,10 +8,11 @@
 /* One for each lane. dense_stages.h lists the planes. An array is a pyramid, with a set of planes
  * for each level. */
 typedef struct refiner {
-    const workspace *work;
+    workspace *work;
     dense_setup setup;
     node_level levels[LEVELS];
-    bool has_uncertainty;
+    bool has_uncertainty, has_rims;
+    bool borrows; /* the memory of frames for four sets of planes, as all but small frames allow */
     device_memory start, predictor, totals;
     device_memory field, light, divergence, direction, change;
     device_memory equations[LEVELS], pooled[LEVELS];
@@ -25,10 +26,13 @@ typedef struct refinement {
     const piv_stages *stages; /* with their engine, to predict and to warp */
     void *engine;
     piv_pass pass;             /* the last; the frames that it correlated may be overwritten */
-    const plane_stack *frames; /* before they were flattened */
+    const plane_stack *frames; /* before they were flattened; overwritten too */
     const device_image *mask;
     device_memory output;
     vector_limits limits;
+    const preparer *preparer; /* which makes `frames` again from `input`, with `totals` */
+    piv_frames input;
+    device_memory totals;
 } refinement;
 
 /* It never waits for a GPU. */

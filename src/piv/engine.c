@@ -297,11 +297,22 @@ static spx_status add_uncertainty(const piv_engine *self, const piv_lane *lane, 
 }
 
 static spx_status refine(const piv_engine *self, piv_lane *lane, const piv_pass *pass,
-                         const device_image *mask, device_memory output) {
+                         const device_image *mask, const queue_job *pair) {
+    const int *size = self->layout->size;
     piv_pass whole = *pass;
     whole.margin = 0; /* its frames are not flattened */
-    const refinement job = {self->stages,           self->fused, whole, &lane->frames, mask, output,
-                            limits_of(self->params)};
+    const refinement job = {
+        .stages = self->stages,
+        .engine = self->fused,
+        .pass = whole,
+        .frames = &lane->frames,
+        .mask = mask,
+        .output = pair->outputs[FINAL_FIELD],
+        .limits = limits_of(self->params),
+        .preparer = &self->preparer,
+        .input = {pair->frames[0], pair->frames[1], size[0], size[1], self->type},
+        .totals = lane->totals,
+    };
     return refine_field(&lane->refiner, &job);
 }
 
@@ -329,7 +340,7 @@ spx_status piv_engine_compute(void *engine, const queue_job *job) {
             return SPX_OK;
         TRY(validate(self, lane, number, &pass, mask));
     }
-    return params->dense         ? refine(self, lane, &pass, mask, job->outputs[FINAL_FIELD])
+    return params->dense         ? refine(self, lane, &pass, mask, job)
            : params->uncertainty ? add_uncertainty(self, lane, pass)
                                  : SPX_OK;
 }
