@@ -89,12 +89,12 @@ SPX_INLINE void judge_nodes(place at, dense_setup setup, INPUT close_planes, INP
     const bool is_sparse = near.seeding < 0.4F && wide.correlation > 0.45F;
     const bool is_unresolved = !(doubt < 0.5F) || (is_sparse && gap > 0.03F);
     /* A texture that stands still correlates in part, and leads some windows to 0. */
-    const bool is_mixed = near.seeding > 0.3F && near.correlation < 0.85F;
-    const bool is_doubted =
-        (own_flag & ~(unsigned)FLAG_MASKED) || (is_mixed && is_amid_doubt(windows, setup, window));
-    const bool is_unproven =
-        lesser(near.correlation, close.correlation) < 0.5F &&
-        (near.correlation < 0.7F * wide.correlation || wide.correlation < 0.3F || doubt > 0.2F);
+    const bool is_mixed =
+        near.seeding > 0.3F && near.correlation < 0.85F && is_amid_doubt(windows, setup, window);
+    const bool is_doubted = is_mixed || (own_flag & ~(unsigned)FLAG_MASKED);
+    const bool is_unproven = lesser(near.correlation, close.correlation) < 0.5F &&
+                             (near.correlation < 0.7F * wide.correlation ||
+                              wide.correlation < 0.3F || doubt > (is_mixed ? 0.15F : 0.25F));
 
     int verdict = 0;
     if (is_unmatched || misfits || is_beyond_seeding || is_unresolved ||
