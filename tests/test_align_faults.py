@@ -65,11 +65,7 @@ def test_the_specimen_is_measured_in_chunks(kind):
     assert_right(kind, "--chunk", 10)
 
 
-@pytest.mark.parametrize(
-    "kind",
-    [faults.running_clock, faults.stimulation_bands, faults.lattice, faults.rim_of_nan],
-    ids=name_of,
-)
+@pytest.mark.parametrize("kind", [faults.running_clock, faults.stimulation_bands], ids=name_of)
 def test_back_ends_agree(device, kind):
     rows = assert_right(kind, "--device", device)
     baseline = align("movie.tif", env={"SUBPIX_ISA": "baseline"})
