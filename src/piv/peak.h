@@ -210,14 +210,15 @@ SPX_INLINE piv_measurement measure_peak(plane_view plane, const plane_summary *s
 
 /* A sensor's fixed pattern changes from one pixel to the next, so at least one flank of its peak is
  * near 0, or near 0.1 of the height after a warp's interpolation. Particles that are a pixel wide
- * have 0.2 and 0.3. */
+ * have 0.2 and 0.3. An uneven predictor makes the pattern's peak low, and spreads it further. */
 SPX_INLINE bool is_sensor_pattern(plane_view plane, window_place where, piv_peak peak) {
     float width = 0;
     SPX_UNROLL
     for (int axis = 0; axis < 2; axis++)
         width += 0.5F * sqrt(greater(flank_of(plane, peak, axis, -1), 0) *
                              greater(flank_of(plane, peak, axis, 1), 0));
-    return width < (where.kind == WINDOWS_WARPED ? 0.22F : 0.1F) * peak.height;
+    const float widest = where.kind != WINDOWS_WARPED ? 0.1F : peak.height > 0.35F ? 0.22F : 0.45F;
+    return width < widest * peak.height;
 }
 
 /* A peak belongs to still things if the plane is half as high at its mirror image. */
