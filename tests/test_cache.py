@@ -11,7 +11,7 @@ import pytest
 from helpers import BUILD, finish, moving_frames, start, subpix, write_stack
 
 CACHE = Path("cache")
-PROGRAMS = 2  # that one pass needs
+PROGRAMS = 5  # that one pass needs
 MONTH = 30 * 86400
 
 
@@ -42,13 +42,17 @@ def test_a_second_run_compiles_nothing_and_other_options_do(job):
     assert (compilations(first), compilations(second)) == (PROGRAMS, 0) and first.out == second.out
     assert compilations(subpix(*job, "--passes", 32)) == 1
     listing = subpix("cache", "list").out
-    assert "-DWINDOW=16" in listing and "-DWINDOW=32" in listing and "3 entries" in listing
+    assert (
+        "-DWINDOW=16" in listing
+        and "-DWINDOW=32" in listing
+        and f"{PROGRAMS + 1} entries" in listing
+    )
     assert all(stat.S_IMODE(path.stat().st_mode) & 0o077 == 0 for path in [CACHE, *CACHE.iterdir()])
 
 
 def test_a_damaged_entry_is_rebuilt(job):
     wanted = subpix(*job).out
-    one, other = entries()
+    one, other, *_ = entries()
     whole = one.read_bytes()
     flipped = whole[:-40] + bytes([whole[-40] ^ 1]) + whole[-39:]
     for content in (b"", whole[:20], whole[:-1], flipped, other.read_bytes()):
@@ -139,7 +143,7 @@ def test_cleaning_removes_the_least_used_and_never_a_strangers_file(job):
     assert old.exists() and part.exists()
     subpix(*job, "--passes", 32, env={"SUBPIX_CACHE_LIMIT_MB": 5})
     assert recent.exists() and not old.exists() and not part.exists()
-    assert "removed 4 entries" in subpix("cache", "clear").out
+    assert f"removed {PROGRAMS + 2} entries" in subpix("cache", "clear").out
     assert set(os.listdir(CACHE)) == strangers and Path("thesis").read_text() == "mine"
     shutil.rmtree(CACHE)
     assert "removed 0" in subpix("cache", "clear").out
@@ -154,7 +158,7 @@ def test_another_driver_has_its_own_entries_and_stale_ones_go(job):
         return subpix(*job, env={"SUBPIX_OPENCL_RUNTIME": runtime, "STAND_IN_DRIVER": driver})
 
     run_with("1.0")
-    stale, used = entries()
+    stale, used, *_ = entries()
     age(stale, MONTH)
     assert compilations(run_with("2.0")) == PROGRAMS
     assert used.exists() and not stale.exists()
