@@ -134,14 +134,14 @@ def test_cleaning_removes_the_least_used_and_never_a_strangers_file(job):
     old, recent, part = (CACHE / f"subpix-{digit * 16}.kernel" for digit in "123")
     part = part.with_suffix(".part.abcdef")
     for path in (old, recent, part, *(CACHE / name for name in strangers)):
-        path.write_bytes(bytes(3_000_000))
+        path.write_bytes(bytes(12_000_000))
         age(path, 60 if path == recent else MONTH)
     (CACHE / f"subpix-{'4' * 16}.kernel").symlink_to(Path("thesis").absolute())
     strangers.add(f"subpix-{'4' * 16}.kernel")
 
-    subpix(*job, env={"SUBPIX_CACHE_LIMIT_MB": 5, "SUBPIX_CACHE_CLEANUP": 0})
+    subpix(*job, env={"SUBPIX_CACHE_LIMIT_MB": 20, "SUBPIX_CACHE_CLEANUP": 0})
     assert old.exists() and part.exists()
-    subpix(*job, "--passes", 32, env={"SUBPIX_CACHE_LIMIT_MB": 5})
+    subpix(*job, "--passes", 32, env={"SUBPIX_CACHE_LIMIT_MB": 20})
     assert recent.exists() and not old.exists() and not part.exists()
     assert f"removed {PROGRAMS + 2} entries" in subpix("cache", "clear").out
     assert set(os.listdir(CACHE)) == strangers and Path("thesis").read_text() == "mine"

@@ -186,7 +186,7 @@ def test_broken_cuda_falls_back_to_an_opencl_gpu():
 
 
 @needs_opencl
-@pytest.mark.parametrize("fault", ["clEnqueueNDRangeKernel:31:-5", "clWaitForEvents:9:-14:1"])
+@pytest.mark.parametrize("fault", ["clEnqueueNDRangeKernel:61:-5", "clWaitForEvents:9:-14:1"])
 def test_a_device_lost_in_mid_run_leaves_a_file_that_resumes(fault):
     words = "piv", write_stack("long.tif", moving_frames(30)), "--passes", 32, "--device", "auto"
     whole = subpix(*words, "-o", "-", env=OPENCL_AS_GPU).out
