@@ -207,7 +207,7 @@ static spx_status make_side(survey *self, background_kind kind, int side, spx_im
     return fade_detail(map, kind != BACKGROUND_FOUND, values);
 }
 
-static spx_status make_both(survey *self, background_kind kind, spx_image backgrounds[2]) {
+static spx_status make_both(survey *self, background_kind kind, spx_image *backgrounds) {
     const bool asked = kind != BACKGROUND_FOUND;
     const int fewest = asked ? FEWEST_IF_ASKED : FEWEST_IF_FOUND;
     TRY(find_end(self, asked ? NO_END : VIDEO_SPAN));
@@ -239,7 +239,7 @@ static spx_status make_both(survey *self, background_kind kind, spx_image backgr
 }
 
 spx_status make_backgrounds(const spx_source *source, const schedule *plan, background_kind kind,
-                            spx_image backgrounds[2]) {
+                            spx_image *backgrounds) {
     survey self = {source, *plan};
     const spx_status status = make_both(&self, kind, backgrounds);
     spx_source_close(&self.reader);

@@ -14,6 +14,6 @@ typedef enum background_kind {
 /* Reads the recording again, and leaves `source` as it is. The caller frees the images' pixels even
  * after a failure. They stay NULL if a background was to be found and none is needed. */
 spx_status make_backgrounds(const spx_source *source, const schedule *plan, background_kind kind,
-                            spx_image backgrounds[2]);
+                            spx_image *backgrounds);
 
 #endif
