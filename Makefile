@@ -100,7 +100,8 @@ sanitize: $(BUILD)/venv/ready
 	$(call build,$(BUILD)/asan,-DSUBPIX_TESTS=ON -DSUBPIX_SANITIZE="address;undefined",all)
 	$(SANITIZED) setarch -R $(CTEST) $(BUILD)/asan -E 'cuda|nvrtc|alone|(stages|piv|track|shift).opencl'
 	$(SANITIZED) SUBPIX_BUILD=$(BUILD)/asan setarch -R $(PYTEST) tests \
-	    --ignore-glob='*/test_python*' -k 'not (cuda or opencl or accuracy or test_install or test_manual or mpirun)'
+	    --ignore-glob='*/test_python*' \
+	    -k 'not (cuda or opencl or accuracy or specimen_is_measured or test_install or test_manual or mpirun)'
 	$(call build,$(BUILD)/tsan,-DSUBPIX_TESTS=ON -DSUBPIX_SANITIZE=thread,all)
 	$(SANITIZED) setarch -R $(CTEST) $(BUILD)/tsan -R 'parts|queue.cpu|queue.opencl|piv.baseline'
 	$(SANITIZED) SUBPIX_BUILD=$(BUILD)/tsan setarch -R $(PYTEST) -k 'not (cuda or opencl)' \

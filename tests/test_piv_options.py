@@ -134,8 +134,9 @@ def test_a_background_is_taken_off(device, kind):
 def test_filters_bring_the_particles_out(device, words):
     glow, spots = 400 * blotches(DISC.shape, 8), 3000 * (blotches(DISC.shape, 1) > 2.6)
     pair = PAIR + (glow if words[0] == "--high-pass" else spots).astype("f4")
-    assert not np.mean(errors(piv(pair), FLOW)) < 0.2
-    assert np.median(errors(piv(pair, *words, "--device", device), FLOW)) < 0.15
+    filtered = errors(piv(pair, *words, "--device", device), FLOW)
+    assert np.median(filtered) < 0.15
+    assert not np.mean(errors(piv(pair), FLOW)) < 1.5 * np.mean(filtered)
 
 
 @pytest.mark.parametrize("words", [(), ("--passes", "48,24"), ("--dense",)])
