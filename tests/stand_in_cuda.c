@@ -1,5 +1,5 @@
 /* A CUDA driver and NVRTC with one device, or two, that fail where they are told to. They run no
- * kernel, so they serve only to test what happens before a plan is made. */
+ * kernel, so every result is NaN with all its flags set. */
 #include <stdint.h>
 #include <stdio.h>
 
@@ -14,7 +14,7 @@ static void succeed(const char *name, void *first, void *second) {
     if (strstr(handle_makers, name))
         *(void **)first = &handle;
     else if (strcmp(name, "cuMemHostAlloc") == 0)
-        *(void **)first = malloc((size_t)second);
+        *(void **)first = memset(malloc((size_t)second), 0xff, (size_t)second);
     else if (strcmp(name, "cuMemFreeHost") == 0)
         free(first);
     else if (strcmp(name, "cuGetErrorString") == 0)

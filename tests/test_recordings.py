@@ -268,7 +268,7 @@ def test_no_thread_or_frame_buffer_is_made_for_a_frame():
 
 
 def test_a_frame_of_two_pairs_is_read_once():
-    frames = moving_frames(20, (400, 400))
+    frames = moving_frames(60, (400, 400))
     counter = '"$@" >/dev/null && grep rchar /proc/$$/io'
     words = SUBPIX, "piv", write_stack("stack.tif", frames), "-o", "-", "--passes", "64"
     report = subprocess.run(["sh", "-c", counter, "sh", *words], capture_output=True, check=True)

@@ -159,4 +159,4 @@ def test_slurms_ranks_take_a_nodes_gpus_in_turn(frames):
     }
     words = *PIV, "-o", "part.csv", "--shard", "auto"
     assert "shard 7/8" in subpix(*words, env=env).log and Path("part.7.csv").exists()
-    assert "on cuda:1" in subpix(*words, "--force", "--device", "auto", env=env).log
+    assert "on cuda:1" in subpix(*words, "--force", "--device", "auto", env=env, status=3).log
