@@ -10,7 +10,7 @@
 extern const char piv_correlate_source[], piv_vectors_source[], piv_flatten_source[],
     piv_warp_source[];
 extern const char track_locate_source[], shift_stages_source[], align_stages_source[];
-extern const char focus_stages_source[], piv_extras_source[], shift_lines_source[];
+extern const char focus_stages_source[], piv_optional_stages_source[], shift_lines_source[];
 
 static void assert_compiles(const char *source, const char *options, int architecture) {
     char *whole = with_prelude(source);
@@ -39,7 +39,7 @@ static void kernels_compile(void **state) {
                     90);
     assert_compiles(align_stages_source, "", 90);
     assert_compiles(focus_stages_source, "", 90);
-    assert_compiles(piv_extras_source, "", 90);
+    assert_compiles(piv_optional_stages_source, "", 90);
     assert_compiles(
         track_locate_source,
         "-DPIXEL_BYTES=2 -DMETHOD=0 -DWITH_TABLE=1 -DREGION_FLOATS=4160 -DLINE_FLOATS=768", 90);

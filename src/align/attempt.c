@@ -17,7 +17,7 @@ static const double SQUARED_TAPER_SLOPES = 2.4;
 spx_status rigid_create(rigid_search *self, movie *frames, canvas on) {
     const size_t slots = (size_t)frames->capacity + 1;
     self->frames = frames;
-    TRY(registrar_create(&self->search, frames, on, frames->size, true));
+    TRY(registration_create(&self->search, frames, on, frames->size, true));
     TRY(still_create(&self->still, &self->search));
     TRY(workspace_host(frames->work, slots, sizeof *self->scratch, &self->scratch));
     outcome *const outcomes[] = {&self->first, &self->standing, &self->latest};
@@ -29,20 +29,20 @@ spx_status rigid_create(rigid_search *self, movie *frames, canvas on) {
 }
 
 spx_status search_and_refine(rigid_search *self) {
-    registrar *search = &self->search;
+    registration *search = &self->search;
     for (int sweep = 0; sweep < MOST_SWEEPS; sweep++) {
         bool moved;
         TRY(sweep_members(search, self->start, &moved));
         if (sweep > 0 && !moved)
             break;
-        TRY(registrar_refine(search, least_score(search)));
+        TRY(registration_refine(search, least_score(search)));
     }
     return SPX_OK;
 }
 
 /* Where most frames have no signal, those that have may be the lucky ones of smooth noise, so the
  * best must score twice as much again. */
-static void drop_weak_members(movie *frames, registrar *search) {
+static void drop_weak_members(movie *frames, registration *search) {
     double best = 0;
     int members = 0, strong = 0;
     for (const slot_fit *fit = search->fits; fit < search->fits + search->slot_count; fit++) {
@@ -64,7 +64,7 @@ static void drop_weak_members(movie *frames, registrar *search) {
 
 /* A window's edges correlate too, at the drift that it was cut for. They draw a frame towards that
  * by their share of the squared gradient. */
-static double window_pull(const registrar *search) {
+static double window_pull(const registration *search) {
     double pull = 0;
     for (int axis = 0; axis < 2; axis++) {
         double least = INFINITY, most = -INFINITY, frequency = INFINITY;
@@ -84,7 +84,7 @@ static double window_pull(const registrar *search) {
 
 /* One bright thing at a window's edge pulls far more than that, which shows as a drift that still
  * changes with the windows. */
-static bool needs_new_windows(const registrar *search, int cuts) {
+static bool needs_new_windows(const registration *search, int cuts) {
     if (cuts < USUAL_CUTS && window_pull(search) > NEGLIGIBLE_PULL)
         return true;
     for (const slot_fit *fit = search->fits; fit < search->fits + search->slot_count; fit++)
@@ -96,7 +96,7 @@ static bool needs_new_windows(const registrar *search, int cuts) {
 }
 
 spx_status readmit_frames(rigid_search *self, band_view view) {
-    registrar *search = &self->search;
+    registration *search = &self->search;
     for (int slot = 0; slot < search->slot_count; slot++) {
         slot_fit *fit = &search->fits[slot];
         fit->is_placed = fit->is_placed && fit->is_member;
@@ -110,14 +110,14 @@ spx_status readmit_frames(rigid_search *self, band_view view) {
 }
 
 spx_status settle_members(rigid_search *self) {
-    registrar *search = &self->search;
+    registration *search = &self->search;
     TRY(search_and_refine(self));
     drop_weak_members(self->frames, search);
     TRY(keep_one_group(self->frames, search, clear_score(search)));
-    registrar_unwrap(search, self->start);
+    registration_unwrap(search, self->start);
     for (int cuts = 1; cuts < MOST_CUTS && needs_new_windows(search, cuts); cuts++) {
         TRY(cut_bands(search, WHOLE_FRAME));
-        TRY(registrar_refine(search, least_score(search)));
+        TRY(registration_refine(search, least_score(search)));
         drop_weak_members(self->frames, search);
     }
     return layers_survey(&self->still.model, &self->survey);
@@ -126,14 +126,14 @@ spx_status settle_members(rigid_search *self) {
 /* Frames that no longer match could only draw each other to false peaks, so a specimen with a
  * lifetime is held where its stretches put it. */
 spx_status follow_frames(rigid_search *self, band_view view) {
-    registrar *search = &self->search;
+    registration *search = &self->search;
     for (int slot = 0; slot < search->slot_count; slot++)
         search->fits[slot].is_held = false;
     TRY(readmit_frames(self, view));
     TRY(follow_members(search, self->start));
     TRY(measure_lifetime(search, &self->lifetime));
     if (self->lifetime) {
-        registrar_unwrap(search, self->start);
+        registration_unwrap(search, self->start);
         TRY(refine_stretches(search, self->scratch, self->lifetime));
         for (int i = 0; i < self->frames->count; i++)
             search->fits[i].is_held = search->fits[i].is_placed;

@@ -19,7 +19,7 @@ typedef struct outcome {
 
 typedef struct rigid_search {
     movie *frames;
-    registrar search;
+    registration search;
     still_finder still;
     double start[2]; /* the drift of the last trusted frame, from which the search starts */
     layer_survey survey;

@@ -12,7 +12,7 @@ static const double CLIPPING_LEVEL = 4;
 /* Of a band's energy, in one term: far below what the noise of any camera puts there. */
 static const float FAINTEST_POWER = 1e-12F;
 
-static spx_status weigh_by_b_factor(const registrar *self) {
+static spx_status weigh_by_b_factor(const registration *self) {
     band_setup band = self->band;
     band.b_factor = (float)self->movie->params->b_factor;
     for (int ring = 0; ring < RINGS; ring++)
@@ -20,18 +20,18 @@ static spx_status weigh_by_b_factor(const registrar *self) {
     return RUN_STAGE(self->movie->work->stages, weigh_band, band_box(self, 1), band, self->weights);
 }
 
-double taper_length(const registrar *self, int axis) {
+double taper_length(const registration *self, int axis) {
     const int tapers = self->view == VIEW_WHITENED ? WHITENED_TAPERS_PER_SIDE : TAPERS_PER_SIDE;
     return MAX((double)self->side[axis] / tapers, SHORTEST_TAPER);
 }
 
 /* A window that stood still would draw every drift towards 0. */
-static double window_drift(const registrar *self, int slot, int axis) {
+static double window_drift(const registration *self, int slot, int axis) {
     return self->shows_both_layers ? 0 : self->fits[slot].drift[axis];
 }
 
 /* In the slot's own pixels. */
-static region recorded_part(const registrar *self, int slot) {
+static region recorded_part(const registration *self, int slot) {
     const movie *frames = self->movie;
     region part;
     for (int axis = 0; axis < 2; axis++) {
@@ -42,7 +42,7 @@ static region recorded_part(const registrar *self, int slot) {
     return part;
 }
 
-region shared_part(const registrar *self, region wanted) {
+region shared_part(const registration *self, region wanted) {
     for (int slot = 0; slot < self->slot_count; slot++) {
         const region own = recorded_part(self, slot);
         for (int axis = 0; axis < 2 && self->fits[slot].is_member; axis++) {
@@ -68,8 +68,8 @@ static void scale_trend(double width, double taper, float scales[2]) {
 /* Gives the slot's pixels without the still layer and the restless ones. In the clipped view they
  * are clipped too, since something far brighter than the specimen would spread over the whole band.
  */
-static spx_status prepare_pixels(const registrar *self, int slot, window_setup window, place inside,
-                                 device_memory *pixels) {
+static spx_status prepare_pixels(const registration *self, int slot, window_setup window,
+                                 place inside, device_memory *pixels) {
     const movie *frames = self->movie;
     const bool is_template = slot >= self->frame_slots;
     const movie_frame template = {frames->template},
@@ -88,7 +88,7 @@ static spx_status prepare_pixels(const registrar *self, int slot, window_setup w
     return RUN_STAGE(frames->work->stages, clip_to_bulk, inside, window, *pixels);
 }
 
-spx_status cut_slot(registrar *self, int slot) {
+spx_status cut_slot(registration *self, int slot) {
     const region part = self->window;
     const movie *frames = self->movie;
     const stages *set = frames->work->stages;
@@ -122,7 +122,7 @@ spx_status cut_slot(registrar *self, int slot) {
 }
 
 /* A blank frame is no member. */
-static spx_status download_energies(registrar *self) {
+static spx_status download_energies(registration *self) {
     TRY(workspace_download(self->movie->work, self->totals,
                            (size_t)self->slot_count * sizeof(float), self->sums));
     for (int slot = 0; slot < self->slot_count; slot++) {
@@ -134,7 +134,7 @@ static spx_status download_energies(registrar *self) {
 }
 
 /* A frame with far more contrast than the others, such as a flash, counts no more than they do. */
-static void scale_members(registrar *self) {
+static void scale_members(registration *self) {
     const double typical = MEDIAN_OF(self, energy);
     for (int slot = 0; slot < self->slot_count; slot++) {
         const slot_fit *fit = &self->fits[slot];
@@ -143,12 +143,12 @@ static void scale_members(registrar *self) {
     }
 }
 
-spx_status clear_coarse(const registrar *self) {
+spx_status clear_coarse(const registration *self) {
     return clear_floats(self->movie->work, 2 * spectrum_width(self->band.coarse_width),
                         self->band.coarse_height, self->coarse.spectrum);
 }
 
-spx_status invert_coarse(const registrar *self) {
+spx_status invert_coarse(const registration *self) {
     return fft_inverse(self->coarse.transform, self->coarse.spectrum,
                        (fft_images){self->coarse.pixels});
 }
@@ -165,7 +165,7 @@ static double median_magnitude(const float counts[MAGNITUDE_LEVELS], double pixe
 
 /* Clips the image that the search sees. `area` is the share of the canvas that its window covers.
  */
-static spx_status clip_slot(registrar *self, int slot, double area) {
+static spx_status clip_slot(registration *self, int slot, double area) {
     const workspace *work = self->movie->work;
     const canvas coarse = self->coarse;
     band_setup band = self->band;
@@ -187,7 +187,7 @@ static spx_status clip_slot(registrar *self, int slot, double area) {
                      coarse.spectrum, self->weights, self->bands);
 }
 
-static spx_status clip_bands(registrar *self) {
+static spx_status clip_bands(registration *self) {
     const region part = self->window;
     double area = 1.0 / self->band.fft_width / self->band.fft_height;
     for (int axis = 0; axis < 2; axis++)
@@ -198,17 +198,17 @@ static spx_status clip_bands(registrar *self) {
     return download_energies(self);
 }
 
-static spx_status whiten_weights(registrar *self) {
+static spx_status whiten_weights(registration *self) {
     const stages *set = self->movie->work->stages;
     band_setup band = self->band;
     band.factor = FAINTEST_POWER;
-    TRY(registrar_upload(self));
+    TRY(registration_upload(self));
     TRY(RUN_STAGE(set, add_power, band_box(self, self->slot_count), band, self->member_table,
                   self->bands, self->reference));
     return RUN_STAGE(set, whiten, band_box(self, 1), band, self->reference, self->weights);
 }
 
-spx_status cut_bands(registrar *self, region wanted) {
+spx_status cut_bands(registration *self, region wanted) {
     const movie *frames = self->movie;
     const region shared = shared_part(self, wanted);
     for (int axis = 0; axis < 2; axis++) {

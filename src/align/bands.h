@@ -1,26 +1,26 @@
-/* From the frames to the weighted low frequencies that a registrar works on. */
+/* From the frames to the weighted low frequencies that a registration works on. */
 #ifndef SUBPIX_ALIGN_BANDS_H
 #define SUBPIX_ALIGN_BANDS_H
 
-#include "align/registrar.h"
+#include "align/registration.h"
 
 static const region WHOLE_FRAME = {{-INFINITY, -INFINITY}, {INFINITY, INFINITY}};
 
 /* The part of the region that all members show at their drift. It may be empty. */
-region shared_part(const registrar *self, region wanted);
+region shared_part(const registration *self, region wanted);
 
-/* Cuts every member's band from that part of the region, in the registrar's view. Along an axis on
- * which they share under half of it, each shows what it can. */
-spx_status cut_bands(registrar *self, region wanted);
+/* Cuts every member's band from that part of the region, in the registration's view. Along an axis
+ * on which they share under half of it, each shows what it can. */
+spx_status cut_bands(registration *self, region wanted);
 
 /* Cuts one band from the region that was last cut, and keeps its scale. Only for the plain view. */
-spx_status cut_slot(registrar *self, int slot);
+spx_status cut_slot(registration *self, int slot);
 
 /* px over which a window rises. */
-double taper_length(const registrar *self, int axis);
+double taper_length(const registration *self, int axis);
 
 /* Transforms the coarse spectrum that a stage has filled. Call clear_coarse() before that stage. */
-spx_status clear_coarse(const registrar *self);
-spx_status invert_coarse(const registrar *self);
+spx_status clear_coarse(const registration *self);
+spx_status invert_coarse(const registration *self);
 
 #endif

@@ -11,7 +11,7 @@ static const double SETTLED_STEP = 0.002, LONGEST_STEP = 8; /* px */
  * the layers were known. Those alone creep, since a longer drift of a fainter layer fits almost as
  * well. Returns in `longest` the px by which the direction moves any frame. */
 static spx_status choose_direction(layers *self, bool starts_afresh, double *longest) {
-    registrar *search = self->search;
+    registration *search = self->search;
     const workspace *work = search->movie->work;
     const int frames = search->frame_slots;
     TRY(SUM_STAGE(work->stages, pull_of_layers, band_box(search, frames), self->setup,

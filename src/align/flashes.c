@@ -16,7 +16,7 @@ static const double USUAL_SOUND_SHARE = 0.8;
 /* Makes the marred frames probed, and returns how many they are. Frames that were flagged count,
  * unless they are merely faint. */
 static int probe_marred(rigid_search *self) {
-    registrar *search = &self->search;
+    registration *search = &self->search;
     const double energy = MEDIAN_OF(search, energy), residual = MEDIAN_OF(search, residual);
     int count = 0;
     for (int i = 0; i < self->frames->count; i++) {
@@ -36,7 +36,7 @@ static bool is_sound(const slot_fit *fit) {
 }
 
 /* Holds the sound frames, and starts each marred one from the last sound one, or else the first. */
-static void hold_sound_frames(registrar *search) {
+static void hold_sound_frames(registration *search) {
     const slot_fit *sound = search->fits;
     while (!is_sound(sound))
         sound++;
@@ -51,7 +51,7 @@ static void hold_sound_frames(registrar *search) {
 
 /* Marred frames stay out of the reference, where they would match each other. */
 static spx_status rescue_marred(rigid_search *self) {
-    registrar *search = &self->search;
+    registration *search = &self->search;
     hold_sound_frames(search);
     search->view = VIEW_CLIPPED;
     TRY(cut_bands(search, WHOLE_FRAME));
@@ -65,12 +65,12 @@ static spx_status rescue_marred(rigid_search *self) {
         fit->is_member &= fit->score > clear_score(search) && fit->rival < CLOSE_RIVAL;
         *flag = fit->is_member ? 0 : *flag ? *flag : SPX_FLAG_NO_SIGNAL;
     }
-    registrar_unwrap(search, self->start);
+    registration_unwrap(search, self->start);
     TRY(cut_bands(search, WHOLE_FRAME));
-    return registrar_refine(search, least_score(search));
+    return registration_refine(search, least_score(search));
 }
 
-static bool all_agree(const registrar *search, const slot_fit *kept) {
+static bool all_agree(const registration *search, const slot_fit *kept) {
     measure_departures(search, kept);
     for (int i = 0, k = 0; i < search->frame_slots; i++)
         if (search->fits[i].is_member &&
@@ -97,13 +97,13 @@ static spx_status align_clipped(rigid_search *self) {
 /* Clipping also takes the signal from a few bright beads. So the plain result stands if the clipped
  * one is weak, or says the same less well. */
 static spx_status try_clipping(rigid_search *self) {
-    registrar *search = &self->search;
-    const int before = registrar_members(search);
+    registration *search = &self->search;
+    const int before = registration_members(search);
     const double uncertainty = MEDIAN_OF(search, uncertainty);
     keep_outcome(self, &self->standing);
     TRY(align_clipped(self));
     const bool is_worse =
-        registrar_members(search) < before || MEDIAN_OF(search, uncertainty) > uncertainty;
+        registration_members(search) < before || MEDIAN_OF(search, uncertainty) > uncertainty;
     if (is_weak(search, before) || (is_worse && all_agree(search, self->standing.fits)))
         return return_to_standing(self);
     return SPX_OK;
@@ -115,7 +115,7 @@ static bool keeps_changing(const layer_survey *survey) {
 
 /* If the plain attempts have lost most frames, the first one says whether the specimen changes. */
 spx_status overcome_flashes(rigid_search *self) {
-    registrar *search = &self->search;
+    registration *search = &self->search;
     const int marred = probe_marred(self);
     int sound = 0;
     for (int i = 0; i < self->frames->count; i++)

@@ -1,7 +1,8 @@
 #include "align/groups.h"
 
 /* Leaves the members outside the group of `seed` probed, and counts those inside and outside. */
-static spx_status grow_group(registrar *search, int seed, double clear, int *inside, int *outside) {
+static spx_status grow_group(registration *search, int seed, double clear, int *inside,
+                             int *outside) {
     *inside = 1;
     *outside = 0;
     for (int slot = 0; slot < search->slot_count; slot++) {
@@ -11,7 +12,7 @@ static spx_status grow_group(registrar *search, int seed, double clear, int *ins
     }
     for (int before = 0; *outside > 0 && *inside > before;) {
         before = *inside;
-        TRY(registrar_probe(search));
+        TRY(registration_probe(search));
         for (slot_fit *fit = search->fits; fit < search->fits + search->slot_count; fit++) {
             const bool joins = fit->is_probed && fit->probe_score > clear;
             fit->is_probed &= !joins;
@@ -22,13 +23,13 @@ static spx_status grow_group(registrar *search, int seed, double clear, int *ins
     return SPX_OK;
 }
 
-static void swap_sides(registrar *search) {
+static void swap_sides(registration *search) {
     for (slot_fit *fit = search->fits; fit < search->fits + search->slot_count; fit++)
         fit->is_probed = fit->is_member && !fit->is_probed;
 }
 
 /* Whether a frame outside the group has most of its score from others, and is not just faint. */
-static bool shows_another_group(const registrar *search) {
+static bool shows_another_group(const registration *search) {
     for (const slot_fit *fit = search->fits; fit < search->fits + search->slot_count; fit++)
         if (fit->is_probed && fit->probe_score < fit->score / 2)
             return true;
@@ -37,16 +38,16 @@ static bool shows_another_group(const registrar *search) {
 
 /* Frames that are too faint to join a group one by one may still match it together. A template
  * needs no such test, as it stands for many frames. */
-static spx_status is_apart_from_rest(registrar *search, double clear, bool *apart) {
+static spx_status is_apart_from_rest(registration *search, double clear, bool *apart) {
     swap_sides(search);
-    TRY(registrar_probe(search));
+    TRY(registration_probe(search));
     for (int i = 0; i < search->movie->count; i++)
         *apart &= !search->fits[i].is_probed || search->fits[i].probe_score < clear;
     swap_sides(search);
     return SPX_OK;
 }
 
-static void drop_probed(movie *frames, registrar *search) {
+static void drop_probed(movie *frames, registration *search) {
     for (int i = 0; i < frames->count; i++) {
         if (search->fits[i].is_probed) {
             search->fits[i].is_member = false;
@@ -55,7 +56,7 @@ static void drop_probed(movie *frames, registrar *search) {
     }
 }
 
-spx_status keep_one_group(movie *frames, registrar *search, double clear) {
+spx_status keep_one_group(movie *frames, registration *search, double clear) {
     const bool has_template = frames->template_frames > 0;
     for (int seed = has_template ? frames->count : 0; seed < search->slot_count; seed++) {
         if (!search->fits[seed].is_member)

@@ -3,10 +3,10 @@
 #ifndef SUBPIX_ALIGN_GROUPS_H
 #define SUBPIX_ALIGN_GROUPS_H
 
-#include "align/registrar.h"
+#include "align/registration.h"
 
 /* Keeps the template's group, or without one the larger, and flags the other members. Groups show
  * only where one frame scores over `clear_score` against another. */
-spx_status keep_one_group(movie *frames, registrar *search, double clear);
+spx_status keep_one_group(movie *frames, registration *search, double clear);
 
 #endif

@@ -21,7 +21,7 @@ static double step_length(const slot_fit *a, const slot_fit *b) {
 }
 
 /* A bit for each axis along which the step may be a longer one the other way. */
-static int wrapping_axes(const registrar *search, const slot_fit *a, const slot_fit *b) {
+static int wrapping_axes(const registration *search, const slot_fit *a, const slot_fit *b) {
     const int period[2] = {search->band.fft_width, search->band.fft_height};
     int axes = 0;
     for (int axis = 0; axis < 2; axis++) {
@@ -35,7 +35,8 @@ static int wrapping_axes(const registrar *search, const slot_fit *a, const slot_
 
 /* Scores the frame at the position `next` against that at `sure`, on what the two share. Of the
  * places that a canvas cannot tell apart, it and the frames beyond it take the best. */
-static spx_status try_step(registrar *search, slot_fit *kept, int sure, int next, double *score) {
+static spx_status try_step(registration *search, slot_fit *kept, int sure, int next,
+                           double *score) {
     const double period[2] = {search->band.fft_width, search->band.fft_height};
     const int slot = slot_at(search, next), other = slot_at(search, sure);
     const int axes = wrapping_axes(search, &kept[slot], &kept[other]);
@@ -56,7 +57,7 @@ static spx_status try_step(registrar *search, slot_fit *kept, int sure, int next
         search->fits[slot].is_held = search->fits[other].is_held = false;
         search->fits[slot].is_probed = search->fits[other].is_probed = false;
         TRY(cut_bands(search, shared_part(search, WHOLE_FRAME)));
-        TRY(registrar_refine(search, least_score(search)));
+        TRY(registration_refine(search, least_score(search)));
         const double own = search->fits[slot].is_member ? search->fits[slot].score : 0;
         if (!wraps || own > MAX(WRAP_MARGIN * *score, least_score(search))) {
             *score = own;
@@ -67,7 +68,7 @@ static spx_status try_step(registrar *search, slot_fit *kept, int sure, int next
     return SPX_OK;
 }
 
-static double median_step(const registrar *search) {
+static double median_step(const registration *search) {
     int count = 0;
     for (int i = 0, before = -1; i < search->movie->count; i++) {
         if (!search->fits[i].is_member)
@@ -79,13 +80,14 @@ static double median_step(const registrar *search) {
     return count ? sorted_median(search->scratch, count) : 0;
 }
 
-static bool is_jump(const registrar *search, const slot_fit *a, const slot_fit *b, double usual) {
+static bool is_jump(const registration *search, const slot_fit *a, const slot_fit *b,
+                    double usual) {
     return step_length(a, b) > MAX(SHORTEST_JUMP, JUMP_STEPS * usual) ||
            wrapping_axes(search, a, b);
 }
 
 /* The first position of the longest run of members without a jump, or that of the template. */
-static int surest_position(const registrar *search, double usual) {
+static int surest_position(const registration *search, double usual) {
     if (search->band.template_slot >= 0 && search->fits[search->band.template_slot].is_member)
         return 0;
     int best = 0, longest = 0;
@@ -107,10 +109,10 @@ static int surest_position(const registrar *search, double usual) {
 
 /* One thing of a specimen that changes can match another, so there a pair is clipped, and
  * must score twice what is clear. */
-spx_status check_jumps(movie *frames, registrar *search, const double last_drift[2], slot_fit *kept,
-                       bool changes) {
+spx_status check_jumps(movie *frames, registration *search, const double last_drift[2],
+                       slot_fit *kept, bool changes) {
     const double usual = median_step(search);
-    const double expected = MEDIAN_OF(search, score) / sqrt(MAX(registrar_members(search), 1));
+    const double expected = MEDIAN_OF(search, score) / sqrt(MAX(registration_members(search), 1));
     const double least = MAX(LEAST_PAIR_SHARE * expected, changes ? 2 * clear_score(search) : 0);
     const int start = surest_position(search, usual);
     const band_view view = search->view;

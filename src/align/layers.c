@@ -24,7 +24,7 @@ static const double BLAZING_ENERGY = 8;
 /* A frame that is off by more is not just brighter or dimmer than the layers. */
 static const float LARGEST_RESCALING = 0.1F;
 
-spx_status layers_create(layers *self, registrar *search) {
+spx_status layers_create(layers *self, registration *search) {
     workspace *work = search->movie->work;
     const band_setup band = search->band;
     *self = (layers){search};
@@ -47,10 +47,10 @@ spx_status layers_create(layers *self, registrar *search) {
 }
 
 void layers_start(layers *self) {
-    const registrar *search = self->search;
+    const registration *search = self->search;
     self->setup.band = search->band;
     self->setup.second_layer_waxes = false;
-    self->setup.frames = (float)registrar_members(search);
+    self->setup.frames = (float)registration_members(search);
     self->setup.still_doubt =
         search->view == VIEW_CLIPPED ? CHANGING_DOUBT * self->setup.frames : 0;
     for (int i = 0; i < search->frame_slots; i++)
@@ -67,7 +67,7 @@ static double gain_of(const movie_frame *frame, const slot_fit *fit, double leve
     return isfinite(farthest) ? MIN(MAX(gain, MIN(farthest, 1)), MAX(farthest, 1)) : gain;
 }
 
-static double median_level(const registrar *search) {
+static double median_level(const registration *search) {
     int count = 0;
     for (int i = 0; i < search->frame_slots; i++)
         if (search->fits[i].is_member)
@@ -76,7 +76,7 @@ static double median_level(const registrar *search) {
 }
 
 spx_status layers_cut(layers *self, region wanted) {
-    registrar *search = self->search;
+    registration *search = self->search;
     TRY(cut_bands(search, wanted));
     const double energy = MEDIAN_OF(search, energy), level = median_level(search);
     for (int i = 0; i < search->frame_slots; i++) {
@@ -90,7 +90,7 @@ spx_status layers_cut(layers *self, region wanted) {
 }
 
 spx_status layers_upload(layers *self) {
-    const registrar *search = self->search;
+    const registration *search = self->search;
     for (int i = 0; i < search->frame_slots; i++)
         for (int axis = 0; axis < 2; axis++)
             self->members[i].drift[axis] = (float)search->fits[i].drift[axis];
@@ -100,7 +100,7 @@ spx_status layers_upload(layers *self) {
 }
 
 spx_status layers_add_plane(const layers *self, device_memory planes, int plane, double factor) {
-    const registrar *search = self->search;
+    const registration *search = self->search;
     band_setup band = search->band;
     band.slot = plane;
     band.factor = (float)factor;
@@ -114,7 +114,7 @@ static place every_tile(const layers *self) {
 }
 
 static spx_status add_up_tiles(layers *self) {
-    const registrar *search = self->search;
+    const registration *search = self->search;
     const workspace *work = search->movie->work;
     const layer_setup setup = self->setup;
     TRY(layers_upload(self));
@@ -145,9 +145,9 @@ spx_status layers_solve(layers *self, double *misfit) {
     return SPX_OK;
 }
 
-/* Into the registrar's sums. */
+/* Into the registration's sums. */
 static spx_status measure_residuals(const layers *self) {
-    const registrar *search = self->search;
+    const registration *search = self->search;
     const workspace *work = search->movie->work;
     const int frames = search->frame_slots;
     TRY(SUM_STAGE(work->stages, measure_residual, band_box(search, frames), self->setup,
@@ -158,7 +158,7 @@ static spx_status measure_residuals(const layers *self) {
 }
 
 spx_status layers_fit_scales(layers *self) {
-    registrar *search = self->search;
+    registration *search = self->search;
     TRY(measure_residuals(self));
     for (int i = 0; i < search->frame_slots; i++) {
         const float *sums = search->sums + RESIDUAL_SUMS * i;
@@ -170,7 +170,7 @@ spx_status layers_fit_scales(layers *self) {
 }
 
 spx_status layers_residuals(layers *self, double *persistence) {
-    registrar *search = self->search;
+    registration *search = self->search;
     const int frames = search->frame_slots;
     int pairs = 0;
     TRY(measure_residuals(self));
@@ -255,7 +255,7 @@ static layer_survey survey_tiles(const layers *self) {
 /* One such frame in the mean would leave the same residual in all others, as if the specimen
  * changed. */
 static void leave_out_blazes(layers *self) {
-    const registrar *search = self->search;
+    const registration *search = self->search;
     const double most = BLAZING_ENERGY * MEDIAN_OF(search, energy);
     for (int i = 0; i < search->frame_slots; i++) {
         if (search->fits[i].is_member && search->fits[i].energy > most) {
@@ -266,7 +266,7 @@ static void leave_out_blazes(layers *self) {
 }
 
 spx_status layers_survey(layers *self, layer_survey *found) {
-    registrar *search = self->search;
+    registration *search = self->search;
     *found = (layer_survey){0};
     for (int i = 0; i < search->frame_slots; i++)
         search->fits[i].residual = 0;

@@ -1,9 +1,9 @@
 /* The movie's frames as a moving and a still layer, by the model of layers.cl. It works on a
- * registrar's single frames, with their bands and drifts. */
+ * registration's single frames, with their bands and drifts. */
 #ifndef SUBPIX_ALIGN_LAYERS_H
 #define SUBPIX_ALIGN_LAYERS_H
 
-#include "align/registrar.h"
+#include "align/registration.h"
 
 /* With fewer, nothing is left to measure the noise by. */
 enum { LEAST_FRAMES_FOR_LAYERS = 3 };
@@ -20,7 +20,7 @@ typedef struct layer_step {
 } layer_step;
 
 typedef struct layers {
-    registrar *search;
+    registration *search;
     layer_setup setup;
     int tile_count;
     member *members; /* a scale of 0 leaves a frame out; the others have a share of 1 */
@@ -39,23 +39,24 @@ typedef struct layer_survey {
     double persistence; /* as layers_residuals() gives it, or 0 if nothing is unexplained */
 } layer_survey;
 
-spx_status layers_create(layers *self, registrar *search);
+spx_status layers_create(layers *self, registration *search);
 
-/* Takes the registrar's members and their scales. */
+/* Takes the registration's members and their scales. */
 void layers_start(layers *self);
 
 /* Cuts the bands, leaves flashes out of the members, scales the others to one brightness, and
  * starts. */
 spx_status layers_cut(layers *self, region wanted);
 
-/* Brings the members' table on the device up to date, with the registrar's drifts. Solving does
+/* Brings the members' table on the device up to date, with the registration's drifts. Solving does
  * too. */
 spx_status layers_upload(layers *self);
 
 /* Adds a multiple of one of the `planes` to each member's band. */
 spx_status layers_add_plane(const layers *self, device_memory planes, int plane, double factor);
 
-/* Solves for the layers at the registrar's drifts. The misfit is minus the log of the likelihood.
+/* Solves for the layers at the registration's drifts. The misfit is minus the log of the
+ * likelihood.
  */
 spx_status layers_solve(layers *self, double *misfit);
 

@@ -21,7 +21,7 @@ spx_status patches_create(patch_grid *self, const movie *frames) {
                          patch_side(frames->size[1], counts[1])};
     canvas on;
     TRY(canvas_create(work, quick_fft_length(side[0] + 1), quick_fft_length(side[1] + 1), &on));
-    TRY(registrar_create(&self->search, frames, on, side, false));
+    TRY(registration_create(&self->search, frames, on, side, false));
     patch_shifts *measured = &self->measured;
     *measured = (patch_shifts){{counts[0], counts[1]}};
     const size_t patches = (size_t)patch_count(self), shifts = patches * (size_t)frames->capacity;
@@ -78,19 +78,19 @@ static bool record_patch(patch_grid *self, const movie *frames, int patch) {
 }
 
 static spx_status measure_patches(patch_grid *self, const movie *frames, int *good) {
-    registrar *search = &self->search;
+    registration *search = &self->search;
     *good = 0;
     for (int patch = 0; patch < patch_count(self); patch++) {
         const region own = place_patch(self, frames, patch);
-        registrar_start(search);
+        registration_start(search);
         for (int i = 0; i < frames->count; i++)
             for (int axis = 0; axis < 2; axis++)
                 search->fits[i].drift[axis] +=
                     local_motion(frames->frames[i].local[axis], self->measured.centres[patch]);
         TRY(cut_bands(search, own));
-        TRY(registrar_refine(search, LEAST_SCORE));
+        TRY(registration_refine(search, LEAST_SCORE));
         if (self->measured.is_anchored)
-            registrar_anchor(search, frames->count);
+            registration_anchor(search, frames->count);
         *good += record_patch(self, frames, patch);
     }
     return SPX_OK;

@@ -8,7 +8,7 @@
 enum { SMALLEST_PATCH = 32 };
 
 typedef struct patch_grid {
-    registrar search;
+    registration search;
     patch_shifts measured;
 } patch_grid;
 

@@ -17,13 +17,13 @@ typedef struct peak {
     double noise;  /* the correlation's RMS */
 } peak;
 
-static double cell_size(const registrar *self, int axis) {
+static double cell_size(const registration *self, int axis) {
     return axis ? (double)self->band.fft_height / self->band.coarse_height
                 : (double)self->band.fft_width / self->band.coarse_width;
 }
 
 /* Of a member whose entry is up to date. */
-static band_setup search_of(const registrar *self, int slot, const double centre[2]) {
+static band_setup search_of(const registration *self, int slot, const double centre[2]) {
     const double limit = self->movie->params->max_shift, reach = isnan(limit) ? INFINITY : limit;
     band_setup band = self->band;
     band.slot = slot;
@@ -38,7 +38,7 @@ static band_setup search_of(const registrar *self, int slot, const double centre
 }
 
 /* Into the coarse pixels. */
-static spx_status correlate(const registrar *self, band_setup band) {
+static spx_status correlate(const registration *self, band_setup band) {
     TRY(clear_coarse(self));
     TRY(RUN_STAGE(self->movie->work->stages, cross_power, band_box(self, 1), band, self->bands,
                   self->places, self->reference, self->weights, self->coarse.spectrum));
@@ -46,7 +46,7 @@ static spx_status correlate(const registrar *self, band_setup band) {
 }
 
 /* Of equal values, staying put wins. */
-static spx_status find_highest(registrar *self, band_setup band, device_memory values,
+static spx_status find_highest(registration *self, band_setup band, device_memory values,
                                peak *found) {
     const workspace *work = self->movie->work;
     const int width = band.coarse_width;
@@ -69,7 +69,8 @@ static spx_status find_highest(registrar *self, band_setup band, device_memory v
 }
 
 /* In the correlation that the coarse pixels hold. The height is without the favour. */
-static spx_status find_summit(registrar *self, band_setup band, summit_setup choice, peak *found) {
+static spx_status find_summit(registration *self, band_setup band, summit_setup choice,
+                              peak *found) {
     const workspace *work = self->movie->work;
     const int size[2] = {choice.width = band.coarse_width, choice.height = band.coarse_height};
     choice.favour_reach = (float)(FAVOUR_REACH / cell_size(self, 0));
@@ -89,12 +90,12 @@ static spx_status find_summit(registrar *self, band_setup band, summit_setup cho
     return SPX_OK;
 }
 
-static void move_by(registrar *self, int slot, const peak *found) {
+static void move_by(registration *self, int slot, const peak *found) {
     for (int axis = 0; axis < 2; axis++)
         self->fits[slot].drift[axis] += found->cells[axis] * cell_size(self, axis);
 }
 
-static spx_status change_reference(const registrar *self, int slot, member former, member now) {
+static spx_status change_reference(const registration *self, int slot, member former, member now) {
     band_setup band = self->band;
     band.slot = slot;
     band.former = former;
@@ -104,8 +105,8 @@ static spx_status change_reference(const registrar *self, int slot, member forme
 }
 
 /* One at a time: frames that all moved at once could swap places for ever. */
-spx_status sweep_members(registrar *self, const double centre[2], bool *moved) {
-    TRY(registrar_form_reference(self));
+spx_status sweep_members(registration *self, const double centre[2], bool *moved) {
+    TRY(registration_form_reference(self));
     *moved = false;
     for (int slot = 0; slot < self->slot_count; slot++) {
         if (!self->fits[slot].is_member || self->fits[slot].is_placed)
@@ -118,7 +119,7 @@ spx_status sweep_members(registrar *self, const double centre[2], bool *moved) {
             continue;
         *moved = true;
         move_by(self, slot, &found);
-        TRY(change_reference(self, slot, band.former, *registrar_member(self, slot)));
+        TRY(change_reference(self, slot, band.former, *registration_member(self, slot)));
     }
     return SPX_OK;
 }
@@ -126,10 +127,10 @@ spx_status sweep_members(registrar *self, const double centre[2], bool *moved) {
 /* Moves a member that is not in the reference, if it has a clear peak. The peaks of a lattice do
  * not stand out from each other, so it will also do if its score says that it must have one.
  * `share` is that of all members which the reference holds. */
-static spx_status place_member(registrar *self, int slot, const double centre[2],
+static spx_status place_member(registration *self, int slot, const double centre[2],
                                const double expected[2], double share) {
     slot_fit *fit = &self->fits[slot];
-    registrar_member(self, slot);
+    registration_member(self, slot);
     band_setup band = search_of(self, slot, centre);
     band.own.share = 0;
     summit_setup choice = {.favour = FAVOUR};
@@ -147,8 +148,8 @@ static spx_status place_member(registrar *self, int slot, const double centre[2]
 }
 
 /* Puts a member into the reference, or with a `share` of -1 takes it out again. */
-static spx_status count_member(registrar *self, int slot, float share) {
-    member own = *registrar_member(self, slot), absent = own;
+static spx_status count_member(registration *self, int slot, float share) {
+    member own = *registration_member(self, slot), absent = own;
     own.share = share;
     absent.scale = 0;
     return change_reference(self, slot, absent, own);
@@ -156,19 +157,19 @@ static spx_status count_member(registrar *self, int slot, float share) {
 
 /* The template goes where it matches the first frames, by preference as far from them as it was
  * from the last frame before them. */
-static spx_status place_template(registrar *self, const double centre[2], int first) {
+static spx_status place_template(registration *self, const double centre[2], int first) {
     double expected[2];
     for (int axis = 0; axis < 2; axis++)
         expected[axis] = self->fits[first].drift[axis] - centre[axis];
     self->fits[self->band.template_slot].drift[0] = expected[0];
     self->fits[self->band.template_slot].drift[1] = expected[1];
-    const member *own = registrar_member(self, self->band.template_slot);
+    const member *own = registration_member(self, self->band.template_slot);
     return own->scale > 0 ? place_member(self, self->band.template_slot, centre, expected, 0)
                           : SPX_OK;
 }
 
-spx_status follow_members(registrar *self, const double centre[2]) {
-    const int members = registrar_members(self);
+spx_status follow_members(registration *self, const double centre[2]) {
+    const int members = registration_members(self);
     int followed[FRAMES_FOLLOWED], count = 0;
     double carried[2] = {0};
     TRY(clear_floats(self->movie->work, 4 * self->band.columns, self->band.rows, self->reference));
@@ -198,7 +199,7 @@ spx_status follow_members(registrar *self, const double centre[2]) {
     return SPX_OK;
 }
 
-static spx_status find_rival(registrar *self, int slot, const double centre[2], double radius) {
+static spx_status find_rival(registration *self, int slot, const double centre[2], double radius) {
     slot_fit *fit = &self->fits[slot];
     const band_setup band = search_of(self, slot, centre);
     band_setup nearby = band;
@@ -214,11 +215,11 @@ static spx_status find_rival(registrar *self, int slot, const double centre[2], 
     return SPX_OK;
 }
 
-spx_status find_rivals(registrar *self, const double centre[2], int step) {
-    const int members = registrar_members(self);
+spx_status find_rivals(registration *self, const double centre[2], int step) {
+    const int members = registration_members(self);
     const double deviation = peak_width(self) / cell_size(self, 0);
     const double radius = MIN(MAX(PEAK_RADIUS * deviation, 1.5), self->band.coarse_width);
-    TRY(registrar_form_reference(self));
+    TRY(registration_form_reference(self));
     for (int slot = 0, seen = 0; slot < self->movie->count; slot++) {
         slot_fit *fit = &self->fits[slot];
         fit->rival = 0;

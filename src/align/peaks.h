@@ -3,17 +3,17 @@
 #ifndef SUBPIX_ALIGN_PEAKS_H
 #define SUBPIX_ALIGN_PEAKS_H
 
-#include "align/registrar.h"
+#include "align/registration.h"
 
 /* Moves each member that is not placed, in turn, to its highest peak against all the others. */
-spx_status sweep_members(registrar *self, const double centre[2], bool *moved);
+spx_status sweep_members(registration *self, const double centre[2], bool *moved);
 
 /* Takes the frames in their order, and moves each to its peak against the last few before it. Of
  * peaks that are about as high, the nearest to the frame before wins. A frame with a clear peak is
  * then placed; any other keeps its distance from the frame before. */
-spx_status follow_members(registrar *self, const double centre[2]);
+spx_status follow_members(registration *self, const double centre[2]);
 
 /* Sets `rival` and `rival_distance` of the first member, the last, and every `step`th between. */
-spx_status find_rivals(registrar *self, const double centre[2], int step);
+spx_status find_rivals(registration *self, const double centre[2], int step);
 
 #endif

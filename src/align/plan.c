@@ -4,7 +4,7 @@
 #include "align/options.h"
 #include "align/patches.h"
 #include "align/rigid.h"
-#include "align/summer.h"
+#include "align/running_sum.h"
 #include "base/image.h"
 #include "queue/queue.h"
 
@@ -16,7 +16,7 @@ struct spx_align {
     movie movie;
     rigid_search rigid;
     patch_grid patches;
-    summer summer;
+    running_sum running_sum;
     spx_array *image;
     float *dx, *dy, *scores;
     uint32_t *flags;
@@ -25,7 +25,7 @@ struct spx_align {
     bool is_local;
 };
 
-static spx_status occupy_device(void *plan, spx_device *device) {
+static spx_status allocate_resources(void *plan, spx_device *device) {
     spx_align *self = plan;
     workspace *work = &self->work;
     movie *frames = &self->movie;
@@ -36,8 +36,8 @@ static spx_status occupy_device(void *plan, spx_device *device) {
                       .params = &self->params};
     TRY(workspace_open(work, device, (const stage_set *[]){ISA_LIST(align_stages)}));
     TRY(movie_create(frames));
-    TRY(summer_create(&self->summer, frames));
-    TRY(rigid_create(&self->rigid, frames, self->summer.canvas));
+    TRY(running_sum_create(&self->running_sum, frames));
+    TRY(rigid_create(&self->rigid, frames, self->running_sum.canvas));
     if (self->params.patches[0])
         TRY(patches_create(&self->patches, frames));
     void *const columns[] = {&self->dx, &self->dy, &self->scores, &self->flags};
@@ -50,7 +50,7 @@ static spx_status occupy_device(void *plan, spx_device *device) {
     return spx_device_finish(device);
 }
 
-static void leave_device(void *plan) {
+static void free_resources(void *plan) {
     spx_align *self = plan;
     spx_array_destroy(&self->image);
     intake_destroy(&self->movie.intake);
@@ -65,14 +65,15 @@ spx_status spx_align_create(spx_device *device, int width, int height, spx_pixel
     const spx_align blank = {params ? *params : spx_align_defaults(),
                              .movie = {NULL, {width, height}, type, frames}};
     TRY(align_check_params(&blank.params, width, height));
-    return create_plan(device, &blank, sizeof blank, (tenancy){occupy_device, leave_device}, align);
+    return create_plan(device, &blank, sizeof blank,
+                       (plan_resources){allocate_resources, free_resources}, align);
 }
 
 void spx_align_destroy(spx_align **align) {
     if (!align || !*align)
         return;
     if (!is_inherited((*align)->work.device)) {
-        leave_device(*align);
+        free_resources(*align);
         free(*align);
     }
     *align = NULL;
@@ -85,7 +86,7 @@ spx_device *spx_align_device(const spx_align *align) {
 void spx_align_reset(spx_align *align) {
     if (!align)
         return;
-    align->frames_seen = align->summer.frames = align->movie.count = 0;
+    align->frames_seen = align->running_sum.frames = align->movie.count = 0;
     align->rigid.start[0] = align->rigid.start[1] = 0;
 }
 
@@ -117,10 +118,10 @@ static spx_status align_frames(void *context) {
     spx_align *self = call->plan;
     movie *frames = &self->movie;
     frames->frames_before = self->frames_seen;
-    frames->template_frames = self->summer.frames;
+    frames->template_frames = self->running_sum.frames;
     if (frames->template_frames)
-        TRY(summer_template(&self->summer));
-    TRY(movie_load(frames, call->images, call->count, self->summer.canvas.pixels));
+        TRY(running_sum_template(&self->running_sum));
+    TRY(movie_load(frames, call->images, call->count, self->running_sum.canvas.pixels));
     self->frames_seen += call->count;
     TRY(find_rigid_drift(&self->rigid));
     self->is_local = false;
@@ -128,10 +129,10 @@ static spx_status align_frames(void *context) {
         return SPX_OK;
     if (self->params.patches[0]) {
         TRY(find_local_motion(&self->patches, frames, &self->is_local));
-        TRY(registrar_remember(&self->patches.search));
+        TRY(registration_remember(&self->patches.search));
     }
-    TRY(registrar_remember(&self->rigid.search));
-    return summer_add(&self->summer, self->is_local);
+    TRY(registration_remember(&self->rigid.search));
+    return running_sum_add(&self->running_sum, self->is_local);
 }
 
 spx_status spx_align_run(spx_align *align, const spx_image *frames, int count,
@@ -160,9 +161,9 @@ static spx_status draw(void *context) {
     const spx_align *self = call->plan;
     void *handle;
     TRY(spx_array_device(self->image, SPX_OVERWRITE, &handle));
-    return call->frame
-               ? summer_render(&self->summer, call->frame, call->is_local, self->image->memory)
-               : summer_sum(&self->summer, self->image->memory);
+    return call->frame ? running_sum_render(&self->running_sum, call->frame, call->is_local,
+                                            self->image->memory)
+                       : running_sum_sum(&self->running_sum, self->image->memory);
 }
 
 static spx_status expose(spx_align *self, const movie_frame *frame, bool is_local,
@@ -179,7 +180,7 @@ static spx_status expose(spx_align *self, const movie_frame *frame, bool is_loca
 
 spx_status spx_align_sum(spx_align *align, spx_image *sum) {
     REQUIRE(align && sum);
-    if (align->summer.frames == 0)
+    if (align->running_sum.frames == 0)
         return FAIL(SPX_EMPTY, "no frame could be aligned");
     return expose(align, NULL, false, sum);
 }

@@ -28,7 +28,7 @@ static bool may_have_still_layer(const layer_survey *survey) {
             survey->unexplained > UNEXPLAINED_BY_EDGES * mobile);
 }
 
-static bool travels_far(const registrar *search) {
+static bool travels_far(const registration *search) {
     const region shared = shared_part(search, WHOLE_FRAME);
     return 2 * (shared.high[0] - shared.low[0]) < search->side[0] ||
            2 * (shared.high[1] - shared.low[1]) < search->side[1];
@@ -36,7 +36,7 @@ static bool travels_far(const registrar *search) {
 
 /* For a later chunk that moves too little to show a still layer by itself. */
 static spx_status compare_with_first_frame(rigid_search *self) {
-    registrar *search = &self->search;
+    registration *search = &self->search;
     if (!self->frames->has_first_frame || self->frames->first_frame.is_marred ||
         !search->fits[self->frames->count].is_member ||
         self->survey.immobile < 1 - NOTABLE_IMMOBILE || travels_far(search))
@@ -67,14 +67,14 @@ static spx_status align_plainly(rigid_search *self) {
 static bool is_unexplained(const rigid_search *self) {
     if (self->drew_still)
         return self->survey.glaring > FLICKERING_SHARE ||
-               2 * registrar_members(&self->search) <= self->frames->count;
+               2 * registration_members(&self->search) <= self->frames->count;
     return self->survey.still > FLICKERING_SHARE ||
            (may_have_still_layer(&self->survey) && self->survey.immobile > 1 - NOTABLE_IMMOBILE);
 }
 
 /* The restless pixels may also be those of the specimen, whose holes then stand still. */
 static bool moves_otherwise(rigid_search *self) {
-    const registrar *search = &self->search;
+    const registration *search = &self->search;
     const double doubt = AGREEMENT + MEDIAN_OF(search, uncertainty);
     track drifts = self->still.tracks.scratch[0];
     save_track(search, drifts);
@@ -83,14 +83,14 @@ static bool moves_otherwise(rigid_search *self) {
 }
 
 static spx_status try_without_restless_pixels(rigid_search *self) {
-    registrar *search = &self->search;
+    registration *search = &self->search;
     const bool was_unexplained = is_unexplained(self);
     if (!self->frames->params->fixed_pattern || !(was_unexplained || self->drew_still))
         return SPX_OK;
     TRY(leave_out_restless_pixels(self->frames));
     if (self->frames->change_limit == 0)
         return SPX_OK;
-    const int before = registrar_members(search);
+    const int before = registration_members(search);
     const double uncertainty = MEDIAN_OF(search, uncertainty);
     const layer_survey first = self->first.survey;
     keep_outcome(self, &self->standing);
@@ -117,7 +117,7 @@ static spx_status find_members(rigid_search *self) {
     return overcome_flashes(self);
 }
 
-static void flag_far_frames(movie *frames, registrar *search) {
+static void flag_far_frames(movie *frames, registration *search) {
     for (int axis = 0; axis < 2; axis++) {
         int count = 0;
         for (int i = 0; i < frames->count; i++)
@@ -131,11 +131,11 @@ static void flag_far_frames(movie *frames, registrar *search) {
     }
 }
 
-static void judge(movie *frames, registrar *search) {
+static void judge(movie *frames, registration *search) {
     const slot_fit *template = &search->fits[frames->count];
     const bool has_reference = frames->template_frames
                                    ? template->is_member && template->score > clear_score(search)
-                                   : registrar_members(search) > 1;
+                                   : registration_members(search) > 1;
     const double loosest = MOST_UNCERTAINTY * sqrt(frames->params->b_factor / 100);
     flag_far_frames(frames, search);
     for (int i = 0; i < frames->count; i++) {
@@ -160,16 +160,16 @@ static void keep_a_sound_frame(movie *frames) {
 
 spx_status find_rigid_drift(rigid_search *self) {
     movie *frames = self->frames;
-    registrar *search = &self->search;
+    registration *search = &self->search;
     for (movie_frame *frame = frames->frames; frame < frames->frames + frames->count; frame++) {
         frame->drift[0] = self->start[0];
         frame->drift[1] = self->start[1];
         frame->flag = frame->is_lost ? SPX_FLAG_NO_SIGNAL : 0;
     }
-    registrar_start(search);
+    registration_start(search);
     TRY(find_members(self));
-    TRY(registrar_adapt(search));
-    TRY(registrar_refine(search, least_score(search)));
+    TRY(registration_adapt(search));
+    TRY(registration_refine(search, least_score(search)));
     TRY(check_jumps(frames, search, self->start, self->scratch, self->changes || self->lifetime));
     if (self->lifetime || travels_far(search))
         TRY(refine_stretches(search, self->scratch, self->lifetime));
@@ -180,7 +180,7 @@ spx_status find_rigid_drift(rigid_search *self) {
     int anchor = frames->template_frames ? frames->count : 0;
     while (anchor < frames->count && frames->frames[anchor].flag)
         anchor++;
-    registrar_anchor(search, anchor);
+    registration_anchor(search, anchor);
     for (int i = 0; i < frames->count; i++) {
         movie_frame *frame = &frames->frames[i];
         for (int axis = 0; axis < 2; axis++) {

@@ -4,7 +4,7 @@
 
 #include "align/attempt.h"
 
-/* Sets each frame's drift and flag, and leaves its score in the registrar. Most movies need one
+/* Sets each frame's drift and flag, and leaves its score in the registration. Most movies need one
  * attempt; further ones are made only for what its survey shows. */
 spx_status find_rigid_drift(rigid_search *self);
 

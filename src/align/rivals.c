@@ -15,7 +15,7 @@ static const double WILD_TURN = 1.0 / 6;
 static const double FEW_AMBIGUOUS = 0.1;
 
 spx_status has_rivals(rigid_search *self, bool *found) {
-    registrar *search = &self->search;
+    registration *search = &self->search;
     TRY(find_rivals(search, self->start, self->frames->count));
     *found = false;
     for (const slot_fit *fit = search->fits; fit < search->fits + self->frames->count; fit++)
@@ -23,7 +23,7 @@ spx_status has_rivals(rigid_search *self, bool *found) {
     return SPX_OK;
 }
 
-static int count_ambiguous(const registrar *search) {
+static int count_ambiguous(const registration *search) {
     int count = 0;
     for (int i = 0; i < search->frame_slots; i++)
         count += search->fits[i].is_member && search->fits[i].rival > CLOSE_RIVAL;
@@ -40,9 +40,9 @@ static bool leaps(const slot_fit *fit, const double step[2]) {
 /* Where a third of the frames are ambiguous, one leap leaves all in doubt. So does a path that is
  * mostly wild, of frames that differ: each has then found some one thing to match. */
 static void flag_ambiguous(rigid_search *self) {
-    registrar *search = &self->search;
+    registration *search = &self->search;
     movie_frame *frames = self->frames->frames;
-    const int members = registrar_members(search);
+    const int members = registration_members(search);
     const double wild_turn = WILD_TURN * MIN(search->side[0], search->side[1]);
     double last_step[2] = {0};
     int wild = 0;
@@ -72,7 +72,7 @@ static void flag_ambiguous(rigid_search *self) {
     }
 }
 
-static void move_tested_frames(registrar *search, const slot_fit *with_rivals, int way) {
+static void move_tested_frames(registration *search, const slot_fit *with_rivals, int way) {
     for (int i = 1; i < search->frame_slots; i += TESTED_STEP)
         for (int axis = 0; axis < 2; axis++)
             search->fits[i].drift[axis] += way * with_rivals[i].rival_place[axis];
@@ -82,27 +82,27 @@ static void move_tested_frames(registrar *search, const slot_fit *with_rivals, i
  * edges, which vouch for the drift that they were cut at. So some frames are cut as if their rival
  * were right, and must still prefer their own peak. */
 static spx_status try_whitening(rigid_search *self) {
-    registrar *search = &self->search;
-    const int before = registrar_members(search);
+    registration *search = &self->search;
+    const int before = registration_members(search);
     keep_outcome(self, &self->latest);
     TRY(follow_frames(self, VIEW_WHITENED));
     move_tested_frames(search, self->latest.fits, 1);
     TRY(cut_bands(search, WHOLE_FRAME));
     move_tested_frames(search, self->latest.fits, -1);
     TRY(find_rivals(search, self->start, 1));
-    const int members = registrar_members(search);
+    const int members = registration_members(search);
     if (2 * members <= before || count_ambiguous(search) > FEW_AMBIGUOUS * members)
         return go_back(self, &self->latest);
     search->view = VIEW_PLAIN;
     self->survey = self->latest.survey;
     TRY(cut_bands(search, WHOLE_FRAME));
-    return registrar_refine(search, least_score(search));
+    return registration_refine(search, least_score(search));
 }
 
 spx_status weigh_rivals(rigid_search *self) {
-    registrar *search = &self->search;
+    registration *search = &self->search;
     TRY(find_rivals(search, self->start, 1));
-    const bool repeats = 2 * count_ambiguous(search) > registrar_members(search) &&
+    const bool repeats = 2 * count_ambiguous(search) > registration_members(search) &&
                          search->view == VIEW_PLAIN && self->survey.glaring < NOTABLE_GLARE;
     if (repeats)
         TRY(try_whitening(self));

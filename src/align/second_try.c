@@ -3,7 +3,7 @@
 #include "dsp/median.h"
 
 spx_status start_afresh(rigid_search *self, band_view view) {
-    registrar *search = &self->search;
+    registration *search = &self->search;
     for (int slot = 0; slot < search->slot_count; slot++)
         search->fits[slot] = slot < search->frame_slots
                                  ? (slot_fit){{self->start[0], self->start[1]}}
@@ -14,12 +14,12 @@ spx_status start_afresh(rigid_search *self, band_view view) {
     return readmit_frames(self, view);
 }
 
-bool is_weak(const registrar *search, int before) {
-    return 2 * registrar_members(search) <= before ||
+bool is_weak(const registration *search, int before) {
+    return 2 * registration_members(search) <= before ||
            MEDIAN_OF(search, score) < clear_score(search);
 }
 
-int measure_departures(const registrar *search, const slot_fit *kept) {
+int measure_departures(const registration *search, const slot_fit *kept) {
     double offset[2];
     int count = 0;
     for (int axis = 0; axis < 2; axis++) {

@@ -11,11 +11,11 @@ static const double AGREEMENT = 0.1, AGREEING_UNCERTAINTIES = 4;
 spx_status start_afresh(rigid_search *self, band_view view);
 
 /* Whether the members score little, or are at most half of those there were `before`. */
-bool is_weak(const registrar *search, int before);
+bool is_weak(const registration *search, int before);
 
-/* Puts into the registrar's scratch how far each member lies from where it was kept, but for a
+/* Puts into the registration's scratch how far each member lies from where it was kept, but for a
  * common offset, or infinity if it was no member. Returns their number. */
-int measure_departures(const registrar *search, const slot_fit *kept);
+int measure_departures(const registration *search, const slot_fit *kept);
 
 /* Gives the second attempt up, and restores the first with its still layer and its bands. */
 spx_status return_to_standing(rigid_search *self);

@@ -13,7 +13,7 @@ static const double FITTED_MARGIN = 1.5;
  * one by so many of its standard errors. */
 static const double COUNTED_TERMS = 0.39, RESIDUAL_ERRORS = 4;
 
-spx_status still_create(still_finder *self, registrar *search) {
+spx_status still_create(still_finder *self, registration *search) {
     layer_tracks *own = &self->tracks;
     track *const tracks[] = {&own->first,   &own->given,      &own->best,
                              &own->swimmer, &own->scratch[0], &own->scratch[1]};
@@ -24,14 +24,14 @@ spx_status still_create(still_finder *self, registrar *search) {
 }
 
 void still_start(still_finder *self) {
-    const registrar *search = self->model.search;
+    const registration *search = self->model.search;
     save_track(search, self->tracks.first);
     for (int axis = 0; axis < 2; axis++)
         self->tracks.first[search->frame_slots][axis] =
             search->fits[search->frame_slots].drift[axis];
 }
 
-static void place_members(registrar *search, bool is_placed) {
+static void place_members(registration *search, bool is_placed) {
     for (int i = 0; i < search->frame_slots; i++)
         search->fits[i].is_placed = is_placed;
 }
@@ -40,15 +40,15 @@ static void place_members(registrar *search, bool is_placed) {
  * the best so far. Drifts that only line up noise do not count. */
 static spx_status improve(still_finder *self, const double centre[2], double *least_misfit) {
     layers *model = &self->model;
-    registrar *search = model->search;
+    registration *search = model->search;
     bool moved = true;
     place_members(search, false);
     for (int sweep = 0; moved; sweep++) {
         double misfit;
         TRY(layers_descend(model, &misfit));
-        registrar_unwrap(search, centre);
+        registration_unwrap(search, centre);
         TRY(layers_add_plane(model, model->planes, STILL_LAYER, -1));
-        TRY(registrar_probe(search));
+        TRY(registration_probe(search));
         const slot_fit *last = &search->fits[search->frame_slots - 1];
         const bool has_first_frame = search->frame_slots > search->movie->count;
         const bool has_signal =
@@ -96,13 +96,13 @@ static spx_status start_from_given(still_finder *self) {
 static spx_status start_from_differences(still_finder *self, const double centre[2],
                                          bool *has_signal) {
     layers *model = &self->model;
-    registrar *search = model->search;
+    registration *search = model->search;
     double misfit;
     load_track(search, self->tracks.given, 1);
     TRY(layers_solve(model, &misfit));
     TRY(layers_add_plane(model, model->sums, UNALIGNED_SUM, -1 / model->setup.frames));
     TRY(follow_members(search, centre));
-    TRY(registrar_probe(search));
+    TRY(registration_probe(search));
     *has_signal = MEDIAN_OF(search, probe_score) > least_score(search);
     TRY(layers_add_plane(model, model->sums, UNALIGNED_SUM, 1 / model->setup.frames));
     save_track(search, self->tracks.scratch[0]);
@@ -113,7 +113,7 @@ static spx_status start_from_differences(still_finder *self, const double centre
  */
 static spx_status start_from_first_frame(still_finder *self, const double centre[2]) {
     layers *model = &self->model;
-    registrar *search = model->search;
+    registration *search = model->search;
     const int first = search->movie->count;
     double misfit;
     bool moved;
@@ -132,7 +132,7 @@ static spx_status start_from_first_frame(still_finder *self, const double centre
 }
 
 static spx_status fit_layers(still_finder *self, const double centre[2], layer_verdict *verdict) {
-    const registrar *search = self->model.search;
+    const registration *search = self->model.search;
     double misfit, least_misfit = INFINITY;
     bool has_signal = true;
     TRY(start_from_given(self));
@@ -149,7 +149,7 @@ static spx_status fit_layers(still_finder *self, const double centre[2], layer_v
 
 /* The members' mean, in which the band holds the solved still layer alone. */
 static spx_status draw_solved(const layers *model, movie *frames) {
-    const registrar *search = model->search;
+    const registration *search = model->search;
     const workspace *work = frames->work;
     const canvas on = search->canvas;
     const place pixels = box_of(frames->size[0], frames->size[1], 1);
@@ -181,7 +181,7 @@ static spx_status draw_solved(const layers *model, movie *frames) {
  * off the frames, and put back into bands whose windows follow the drift. The reference's memory
  * keeps it meanwhile. */
 static spx_status follow_with_windows(layers *model) {
-    registrar *search = model->search;
+    registration *search = model->search;
     const place floats = box_of(2 * search->band.columns, (STILL_LAYER + 1) * search->band.rows, 1);
     TRY(clear_floats(search->movie->work, floats.x, floats.y, search->reference));
     TRY(add_floats(search->movie->work, floats, 1, model->planes, search->reference));
@@ -196,15 +196,15 @@ static spx_status follow_with_windows(layers *model) {
 }
 
 /* Leaves the template out, or puts the movie's first frame in its slot. The caller restores the
- * registrar. */
-static void take_single_frames(registrar *search, bool with_first_frame) {
+ * registration. */
+static void take_single_frames(registration *search, bool with_first_frame) {
     search->slot_count = search->frame_slots = search->movie->count + with_first_frame;
     search->band.template_slot = -1;
 }
 
 spx_status draw_still_layer(still_finder *self, movie *frames) {
-    registrar *search = self->model.search;
-    const registrar whole = *search;
+    registration *search = self->model.search;
+    const registration whole = *search;
     double misfit;
     take_single_frames(search, false);
     search->shows_both_layers = true;
@@ -221,8 +221,8 @@ spx_status draw_still_layer(still_finder *self, movie *frames) {
 
 spx_status find_still_layer(still_finder *self, movie *frames, const double centre[2],
                             bool with_first_frame, layer_verdict *verdict) {
-    registrar *search = self->model.search;
-    const registrar whole = *search;
+    registration *search = self->model.search;
+    const registration whole = *search;
     *verdict = NOTHING_ELSE_MOVES;
     take_single_frames(search, with_first_frame);
     search->shows_both_layers = true;
@@ -245,8 +245,8 @@ spx_status find_still_layer(still_finder *self, movie *frames, const double cent
 /* The layers are those of the members alone. Having been fitted, these keep up to two frames' worth
  * less of their noise. */
 spx_status first_frame_differs(still_finder *self, bool *differs) {
-    registrar *search = self->model.search;
-    const registrar whole = *search;
+    registration *search = self->model.search;
+    const registration whole = *search;
     const int slot = search->movie->count;
     const float scale = search->members[slot].scale;
     double misfit, persistence;

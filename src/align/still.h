@@ -9,15 +9,15 @@ typedef struct still_finder {
     layer_tracks tracks;
 } still_finder;
 
-spx_status still_create(still_finder *self, registrar *search);
+spx_status still_create(still_finder *self, registration *search);
 
-/* Notes the registrar's drifts as those that the frames show at first sight. */
+/* Notes the registration's drifts as those that the frames show at first sight. */
 void still_start(still_finder *self);
 
-/* Fits a moving and a still layer to the members, in the registrar's view. If the specimen moves,
- * the movie gets the still layer, and the members are held at the other's drift. Otherwise the fits
- * are spoilt. The bands always are. `with_first_frame` fits the movie's first frame too, and holds
- * the template where that goes. */
+/* Fits a moving and a still layer to the members, in the registration's view. If the specimen
+ * moves, the movie gets the still layer, and the members are held at the other's drift. Otherwise
+ * the fits are spoilt. The bands always are. `with_first_frame` fits the movie's first frame too,
+ * and holds the template where that goes. */
 spx_status find_still_layer(still_finder *self, movie *frames, const double centre[2],
                             bool with_first_frame, layer_verdict *verdict);
 

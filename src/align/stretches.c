@@ -13,7 +13,7 @@ static const double FADED_SCORE = 0.25;
 
 /* Makes members of just those at the positions from `first` to `last` that were, and cuts them to
  * what they share, however little that is. */
-static spx_status cut_stretch(registrar *search, const slot_fit *kept, int first, int last) {
+static spx_status cut_stretch(registration *search, const slot_fit *kept, int first, int last) {
     for (int position = 0; position < search->slot_count; position++) {
         const int slot = slot_at(search, position);
         search->fits[slot].is_member =
@@ -24,7 +24,7 @@ static spx_status cut_stretch(registrar *search, const slot_fit *kept, int first
 
 /* The farthest position, going one way from `from`, up to which at most `most` members lie within
  * `travel` of a side from the one there. `from` itself if there is none. */
-static int reach_from(const registrar *search, const slot_fit *kept, int from, int way,
+static int reach_from(const registration *search, const slot_fit *kept, int from, int way,
                       double travel, int most) {
     const double *origin = kept[slot_at(search, from)].drift;
     int end = from;
@@ -43,15 +43,16 @@ static int reach_from(const registrar *search, const slot_fit *kept, int from, i
 }
 
 /* Those up to `done` are refined already, and the others up to `last` are tied to them. */
-static spx_status refine_stretch(registrar *search, slot_fit *kept, int first, int done, int last) {
+static spx_status refine_stretch(registration *search, slot_fit *kept, int first, int done,
+                                 int last) {
     restore_fits(search, kept);
     for (int slot = 0; slot < search->slot_count; slot++)
         search->fits[slot].is_held = false;
     for (int cuts = 0; cuts < CUTS; cuts++) {
         TRY(cut_stretch(search, kept, first, last));
         if (cuts == CUTS - 1)
-            TRY(registrar_adapt(search));
-        TRY(registrar_refine(search, least_score(search)));
+            TRY(registration_adapt(search));
+        TRY(registration_refine(search, least_score(search)));
     }
     double slip[2] = {0}, move[2] = {0};
     int ties = 0;
@@ -78,15 +79,15 @@ static spx_status refine_stretch(registrar *search, slot_fit *kept, int first, i
 }
 
 /* The last sixteenth of the frames are the reference, and the first quarter are the early ones. */
-spx_status measure_lifetime(registrar *search, int *lifetime) {
-    const int members = registrar_members(search), quarter = members / 4;
+spx_status measure_lifetime(registration *search, int *lifetime) {
+    const int members = registration_members(search), quarter = members / 4;
     for (int i = 0, seen = 0; i < search->movie->count; i++) {
         slot_fit *fit = &search->fits[i];
         fit->is_probed = fit->is_member && seen++ < members - MAX(members / 16, 1);
     }
     search->fits[search->movie->count].is_probed = true;
     if (quarter > 0)
-        TRY(registrar_probe(search));
+        TRY(registration_probe(search));
     search->fits[search->movie->count].is_probed = false;
     float *scores = search->scratch;
     int count = 0, matching = 0;
@@ -107,7 +108,7 @@ spx_status measure_lifetime(registrar *search, int *lifetime) {
     return SPX_OK;
 }
 
-spx_status refine_stretches(registrar *search, slot_fit *kept, int lifetime) {
+spx_status refine_stretches(registration *search, slot_fit *kept, int lifetime) {
     const int most = lifetime ? MAX(lifetime / 3, 1) : search->slot_count;
     keep_fits(search, kept);
     int done = 0;

@@ -20,7 +20,7 @@ static const double LEAST_DEPARTURE = 0.02, LEAST_CLIPPED_DEPARTURE = 0.25, EDGE
  * the misfit, at the given drifts, of a layer that waxes as the best drifts depart from them along
  * their main axis. */
 static spx_status misfit_of_change(layers *model, const layer_tracks *tracks, double *misfit) {
-    registrar *search = model->search;
+    registration *search = model->search;
     track departures = tracks->scratch[0];
     subtract_tracks(search, tracks->best, tracks->given, departures);
     const double mean[2] = {track_mean(search, departures, 0), track_mean(search, departures, 1)};
@@ -48,7 +48,7 @@ static spx_status misfit_of_change(layers *model, const layer_tracks *tracks, do
 /* About how many things a solved layer shows: the area that its slopes fill, over that of one spot
  * as wide as the peak of the correlation. */
 static spx_status count_things(const layers *model, int plane, double *things) {
-    const registrar *search = model->search;
+    const registration *search = model->search;
     const workspace *work = search->movie->work;
     band_setup band = search->band;
     band.slot = plane;
@@ -71,7 +71,7 @@ static spx_status count_things(const layers *model, int plane, double *things) {
  * known by its track. */
 static bool is_swimmer(const layers *model, const layer_tracks *tracks, double moving,
                        double still) {
-    const registrar *search = model->search;
+    const registration *search = model->search;
     const double size = track_size(search, tracks->best);
     const bool seemed_still = 2 * track_size(search, tracks->first) < size;
     return (seemed_still && moving < FEW_THINGS && still > OUTNUMBERED * moving * moving) ||
@@ -82,7 +82,7 @@ static bool is_swimmer(const layers *model, const layer_tracks *tracks, double m
 
 /* The distance between the tracks that the two halves of the frame give. */
 static spx_status compare_halves(layers *model, const layer_tracks *tracks, double *distance) {
-    registrar *search = model->search;
+    registration *search = model->search;
     const int axis = search->side[1] > search->side[0];
     double misfit;
     for (int half = 0; half < 2; half++) {
@@ -105,7 +105,7 @@ static spx_status compare_halves(layers *model, const layer_tracks *tracks, doub
  * Other changes pass for a motion that is short beside its features, on which the two halves of the
  * frame do not agree. */
 spx_status judge_layers(layers *model, layer_tracks *tracks, layer_verdict *verdict) {
-    registrar *search = model->search;
+    registration *search = model->search;
     double of_change, misfit, persistence, distance = 0;
     double moving, still;
     *verdict = NOTHING_ELSE_MOVES;

@@ -128,12 +128,12 @@ static spx_status fallback_of(spx_device *device, char reasons[TEXT_SIZE], spx_d
     return status;
 }
 
-spx_status create_with_fallback(spx_device *device, tenancy terms, void *plan) {
+spx_status create_with_fallback(spx_device *device, plan_resources resources, void *plan) {
     TRY(device_check(device));
     char reasons[TEXT_SIZE] = "";
     spx_status status;
-    while ((status = terms.occupy(plan, device)) != SPX_OK) {
-        terms.leave(plan);
+    while ((status = resources.allocate(plan, device)) != SPX_OK) {
+        resources.release(plan);
         if (!device->automatic || is_host(device))
             return status;
         char reason[512]; /* a compiler's log is cut to its first line */
@@ -244,12 +244,12 @@ spx_status spx_device_open(const char *text, spx_device **device) {
     return open_selected(text, &wanted, device);
 }
 
-spx_status create_plan(spx_device *device, const void *blank, size_t size, tenancy terms,
+spx_status create_plan(spx_device *device, const void *blank, size_t size, plan_resources resources,
                        void *address) {
     void *plan = malloc(size);
     if (!plan)
         return OUT_OF_MEMORY();
-    const spx_status status = create_with_fallback(device, terms, memcpy(plan, blank, size));
+    const spx_status status = create_with_fallback(device, resources, memcpy(plan, blank, size));
     if (status == SPX_OK)
         memcpy(address, &plan, sizeof plan);
     else

@@ -66,18 +66,19 @@ spx_status device_pool(spx_device *device, pool **threads);
 /* Frees memory, if there is any, and clears the handle. */
 void device_free(spx_device *device, device_memory *memory);
 
-/* How a plan takes what it needs of a device, and gives that back, even if it got only a part. */
-typedef struct tenancy {
-    spx_status (*occupy)(void *plan, spx_device *device);
-    void (*leave)(void *plan);
-} tenancy;
+/* How a plan allocates its memory and kernels on a device, and releases them, even if it got only
+ * some. */
+typedef struct plan_resources {
+    spx_status (*allocate)(void *plan, spx_device *device);
+    void (*release)(void *plan);
+} plan_resources;
 
-/* Has the plan occupy the device. Under "auto", a failure is logged and the next device is tried,
+/* Allocates the plan on the device. Under "auto", a failure is logged and the next device is tried,
  * so check the parameters first. */
-spx_status create_with_fallback(spx_device *device, tenancy terms, void *plan);
+spx_status create_with_fallback(spx_device *device, plan_resources resources, void *plan);
 
 /* The same for a new copy of `blank`, which is stored at `address` if it succeeds. */
-spx_status create_plan(spx_device *device, const void *blank, size_t size, tenancy terms,
+spx_status create_plan(spx_device *device, const void *blank, size_t size, plan_resources resources,
                        void *address);
 
 #endif

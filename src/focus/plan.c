@@ -58,7 +58,7 @@ static spx_status lay_out(spx_focus *self) {
     return SPX_OK;
 }
 
-static spx_status occupy_device(void *plan, spx_device *device) {
+static spx_status allocate_resources(void *plan, spx_device *device) {
     spx_focus *self = plan;
     const spx_focus_params *params = &self->params;
     TRY(focus_engine_create(&self->engine, device, params->queue_depth));
@@ -79,7 +79,7 @@ static spx_status occupy_device(void *plan, spx_device *device) {
     return queue_create(device, &spec, &self->queue);
 }
 
-static void leave_device(void *plan) {
+static void free_resources(void *plan) {
     spx_focus *self = plan;
     queue_destroy(self->queue);
     self->queue = NULL;
@@ -95,14 +95,15 @@ spx_status spx_focus_create(spx_device *device, int width, int height, spx_pixel
     spx_focus blank = {{width, height, type}, .params = params ? *params : spx_focus_defaults()};
     TRY(spx_focus_method()->check(&blank.params));
     TRY(lay_out(&blank));
-    return create_plan(device, &blank, sizeof blank, (tenancy){occupy_device, leave_device}, focus);
+    return create_plan(device, &blank, sizeof blank,
+                       (plan_resources){allocate_resources, free_resources}, focus);
 }
 
 void spx_focus_destroy(spx_focus **focus) {
     if (!focus || !*focus)
         return;
     if (!is_inherited((*focus)->engine.work.device)) {
-        leave_device(*focus);
+        free_resources(*focus);
         free(*focus);
     }
     *focus = NULL;

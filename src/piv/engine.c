@@ -13,7 +13,7 @@ _Static_assert((int)FLAG_REPLACED == SPX_FLAG_REPLACED && (int)FLAG_OUTLIER == S
 _Static_assert((int)PLANE_FLAG == SPX_PIV_FLAG && (int)PLANE_RATIO == SPX_PIV_PEAK_RATIO,
                "kernels use the public planes");
 
-ISA_DECLARE(stage_set, piv_extras);
+ISA_DECLARE(stage_set, piv_optional_stages);
 ISA_DECLARE(stage_set, piv_vectors);
 
 /* Sigmas, in px: of the level that is taken off for the uncertainty, and of the reach of its
@@ -112,7 +112,7 @@ spx_status piv_engine_create(piv_engine *self, spx_device *device) {
             needs.windows |= (unsigned)layout->grids[i].window[0];
     }
     TRY(workspace_open(&self->work, device,
-                       is_plain ? NULL : (const stage_set *[]){ISA_LIST(piv_extras)}));
+                       is_plain ? NULL : (const stage_set *[]){ISA_LIST(piv_optional_stages)}));
     self->stages = is_host(device) ? &piv_host_stages : &piv_gpu_stages;
     TRY(self->stages->create(device, needs, &self->fused));
     TRY(stages_open(device, (const stage_set *[]){ISA_LIST(piv_vectors)}, &self->vector_stages));

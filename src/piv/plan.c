@@ -21,7 +21,7 @@ static size_t plane_bytes(piv_grid grid) {
     return (size_t)vector_count(grid) * sizeof(float);
 }
 
-static spx_status occupy_device(void *plan, spx_device *device) {
+static spx_status allocate_resources(void *plan, spx_device *device) {
     spx_piv *self = plan;
     const piv_layout *layout = &self->layout;
     const spx_piv_params *params = &self->params;
@@ -51,7 +51,7 @@ static spx_status occupy_device(void *plan, spx_device *device) {
     return piv_engine_restart(&self->engine);
 }
 
-static void leave_device(void *plan) {
+static void free_resources(void *plan) {
     spx_piv *self = plan;
     queue_destroy(self->queue);
     self->queue = NULL;
@@ -70,14 +70,15 @@ spx_status spx_piv_create(spx_device *device, int width, int height, spx_pixel t
     TRY(piv_lay_out(&blank.params, width, height, &blank.layout));
     if (blank.params.ensemble) /* its pairs add to one set of sums */
         blank.params.queue_depth = 1;
-    return create_plan(device, &blank, sizeof blank, (tenancy){occupy_device, leave_device}, piv);
+    return create_plan(device, &blank, sizeof blank,
+                       (plan_resources){allocate_resources, free_resources}, piv);
 }
 
 void spx_piv_destroy(spx_piv **piv) {
     if (!piv || !*piv)
         return;
     if (!is_inherited(spx_piv_device(*piv))) {
-        leave_device(*piv);
+        free_resources(*piv);
         free(*piv);
     }
     *piv = NULL;

@@ -6,7 +6,7 @@
 #include "piv/stages.h"
 #include "subpix/piv.h"
 
-#include "piv/extras.h"
+#include "piv/optional_stages.h"
 
 /* Some planes of floats of one size, and two places of that size to blur them in. */
 typedef struct plane_stack {

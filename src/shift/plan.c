@@ -163,7 +163,7 @@ static spx_status allocate(spx_shift *self) {
     return SPX_OK;
 }
 
-static spx_status occupy_device(void *plan, spx_device *device) {
+static spx_status allocate_resources(void *plan, spx_device *device) {
     spx_shift *self = plan;
     TRY(workspace_open(&self->work, device, (const stage_set *[]){ISA_LIST(shift_stages)}));
     TRY(allocate(self));
@@ -183,7 +183,7 @@ static spx_status occupy_device(void *plan, spx_device *device) {
     return queue_create(device, &spec, &self->queue);
 }
 
-static void leave_device(void *plan) {
+static void free_resources(void *plan) {
     spx_shift *self = plan;
     queue_destroy(self->queue);
     self->queue = NULL;
@@ -216,7 +216,8 @@ spx_status spx_shift_create(spx_device *device, int width, int height, spx_pixel
     spx_shift blank = {device, type, batch, .params = params ? *params : spx_shift_defaults()};
     TRY(spx_options_check(spx_shift_options(), &blank.params));
     TRY(lay_out(&blank, width, height));
-    TRY(create_plan(device, &blank, sizeof blank, (tenancy){occupy_device, leave_device}, shift));
+    TRY(create_plan(device, &blank, sizeof blank,
+                    (plan_resources){allocate_resources, free_resources}, shift));
     device_retain(device);
     return SPX_OK;
 }
@@ -244,7 +245,7 @@ void spx_shift_destroy(spx_shift **shift) {
     if (!shift || !*shift)
         return;
     if (!is_inherited((*shift)->asked)) {
-        leave_device(*shift);
+        free_resources(*shift);
         spx_device_close(&(*shift)->asked);
         free(*shift);
     }

@@ -4,7 +4,7 @@
 
 #include "base/threads.h"
 
-static spx_status occupy_device(void *station, spx_device *device) {
+static spx_status allocate_resources(void *station, spx_device *device) {
     track_station *self = station;
     self->device = device_retain(device);
     const spx_track_params *params = &self->plan->params;
@@ -35,7 +35,7 @@ static spx_status occupy_device(void *station, spx_device *device) {
     return queue_create(self->device, &spec, &self->queue);
 }
 
-static void leave_device(void *station) {
+static void free_resources(void *station) {
     track_station *self = station;
     queue_destroy(self->queue);
     for (int i = 0; self->batches && i < self->plan->params.queue_depth; i++) {
@@ -62,7 +62,7 @@ static spx_status prepare(spx_track *self, spx_device *const *devices, int width
     for (int i = 0; i < self->station_count; i++) {
         REQUIRE(devices[i]);
         self->stations[i].plan = self;
-        TRY(create_with_fallback(devices[i], (tenancy){occupy_device, leave_device},
+        TRY(create_with_fallback(devices[i], (plan_resources){allocate_resources, free_resources},
                                  &self->stations[i]));
     }
     return SPX_OK;
@@ -113,7 +113,7 @@ void spx_track_destroy(spx_track **track) {
     if (self->stations[0].device && is_inherited(self->stations[0].device))
         return;
     for (int i = 0; i < self->station_count; i++)
-        leave_device(&self->stations[i]);
+        free_resources(&self->stations[i]);
     pthread_cond_destroy(&self->fetched_one);
     pthread_mutex_destroy(&self->lock);
     free(self->results);

@@ -1,7 +1,7 @@
 /* Finds the shifts that bring one region of all frames together. Each frame has a slot, and the
  * movie's template, if it has one, has the slot after theirs. */
-#ifndef SUBPIX_ALIGN_REGISTRAR_H
-#define SUBPIX_ALIGN_REGISTRAR_H
+#ifndef SUBPIX_ALIGN_REGISTRATION_H
+#define SUBPIX_ALIGN_REGISTRATION_H
 
 #include <stddef.h>
 
@@ -23,7 +23,7 @@ typedef struct slot_fit {
     double drift[2];
     double window_drift[2]; /* what it was when the band was cut */
     bool is_member;         /* of the reference */
-    bool is_probed;         /* a member that registrar_probe() leaves out of the reference */
+    bool is_probed;         /* a member that registration_probe() leaves out of the reference */
     bool is_placed;         /* a member that a sweep leaves where it is */
     bool is_held;           /* one that refining scores, but leaves where it is too */
     double energy;          /* of its weighted band */
@@ -36,7 +36,7 @@ typedef struct slot_fit {
     double rival_place[2]; /* px from its own */
 } slot_fit;
 
-typedef struct registrar {
+typedef struct registration {
     const movie *movie;
     canvas canvas, coarse;
     int side[2]; /* of the largest region */
@@ -53,75 +53,75 @@ typedef struct registrar {
     float *sums, *scratch, *column_peaks;
     device_memory bands, weights, places, reference, member_table, totals, window_sums;
     device_memory strips, columns;
-} registrar;
+} registration;
 
-/* The canvas holds a region of that size. Only a registrar that `searches` can sweep. */
-spx_status registrar_create(registrar *self, const movie *frames, canvas on, const int side[2],
-                            bool searches);
+/* The canvas holds a region of that size. Only a registration that `searches` can sweep. */
+spx_status registration_create(registration *self, const movie *frames, canvas on,
+                               const int side[2], bool searches);
 
 /* Takes each frame's drift from the movie. Frames that are flagged there are not members. */
-void registrar_start(registrar *self);
+void registration_start(registration *self);
 
 /* Of one of the `frame_slots`. The movie's first frame may take the template's slot. */
-static inline const movie_frame *frame_in(const registrar *self, int slot) {
+static inline const movie_frame *frame_in(const registration *self, int slot) {
     return slot < self->movie->count ? &self->movie->frames[slot] : &self->movie->first_frame;
 }
 
-static inline place band_box(const registrar *self, int planes) {
+static inline place band_box(const registration *self, int planes) {
     return box_of(self->band.columns, self->band.rows, planes);
 }
 
 /* Brings a slot's entry in `members` up to date with its fit. */
-member *registrar_member(registrar *self, int slot);
+member *registration_member(registration *self, int slot);
 
 /* The same for all, and their table on the device. */
-spx_status registrar_upload(registrar *self);
+spx_status registration_upload(registration *self);
 
 /* Adds up the members that are not probed, each with its drift undone. */
-spx_status registrar_form_reference(registrar *self);
+spx_status registration_form_reference(registration *self);
 
 /* Climbs to the nearest peaks. Members that score under `least` need not settle. */
-spx_status registrar_refine(registrar *self, double least);
+spx_status registration_refine(registration *self, double least);
 
 /* Scores every member where it is, against those that are not `is_probed`, into `probe_score`. */
-spx_status registrar_probe(registrar *self);
+spx_status registration_probe(registration *self);
 
 /* A sweep knows a drift only up to whole canvases. This takes, for each member in turn, the one
  * that is nearest to the member before, and for the first to `start`. */
-void registrar_unwrap(registrar *self, const double start[2]);
+void registration_unwrap(registration *self, const double start[2]);
 
 /* Until the next cut, weighs each frequency by how well the aligned members agree on it. */
-spx_status registrar_adapt(registrar *self);
+spx_status registration_adapt(registration *self);
 
 /* Takes the drift of that slot off all. */
-void registrar_anchor(registrar *self, int slot);
+void registration_anchor(registration *self, int slot);
 
 /* Notes where the movie's trusted frames put the detector's pattern in the next template. */
-spx_status registrar_remember(registrar *self);
+spx_status registration_remember(registration *self);
 
 /* Over the frames that are members, of the double at that offset in their fits. 0 without any. */
-double registrar_median(const registrar *self, size_t field);
-#define MEDIAN_OF(search, field) registrar_median(search, offsetof(slot_fit, field))
+double registration_median(const registration *self, size_t field);
+#define MEDIAN_OF(search, field) registration_median(search, offsetof(slot_fit, field))
 
 /* How many frames are members. */
-int registrar_members(const registrar *self);
+int registration_members(const registration *self);
 
 /* px: the standard deviation of the members' peaks, along their widest direction. */
-static inline double peak_width(const registrar *self) {
+static inline double peak_width(const registration *self) {
     return 1 / (2 * M_PI * MEDIAN_OF(self, frequency));
 }
 
 /* The highest score that noise alone is likely to reach anywhere in a sweep. */
-double registrar_noise_ceiling(const registrar *self);
+double registration_noise_ceiling(const registration *self);
 
 /* A frame must score 1.5 above that. Frames of noise alone also line up with each other, so the
  * best of a movie must score twice as much. */
-static inline double least_score(const registrar *self) {
-    return registrar_noise_ceiling(self) + 1.5;
+static inline double least_score(const registration *self) {
+    return registration_noise_ceiling(self) + 1.5;
 }
 
-static inline double clear_score(const registrar *self) {
-    return 2 * registrar_noise_ceiling(self);
+static inline double clear_score(const registration *self) {
+    return 2 * registration_noise_ceiling(self);
 }
 
 #endif

@@ -1,4 +1,4 @@
-#include "align/summer.h"
+#include "align/running_sum.h"
 
 #include "align/bulk.h"
 #include <string.h>
@@ -9,21 +9,21 @@ enum { MARGIN = 8 };
 
 static const float CRITICAL_DOSE_AT_200_KV = 0.8F;
 
-static place every_term(const summer *self, int bin) {
+static place every_term(const running_sum *self, int bin) {
     return box_of(spectrum_width(self->setup.fft_width / bin), self->setup.fft_height / bin, 1);
 }
 
-static bool weighs_by_dose(const summer *self) {
+static bool weighs_by_dose(const running_sum *self) {
     return !isnan(self->movie->params->dose);
 }
 
-spx_status summer_create(summer *self, const movie *frames) {
+spx_status running_sum_create(running_sum *self, const movie *frames) {
     workspace *work = frames->work;
     const spx_align_params *params = frames->params;
     const int bin = params->bin, margin = ROUND_UP(MARGIN, bin);
     const fft_spec binned = {quick_fft_length(CEIL_DIV(frames->size[0] + 2 * margin, bin)),
                              quick_fft_length(CEIL_DIV(frames->size[1] + 2 * margin, bin)), 1};
-    *self = (summer){frames};
+    *self = (running_sum){frames};
     self->setup = (sum_setup){
         .width = frames->size[0],
         .height = frames->size[1],
@@ -50,7 +50,7 @@ spx_status summer_create(summer *self, const movie *frames) {
 
 /* Leaves the frame, without its level, in the canvas's spectrum, and in `left` the fraction of a
  * pixel by which that is still to be moved. */
-static spx_status transform(const summer *self, const movie_frame *frame, bool is_local,
+static spx_status transform(const running_sum *self, const movie_frame *frame, bool is_local,
                             float left[2]) {
     const stages *set = self->movie->work->stages;
     const canvas on = self->canvas;
@@ -68,7 +68,7 @@ static spx_status transform(const summer *self, const movie_frame *frame, bool i
     return fft_forward(on.transform, (fft_images){on.pixels}, on.spectrum);
 }
 
-static spx_status start_sum(summer *self, int64_t first_frame) {
+static spx_status start_sum(running_sum *self, int64_t first_frame) {
     const workspace *work = self->movie->work;
     const place terms = every_term(self, 1);
     self->first_frame = first_frame;
@@ -81,7 +81,7 @@ static spx_status start_sum(summer *self, int64_t first_frame) {
     return clear_floats(work, terms.x, terms.y, self->squared_weights);
 }
 
-spx_status summer_add(summer *self, bool is_local) {
+spx_status running_sum_add(running_sum *self, bool is_local) {
     const movie *frames = self->movie;
     const stages *set = frames->work->stages;
     sum_setup setup = self->setup;
@@ -106,7 +106,7 @@ spx_status summer_add(summer *self, bool is_local) {
 }
 
 /* Writes factor x (the spectrum's image + level). */
-static spx_status to_image(const summer *self, device_memory spectrum, int bin, double level,
+static spx_status to_image(const running_sum *self, device_memory spectrum, int bin, double level,
                            double factor, device_memory target) {
     const stages *set = self->movie->work->stages;
     sum_setup setup = self->setup;
@@ -134,7 +134,7 @@ static spx_status isolate_clutter(const movie *frames, movie_frame *frame) {
 }
 
 /* Moves that as each frame was moved. Only a movie of several chunks pays for it. */
-static spx_status add_clutter(summer *self) {
+static spx_status add_clutter(running_sum *self) {
     const movie *frames = self->movie;
     const place terms = every_term(self, 1), floats = box_of(2 * terms.x, terms.y, 1);
     sum_setup setup = self->setup;
@@ -154,7 +154,7 @@ static spx_status add_clutter(summer *self) {
     return SPX_OK;
 }
 
-spx_status summer_template(summer *self) {
+spx_status running_sum_template(running_sum *self) {
     const workspace *work = self->movie->work;
     const place terms = every_term(self, 1), floats = box_of(2 * terms.x, terms.y, 1);
     device_memory spectrum = self->plain;
@@ -170,7 +170,7 @@ spx_status summer_template(summer *self) {
                     self->movie->template);
 }
 
-spx_status summer_sum(const summer *self, device_memory target) {
+spx_status running_sum_sum(const running_sum *self, device_memory target) {
     if (!weighs_by_dose(self))
         return to_image(self, self->plain, self->setup.bin, self->level, 1, target);
     TRY(RUN_STAGE(self->movie->work->stages, restore_power, every_term(self, 1), self->setup,
@@ -179,8 +179,8 @@ spx_status summer_sum(const summer *self, device_memory target) {
                     self->level / sqrt((double)self->frames), 1, target);
 }
 
-spx_status summer_render(const summer *self, const movie_frame *frame, bool is_local,
-                         device_memory target) {
+spx_status running_sum_render(const running_sum *self, const movie_frame *frame, bool is_local,
+                              device_memory target) {
     sum_setup setup = self->setup;
     TRY(transform(self, frame, is_local, setup.fraction));
     TRY(RUN_STAGE(self->movie->work->stages, shift_spectrum, every_term(self, 1), setup,

@@ -1,4 +1,4 @@
-#include "align/registrar.h"
+#include "align/registration.h"
 
 #include "dsp/fft_size.h"
 #include "dsp/median.h"
@@ -17,11 +17,11 @@ static const double LONGEST_STEP = 1, SETTLED_STEP = 0.001, HIGHEST_SCORE = 1e6;
 /* A peak that is this much flatter one way than the other is a ridge, as stripes give. */
 static const double RIDGE_CURVATURE = 0.02;
 
-static size_t band_terms(const registrar *self) {
+static size_t band_terms(const registration *self) {
     return (size_t)self->band.columns * (size_t)self->band.rows;
 }
 
-static spx_status prepare_search(registrar *self) {
+static spx_status prepare_search(registration *self) {
     workspace *work = self->movie->work;
     band_setup *band = &self->band;
     band->coarse_width = quick_fft_length(2 * band->columns);
@@ -33,12 +33,12 @@ static spx_status prepare_search(registrar *self) {
     return workspace_host(work, 2 * width, sizeof(float), &self->column_peaks);
 }
 
-spx_status registrar_create(registrar *self, const movie *frames, canvas on, const int side[2],
-                            bool searches) {
+spx_status registration_create(registration *self, const movie *frames, canvas on,
+                               const int side[2], bool searches) {
     workspace *work = frames->work;
     const fft_spec spec = on.transform->spec;
     const double limit = MIN(sqrt(BAND_EXPONENT / frames->params->b_factor), 0.45);
-    *self = (registrar){frames, on, .side = {side[0], side[1]}};
+    *self = (registration){frames, on, .side = {side[0], side[1]}};
     const int columns = MAX((int)(limit * spec.width), 2) + 1;
     const int in_vectors = ROUND_UP(columns, 8); /* a row's remainder costs more than the rest */
     self->band = (band_setup){spec.width, spec.height,
@@ -65,7 +65,7 @@ spx_status registrar_create(registrar *self, const movie *frames, canvas on, con
     return searches ? prepare_search(self) : SPX_OK;
 }
 
-void registrar_start(registrar *self) {
+void registration_start(registration *self) {
     const movie *frames = self->movie;
     self->slot_count = frames->count + (frames->template_frames > 0);
     self->frame_slots = frames->count;
@@ -80,7 +80,7 @@ void registrar_start(registrar *self) {
     }
 }
 
-member *registrar_member(registrar *self, int slot) {
+member *registration_member(registration *self, int slot) {
     const slot_fit *fit = &self->fits[slot];
     member *own = &self->members[slot];
     const bool is_template = slot == self->band.template_slot;
@@ -92,16 +92,16 @@ member *registrar_member(registrar *self, int slot) {
     return own;
 }
 
-spx_status registrar_upload(registrar *self) {
+spx_status registration_upload(registration *self) {
     for (int slot = 0; slot < self->slot_count; slot++)
-        registrar_member(self, slot);
+        registration_member(self, slot);
     return workspace_upload(self->movie->work, self->members,
                             (size_t)self->slot_count * sizeof *self->members, self->member_table);
 }
 
 /* Work on a few neighbours does not grow with the movie. Sets the band's `slot` to the first
  * member, and gives a plane to each slot from there to the last. */
-static place member_box(const registrar *self, band_setup *band) {
+static place member_box(const registration *self, band_setup *band) {
     int first = 0, last = self->slot_count - 1;
     while (first < last && !self->fits[first].is_member)
         first++;
@@ -112,11 +112,11 @@ static place member_box(const registrar *self, band_setup *band) {
     return band_box(self, last - first + 1);
 }
 
-spx_status registrar_form_reference(registrar *self) {
+spx_status registration_form_reference(registration *self) {
     band_setup band;
     const place members = member_box(self, &band);
     const workspace *work = self->movie->work;
-    TRY(registrar_upload(self));
+    TRY(registration_upload(self));
     TRY(clear_floats(work, 4 * self->band.columns, self->band.rows, self->reference));
     return RUN_STAGE(work->stages, add_member, members, band, self->member_table, self->bands,
                      self->places, self->reference);
@@ -168,9 +168,9 @@ static void take_step(slot_fit *fit, const float *sums, double damping) {
     fit->last_step = wanted;
 }
 
-static spx_status match_members(registrar *self) {
+static spx_status match_members(registration *self) {
     const workspace *work = self->movie->work;
-    TRY(registrar_form_reference(self));
+    TRY(registration_form_reference(self));
     band_setup band;
     const place members = member_box(self, &band);
     TRY(SUM_STAGE(work->stages, match, members, band, self->totals, band.slot * MATCH_SUMS,
@@ -179,7 +179,7 @@ static spx_status match_members(registrar *self) {
                               (size_t)self->slot_count * MATCH_SUMS * sizeof(float), self->sums);
 }
 
-spx_status registrar_probe(registrar *self) {
+spx_status registration_probe(registration *self) {
     TRY(match_members(self));
     for (int slot = 0; slot < self->slot_count; slot++)
         self->fits[slot].probe_score =
@@ -187,7 +187,7 @@ spx_status registrar_probe(registrar *self) {
     return SPX_OK;
 }
 
-void registrar_unwrap(registrar *self, const double start[2]) {
+void registration_unwrap(registration *self, const double start[2]) {
     const double period[2] = {self->band.fft_width, self->band.fft_height};
     for (int axis = 0; axis < 2; axis++) {
         double before = start[axis] + self->fits[self->movie->count].drift[axis];
@@ -198,7 +198,7 @@ void registrar_unwrap(registrar *self, const double start[2]) {
     }
 }
 
-spx_status registrar_refine(registrar *self, double least) {
+spx_status registration_refine(registration *self, double least) {
     bool settled = false;
     for (int steps = 0; steps < MOST_STEPS && !settled; steps++) {
         TRY(match_members(self));
@@ -224,12 +224,12 @@ spx_status registrar_refine(registrar *self, double least) {
 
 /* Signal over the variance of the noise is the weight that gives the least error. A ring's signal
  * counts as far as it exceeds its own standard error. */
-spx_status registrar_adapt(registrar *self) {
+spx_status registration_adapt(registration *self) {
     const workspace *work = self->movie->work;
     band_setup band;
     place members = member_box(self, &band);
     members.z = MAX(MIN(members.z, self->movie->count - band.slot), 1);
-    TRY(registrar_form_reference(self));
+    TRY(registration_form_reference(self));
     TRY(SUM_STAGE(work->stages, match_by_ring, members, band, self->totals, 0, self->member_table,
                   self->bands, self->places, self->reference));
     TRY(workspace_download(work, self->totals, (size_t)members.z * 2 * RINGS * sizeof(float),
@@ -251,21 +251,21 @@ spx_status registrar_adapt(registrar *self) {
     return RUN_STAGE(work->stages, weigh_band, band_box(self, 1), band, self->weights);
 }
 
-void registrar_anchor(registrar *self, int slot) {
+void registration_anchor(registration *self, int slot) {
     const slot_fit anchor = self->fits[slot];
     for (slot_fit *fit = self->fits; fit < self->fits + self->slot_count; fit++)
         for (int axis = 0; axis < 2; axis++)
             fit->drift[axis] -= anchor.drift[axis];
 }
 
-spx_status registrar_remember(registrar *self) {
-    registrar_start(self);
-    TRY(registrar_upload(self));
+spx_status registration_remember(registration *self) {
+    registration_start(self);
+    TRY(registration_upload(self));
     return RUN_STAGE(self->movie->work->stages, remember_places, band_box(self, self->movie->count),
                      self->band, self->member_table, self->places);
 }
 
-double registrar_median(const registrar *self, size_t field) {
+double registration_median(const registration *self, size_t field) {
     int count = 0;
     for (const slot_fit *fit = self->fits; fit < self->fits + self->frame_slots; fit++)
         if (fit->is_member)
@@ -273,13 +273,13 @@ double registrar_median(const registrar *self, size_t field) {
     return count ? sorted_median(self->scratch, count) : 0;
 }
 
-int registrar_members(const registrar *self) {
+int registration_members(const registration *self) {
     int count = 0;
     for (int i = 0; i < self->frame_slots; i++)
         count += self->fits[i].is_member;
     return count;
 }
 
-double registrar_noise_ceiling(const registrar *self) {
+double registration_noise_ceiling(const registration *self) {
     return sqrt(2 * log((double)self->band.coarse_width * self->band.coarse_height));
 }

@@ -1,6 +1,6 @@
-/* The stages of extras.cl, and what they are told: all that a plain run does without. */
-#ifndef SUBPIX_PIV_EXTRAS_H
-#define SUBPIX_PIV_EXTRAS_H
+/* The stages of optional_stages.cl, and what they are told: all that a plain run does without. */
+#ifndef SUBPIX_PIV_OPTIONAL_STAGES_H
+#define SUBPIX_PIV_OPTIONAL_STAGES_H
 
 #include "device/stage_kinds.h"
 #include "piv/dense_stages.h"

@@ -1,7 +1,7 @@
-/* All the stages of extras.h, as one program. */
+/* All the stages of optional_stages.h, as one program. */
 #include "dsp/elementary.h"
-#include "piv/extras.h"
 #include "piv/neighbours.h"
+#include "piv/optional_stages.h"
 #include "piv/predict.h"
 
 #include "piv/prepare.cl"

@@ -1,0 +1,7 @@
+#include "device/stage.h"
+
+#define STAGE_SET piv_optional_stages
+#define STAGE_SOURCE piv_optional_stages_source
+#include "piv/optional_stages.cl"
+
+#include "device/stage_simd.h"
