@@ -1,10 +1,14 @@
 /* Small parts that need no driver. */
+#include <ftw.h>
 #include <math.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/pool.h"
+#include "device/cgroup.h"
 #include "io/camera_pixels.h"
 #include "io/decimal.h"
 #include "io/yaml_text.h"
@@ -117,6 +121,71 @@ static void selectors_work_in_the_call_and_the_variable(void **state) {
     assert_null(device);
 }
 
+/* Writes a file in the folder, and makes the folders that lead to it. */
+static void put_file(const char *folder, const char *name, const char *text) {
+    char path[256];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    for (char *slash = path + strlen(folder); (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        mkdir(path, 0700);
+    }
+    FILE *file = fopen(path, "w");
+    if (!file)
+        fail_at(__FILE__, __LINE__, path);
+    fputs(text, file);
+    fclose(file);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
+    (void)status, (void)kind, (void)walk;
+    return remove(path);
+}
+
+static void the_lowest_memory_limit_of_a_cgroup_and_its_parents_counts(void **state) {
+    (void)state;
+    static const char *const files[][2] = {
+        {"job/memory.max", "8589934592\n"},
+        {"job/step/memory.max", "max\n"},
+        {"job/step/small/memory.max", "4096\n"},
+        {"job/step/large/memory.max", "17179869184\n"},
+        {"free/memory.max", "max\n"},
+        {"a:b c/memory.max", "5000\n"},
+        {"memory/memory.limit_in_bytes", "7000\n"},
+        {"memory/job/memory.limit_in_bytes", "6000\n"},
+        {"memory/job/step/memory.limit_in_bytes", "9223372036854771712\n"},
+        {"cpu,memory/job/memory.limit_in_bytes", "3000\n"},
+    };
+    static const struct {
+        const char *membership;
+        uint64_t limit;
+    } cases[] = {
+        {"0::/job/step\n", 8589934592},
+        {"0::/job/step/small\n", 4096},
+        {"0::/job/step/large\n", 8589934592},
+        {"0::/free\n", UINT64_MAX},
+        {"0::/\n", UINT64_MAX},
+        {"0::/a:b c\n", 5000},
+        {"5:cpu:/free\n4:memory:/job/step\n0::/free\n", 6000},
+        {"4:memory:/docker/not-mounted\n", 7000},
+        {"4:cpu,memory:/job\n", 3000},
+        {"5:cpu:/job\nnonsense\n", UINT64_MAX},
+    };
+    char folder[] = "cgroups-XXXXXX", membership[64];
+    assert_non_null(mkdtemp(folder));
+    snprintf(membership, sizeof membership, "%s/membership", folder);
+    assert_int_equal(cgroup_memory_limit(membership, folder), UINT64_MAX);
+    for (int i = 0; i < LENGTH(files); i++)
+        put_file(folder, files[i][0], files[i][1]);
+    for (int i = 0; i < LENGTH(cases); i++) {
+        put_file(folder, "membership", cases[i].membership);
+        assert_int_equal(cgroup_memory_limit(membership, folder), cases[i].limit);
+    }
+    put_file(folder, "membership", "0::/\n"); /* a container sees its own group as the root */
+    put_file(folder, "memory.max", "2000\n");
+    assert_int_equal(cgroup_memory_limit(membership, folder), 2000);
+    assert_int_equal(nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
+}
+
 static void packed_pixels_are_laid_out_as_the_standards_say(void **state) {
     (void)state;
     const uint8_t bytes[] = {0x12, 0x34, 0x56, 0x78, 0x09};
@@ -147,6 +216,7 @@ int main(int count, char **words) {
         cmocka_unit_test(the_pool_runs_each_index_once),
         cmocka_unit_test(the_host_has_one_copy_and_no_programs),
         cmocka_unit_test(selectors_work_in_the_call_and_the_variable),
+        cmocka_unit_test(the_lowest_memory_limit_of_a_cgroup_and_its_parents_counts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "base/threads.h"
+#include "device/cgroup.h"
 #include "device/device.h"
 
 #ifdef __x86_64__
@@ -31,12 +32,14 @@ static void name_processor(char *name, size_t capacity) {
 static spx_status host_list(spx_device_info list[MAX_DEVICES], int *count) {
     isa set;
     TRY(isa_choose(&set));
+    const uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    const uint64_t allowed = cgroup_memory_limit("/proc/self/cgroup", "/sys/fs/cgroup");
     *list = (spx_device_info){
         .selector = "cpu",
         .backend = "cpu",
         .type = "cpu",
         .platform = "subpix",
-        .memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE),
+        .memory = MIN(installed, allowed),
         .compute_units = usable_cores(),
         .abilities = SPX_CAN_SHARE_MEMORY,
     };
