@@ -1,5 +1,6 @@
 /* The real OpenCL, which calls every device a GPU and fails where it is told to.
- * STAND_IN_LOCAL_MEMORY and STAND_IN_DRIVER change what a device reports. */
+ * STAND_IN_MEMORY, STAND_IN_LOCAL_MEMORY and STAND_IN_DRIVER change what a device reports.
+ * STAND_IN_LARGEST_BUFFER does too, and makes it refuse a buffer of more bytes than that. */
 #include <dlfcn.h>
 #include <stdio.h>
 
@@ -33,17 +34,26 @@ static int code_place(const char *name) {
 
 static void disguise(cl_device_info property, size_t capacity, void *value) {
     const char *local = getenv("STAND_IN_LOCAL_MEMORY"), *driver = getenv("STAND_IN_DRIVER");
+    const char *memory = getenv("STAND_IN_MEMORY"), *largest = getenv("STAND_IN_LARGEST_BUFFER");
     if (property == CL_DEVICE_TYPE)
         *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
     else if (property == CL_DEVICE_LOCAL_MEM_SIZE)
         *(cl_ulong *)value = local ? strtoull(local, NULL, 10) : 32768;
+    else if (property == CL_DEVICE_GLOBAL_MEM_SIZE && memory)
+        *(cl_ulong *)value = strtoull(memory, NULL, 10);
+    else if (property == CL_DEVICE_MAX_MEM_ALLOC_SIZE && largest)
+        *(cl_ulong *)value = strtoull(largest, NULL, 10);
     else if (property == CL_DRIVER_VERSION && driver)
         snprintf(value, capacity, "%s", driver);
 }
 
 static intptr_t forward(const char *name, PARAMETERS) {
     const word arguments[] = {ARGUMENTS};
-    const int code = fault_in(name), place = code_place(name);
+    const char *largest = getenv("STAND_IN_LARGEST_BUFFER");
+    const bool is_too_large =
+        largest && strcmp(name, "clCreateBuffer") == 0 && (size_t)c > strtoull(largest, NULL, 10);
+    const int code = is_too_large ? CL_INVALID_BUFFER_SIZE : fault_in(name);
+    const int place = code_place(name);
     if (code && place >= 0)
         *(cl_int *)arguments[place] = code;
     if (code)

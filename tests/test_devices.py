@@ -23,6 +23,7 @@ from helpers import (
     wait_until,
     write_stack,
 )
+from movie_helpers import SHAPE, align, drift_of, drifting, wander
 
 pytestmark = pytest.mark.on_device
 
@@ -202,6 +203,97 @@ def test_a_device_lost_in_mid_run_leaves_a_file_that_resumes(fault):
         in subpix(*words, "-o", "out.csv", "--resume", env=NO_DRIVERS).log
     )
     assert len(read_csv("out.csv")) == len(read_csv(whole))
+
+
+DRIFT = wander(24)
+FRAME_BYTES = 4 * SHAPE[0] * SHAPE[1]
+
+
+@pytest.fixture
+def movie():
+    return write_stack("movie.tif", drifting(DRIFT))
+
+
+def aligned(movie, *words, env=None):
+    """Check the drift against the truth, and return the bytes of it and of the sum."""
+    rows = align(movie, *words, env=env)
+    assert np.allclose(drift_of(rows), DRIFT, atol=0.05)
+    return rows.tobytes(), Path("sum.tif").read_bytes()
+
+
+def refusal_to_align(movie, *words, env=None):
+    log = subpix("align", movie, "-o", "refused.tif", *words, env=env, status=1).log
+    assert not list(Path().glob("refused*"))
+    return log
+
+
+@needs_opencl
+@pytest.mark.parametrize(
+    ("memory", "largest", "chunk"),
+    [
+        (80 * FRAME_BYTES, 1 << 30, 8),  # a third holds 8 frames at 13 bytes a pixel
+        (1 << 30, 5 * FRAME_BYTES, 12),  # the spectra of 24 frames are too much for one buffer
+    ],
+)
+def test_aligns_chunks_fit_a_small_device(movie, memory, largest, chunk):
+    env = OPENCL_AS_GPU | {"STAND_IN_MEMORY": memory, "STAND_IN_LARGEST_BUFFER": largest}
+    found = aligned(movie, "--device", "opencl", env=env)
+    assert f"aligning {chunk} frames at a time" in align.log and "not pinned" not in align.log
+    assert found == aligned(movie, "--device", "opencl", "--chunk", chunk, env=OPENCL_AS_GPU)
+
+
+@needs_opencl
+@pytest.mark.parametrize(
+    ("limit", "cause"),
+    [
+        ({"STAND_IN_MEMORY": 30 * FRAME_BYTES}, "the device has 1.5 MB"),
+        ({"STAND_IN_LARGEST_BUFFER": 5 * FRAME_BYTES}, "the limit is 0.2 MB"),
+    ],
+)
+def test_a_chunk_that_the_user_chose_is_never_shortened(movie, limit, cause):
+    env = OPENCL_AS_GPU | limit
+    log = refusal_to_align(movie, "--chunk", 24, "--device", "opencl", env=env)
+    assert cause in log and "smaller --chunk" in log
+    found = aligned(movie, "--chunk", 24, "--device", "auto", env=env)
+    assert "warning: falling back to cpu" in align.log and cause in align.log
+    assert found == aligned(movie)
+
+
+@needs_opencl
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ({"STAND_IN_MEMORY": 10 * FRAME_BYTES}, "--device with more memory"),
+        ({"STAND_IN_FAULT": "clEnqueueMarkerWithWaitList:0:-5"}, "error -5"),
+        ({"STAND_IN_FAULT": "clEnqueueReadBuffer:0:-5"}, "error -5"),
+    ],
+)
+def test_align_falls_back_with_the_chunks_of_the_cpu(movie, fault, cause):
+    env = OPENCL_AS_GPU | fault
+    assert cause in refusal_to_align(movie, "--device", "opencl", env=env)
+    found = aligned(movie, "--device", "auto", env=env)
+    assert align.log.count("warning") == 1 and device_used(align.log) == "cpu"
+    assert found == aligned(movie)
+
+
+@needs_opencl
+def test_align_does_without_pinned_memory(movie):
+    env = OPENCL_AS_GPU | {"STAND_IN_FAULT": "clEnqueueMapBuffer:5:-4"}
+    found = aligned(movie, "--device", "opencl", env=env)
+    assert "not pinned" in align.log
+    assert found == aligned(movie, "--device", "opencl", env=OPENCL_AS_GPU)
+
+
+@needs_opencl
+def test_each_movie_gets_a_device_that_holds_it():
+    shapes = {"a": SHAPE, "b": (256, 256), "c": SHAPE, "d": SHAPE}
+    movies = [write_stack(f"{k}.tif", drifting(DRIFT[:6], shape)) for k, shape in shapes.items()]
+    words = "align", *movies, "--each", "-o", "sums", "--drift", "drift", "--device", "auto"
+    subpix(*words, env=OPENCL_AS_GPU | {"STAND_IN_MEMORY": 70 * FRAME_BYTES})
+    for name, used in zip(shapes, ["opencl", "cpu", "opencl", "opencl"], strict=True):
+        assert re.search(f"device: .?{used}", Path(f"sums/{name}.tif.meta.yaml").read_text())
+        drift = np.loadtxt(f"drift/{name}.csv", delimiter=",", skiprows=1, usecols=(1, 2))
+        assert np.allclose(drift, DRIFT[:6], atol=0.05)
 
 
 def test_ctrl_c_is_heard_under_every_driver(device):

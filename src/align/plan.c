@@ -25,6 +25,31 @@ struct spx_align {
     bool is_local;
 };
 
+/* The host and some drivers grant memory that they lack, and the process is killed when it uses it.
+ * Every plan holds at least this many images of floats besides its frames. */
+enum { LEAST_OTHER_IMAGES = 14 };
+
+static spx_status check_room(const movie *frames, const spx_device *device) {
+    const double bytes = (double)frames->size[0] * frames->size[1] * sizeof(float) *
+                         (frames->capacity + LEAST_OTHER_IMAGES);
+    if (bytes > (double)device->info.memory)
+        return FAIL(SPX_ERROR_MEMORY, "the plan needs over %.1f MB, and the device has %.1f MB",
+                    bytes / 1e6, (double)device->info.memory / 1e6);
+    return SPX_OK;
+}
+
+/* Uploads, transforms and draws one blank frame, so that a GPU that cannot is found out while the
+ * plan can still move to another device. */
+static spx_status rehearse(spx_align *self) {
+    movie *frames = &self->movie;
+    spx_image blank = {.width = frames->size[0], .height = frames->size[1], .type = frames->type};
+    TRY(workspace_host(&self->work, (size_t)blank.height, image_row_bytes(&blank), &blank.data));
+    TRY(movie_load(frames, &blank, 1, self->running_sum.canvas.pixels));
+    TRY(running_sum_render(&self->running_sum, frames->frames, false, frames->template));
+    spx_align_reset(self);
+    return spx_device_finish(self->work.device);
+}
+
 static spx_status allocate_resources(void *plan, spx_device *device) {
     spx_align *self = plan;
     workspace *work = &self->work;
@@ -34,6 +59,7 @@ static spx_status allocate_resources(void *plan, spx_device *device) {
                       frames->type,
                       frames->capacity,
                       .params = &self->params};
+    TRY(check_room(frames, device));
     TRY(workspace_open(work, device, (const stage_set *[]){ISA_LIST(align_stages)}));
     TRY(movie_create(frames));
     TRY(running_sum_create(&self->running_sum, frames));
@@ -47,7 +73,8 @@ static spx_status allocate_resources(void *plan, spx_device *device) {
     TRY(spx_array_create(device, (size_t)pixels * sizeof(float), &self->image));
     if (!self->params.leave_on_device)
         TRY(array_prepare(self->image, ON_HOST, SPX_OVERWRITE));
-    return spx_device_finish(device);
+    TRY(spx_device_finish(device)); /* new memory is zeroed there, and uploads must come after */
+    return is_host(device) ? SPX_OK : rehearse(self);
 }
 
 static void free_resources(void *plan) {

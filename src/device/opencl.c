@@ -5,7 +5,7 @@
 #include "device/device.h"
 #include "device/opencl_api.h"
 
-/* OpenCL makes a new event for every marker. */
+/* An OpenCL event cannot be recorded twice, so ours holds the latest of a series. */
 struct device_event {
     cl_event latest;
 };
@@ -68,13 +68,27 @@ static void opencl_close(spx_device *device) {
     opencl.clReleaseContext(device->context);
 }
 
+/* Some drivers grant more than CL_DEVICE_MAX_MEM_ALLOC_SIZE, so it only explains a refusal. */
+static spx_status create_buffer(spx_device *device, cl_mem_flags flags, size_t bytes,
+                                cl_mem *buffer) {
+    cl_int result;
+    *buffer = opencl.clCreateBuffer(device->context, flags, bytes, NULL, &result);
+    const spx_status status = opencl_check(result, "clCreateBuffer");
+    if (result != CL_INVALID_BUFFER_SIZE)
+        return status;
+    cl_ulong largest = 0;
+    opencl.clGetDeviceInfo(opencl_ids[device->index], CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof largest,
+                           &largest, NULL);
+    return FAIL(status, "%s: it has %.1f MB, and the limit is %.1f MB", spx_last_error(),
+                (double)bytes / 1e6, (double)largest / 1e6);
+}
+
 /* Drivers allocate at first use, so filling the buffer also shows whether there is room. */
 static spx_status opencl_alloc(spx_device *device, size_t bytes, device_memory *memory) {
     const cl_uint zero = 0;
     const size_t whole = ROUND_UP(bytes, sizeof zero);
-    cl_int result;
-    cl_mem buffer = opencl.clCreateBuffer(device->context, CL_MEM_READ_WRITE, whole, NULL, &result);
-    TRY(opencl_check(result, "clCreateBuffer"));
+    cl_mem buffer;
+    TRY(create_buffer(device, CL_MEM_READ_WRITE, whole, &buffer));
     *memory = (device_memory){.handle = buffer};
     return OPENCL_CALL(clEnqueueFillBuffer, queue_of(device->stream), buffer, &zero, sizeof zero, 0,
                        whole, 0, NULL, NULL);
@@ -107,10 +121,9 @@ static spx_status opencl_hand_over(spx_device *device, device_memory memory, siz
 
 static spx_status opencl_pinned_alloc(spx_device *device, size_t bytes, void **memory) {
     const size_t whole = PINNED_HEADER + bytes;
+    cl_mem buffer;
+    TRY(create_buffer(device, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, whole, &buffer));
     cl_int result;
-    cl_mem buffer = opencl.clCreateBuffer(
-        device->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, whole, NULL, &result);
-    TRY(opencl_check(result, "clCreateBuffer"));
     cl_mem *header =
         opencl.clEnqueueMapBuffer(queue_of(device->stream), buffer, CL_TRUE,
                                   CL_MAP_READ | CL_MAP_WRITE, 0, whole, 0, NULL, NULL, &result);
@@ -167,7 +180,7 @@ static void opencl_event_destroy(spx_device *device, device_event *event) {
     free(event);
 }
 
-/* Another queue may wait only for what has been flushed. */
+/* The queue is flushed, because OpenCL lets another queue wait only for flushed commands. */
 static spx_status opencl_record(spx_device *device, device_stream *stream, device_event *event) {
     (void)device;
     forget_marker(event);

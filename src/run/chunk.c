@@ -11,8 +11,8 @@ static bool read_next_frame(chunk *self, decoder *reader) {
     frame_claim claim;
     pthread_mutex_lock(&self->lock);
     const int index = self->count;
-    void *pixels = self->pixels + (size_t)index * frame_bytes(shape);
     const bool has_room = index < self->wanted && self->failure == SPX_OK;
+    void *pixels = has_room ? self->buffers[index] : NULL;
     spx_status status = has_room ? source_claim(self->source, pixels, &claim) : SPX_EMPTY;
     self->is_last |= has_room && status == SPX_EMPTY;
     self->count += status != SPX_EMPTY;
@@ -44,29 +44,32 @@ static void *read_frames(void *context) {
     return NULL;
 }
 
-spx_status chunk_start(chunk *self, spx_device *device, spx_source *source, int capacity,
-                       int64_t end, int threads) {
-    const size_t bytes = (size_t)capacity * frame_bytes(source->files.shape);
-    if (bytes > self->bytes) {
-        chunk_free(self);
-        self->device = device;
-        TRY(spx_pinned_alloc(device, bytes, (void **)&self->pixels));
-        self->bytes = bytes;
-    }
-    free(self->frames);
+spx_status chunk_allocate(chunk *self, spx_device *device, int capacity, size_t bytes) {
     *self = (chunk){
-        .first = source->next,
-        .is_last = source->next + capacity >= end,
         .frames = calloc((size_t)capacity, sizeof *self->frames),
         .device = device,
-        .pixels = self->pixels,
-        .bytes = self->bytes,
+        .buffers = calloc((size_t)capacity, sizeof *self->buffers),
+    };
+    spx_status status = self->frames && self->buffers ? SPX_OK : OUT_OF_MEMORY();
+    while (status == SPX_OK && self->capacity < capacity)
+        status = spx_pinned_alloc(device, bytes, &self->buffers[self->capacity++]);
+    if (status != SPX_OK)
+        chunk_free(self);
+    return status;
+}
+
+spx_status chunk_start(chunk *self, spx_source *source, int count, int64_t end, int threads) {
+    *self = (chunk){
+        .first = source->next,
+        .is_last = source->next + count >= end,
+        .frames = self->frames,
+        .device = self->device,
+        .buffers = self->buffers,
+        .capacity = self->capacity,
         .source = source,
-        .wanted = (int)MIN(capacity, end - source->next),
+        .wanted = (int)MIN(count, end - source->next),
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    if (!self->frames)
-        return OUT_OF_MEMORY();
     for (; self->readers < MIN(threads ? threads : usable_cores(), MOST_CHUNK_READERS);
          self->readers++) {
         const int error = pthread_create(&self->threads[self->readers], NULL, read_frames, self);
@@ -83,7 +86,9 @@ spx_status chunk_await(chunk *self) {
 }
 
 void chunk_free(chunk *self) {
-    spx_pinned_free(self->device, self->pixels);
+    for (int i = 0; i < self->capacity; i++)
+        spx_pinned_free(self->device, self->buffers[i]);
+    free(self->buffers);
     free(self->frames);
     *self = (chunk){0};
 }

@@ -16,8 +16,8 @@ typedef struct chunk {
     spx_image *frames; /* a lost one has no data */
 
     spx_device *device;
-    char *pixels;
-    size_t bytes;
+    void **buffers; /* one for each frame, since a device limits the size of a buffer */
+    int capacity;
     spx_source *source;
     int wanted, readers;
     pthread_t threads[MOST_CHUNK_READERS];
@@ -26,10 +26,14 @@ typedef struct chunk {
     char reason[1024];
 } chunk;
 
-/* Starts to read up to `capacity` of the source's next frames before `end`. Until chunk_await(),
- * which must follow even a failure, neither it nor the source may be used. */
-spx_status chunk_start(chunk *self, spx_device *device, spx_source *source, int capacity,
-                       int64_t end, int threads);
+/* Makes room for `capacity` frames of `bytes` each in the device's pinned memory. After a failure
+ * the chunk holds nothing. */
+spx_status chunk_allocate(chunk *self, spx_device *device, int capacity, size_t bytes);
+
+/* Starts to read up to `count` of the source's next frames before `end`, for which there must be
+ * room. Until chunk_await(), which must follow even a failure, neither the chunk nor the source may
+ * be used. */
+spx_status chunk_start(chunk *self, spx_source *source, int count, int64_t end, int threads);
 
 /* Frames that could not be read have been logged. */
 spx_status chunk_await(chunk *self);
