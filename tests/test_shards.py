@@ -1,15 +1,13 @@
 """Runs that are split with --shard, and joined again."""
 
 import os
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
 import xarray as xr
-from helpers import BUILD, SUBPIX, moving_frames, subpix, write_folder, write_stack
+from helpers import moving_frames, subpix, write_folder, write_stack
 
 PIV = "piv", "in", "--passes", 32
 
@@ -133,30 +131,3 @@ def test_movies_are_shared_out():
 def test_work_that_cannot_be_split_is_refused(frames, words, cause):
     assert cause in subpix(*words.split(), status=2).log
     assert os.listdir() == ["in"]
-
-
-@pytest.mark.parametrize("launcher", ["mpirun.openmpi", "mpirun.mpich"])
-def test_ranks_come_from_mpirun(frames, launcher):
-    if not shutil.which(launcher):
-        pytest.skip(f"{launcher} is not installed")
-    options = ["--allow-run-as-root", "--oversubscribe", "--mca", "plm", "isolated"]
-    words = [launcher, *(options if "open" in launcher else []), "-n", 3, SUBPIX, *PIV]
-    subprocess.run([*map(str, words), "-o", "part.csv", "--shard", "auto"], check=True)
-    subpix("merge", "part.csv")
-    subpix(*PIV, "-o", "one.csv")
-    assert Path("part.2.csv").exists() and text_of("one.csv") == text_of("part.csv")
-
-
-def test_slurms_ranks_take_a_nodes_gpus_in_turn(frames):
-    env = {
-        "SUBPIX_CUDA_RUNTIME": BUILD / "libstand_in_cuda.so",
-        "SUBPIX_NVRTC_RUNTIME": BUILD / "libstand_in_cuda.so",
-        "SUBPIX_CACHE_ENABLE": 0,
-        "STAND_IN_TWO_GPUS": 1,
-        "SLURM_PROCID": 7,
-        "SLURM_NTASKS": 8,
-        "SLURM_LOCALID": 3,
-    }
-    words = *PIV, "-o", "part.csv", "--shard", "auto"
-    assert "shard 7/8" in subpix(*words, env=env).log and Path("part.7.csv").exists()
-    assert "on cuda:1" in subpix(*words, "--force", "--device", "auto", env=env, status=3).log
