@@ -30,9 +30,9 @@ enum {
     HASH_DIGITS = 16,
     LARGEST_ENTRY = 1 << 28,
     DEFAULT_LIMIT_MB = 256,
-    LOCK_PATIENCE = 120,      /* seconds; the holder may be stopped */
+    LOCK_PATIENCE = 120,      /* seconds to wait for a lock, whose holder may be suspended */
     LEFTOVER_AGE = 3600,      /* seconds after which a part or a lock is a killed process's */
-    OLD_DRIVER_AGE = 1209600, /* two weeks unused; a cluster's nodes may differ in driver */
+    OLD_DRIVER_AGE = 1209600, /* two weeks, as other nodes may still use that driver */
 };
 
 typedef struct entry {
@@ -136,7 +136,7 @@ static bool parse_entry(entry *self, size_t size) {
     return true;
 }
 
-/* The caller frees the contents either way. */
+/* The caller frees the entry's contents, whether or not it could be loaded. */
 static bool load_entry(const char *path, entry *self) {
     *self = (entry){0};
     const int file = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);

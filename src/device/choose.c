@@ -11,7 +11,7 @@ static const backend *const backends[] = {&cuda_backend, &opencl_backend, &host_
 
 enum { TEXT_SIZE = 2048 };
 
-/* Empty fields match anything. */
+/* A device selector, split into its parts. An empty field matches any device. */
 typedef struct selector {
     const backend *backend; /* NULL for any */
     const char *platform, *type, *name;
@@ -34,7 +34,7 @@ static bool is_gpu(const spx_device_info *info) {
     return strcmp(info->type, "gpu") == 0;
 }
 
-/* Our vector code beats an OpenCL driver on the same processor. */
+/* "auto" passes over OpenCL on a CPU, because our vector code is faster on the same processor. */
 static bool suits_auto(const backend *table, const spx_device_info *info) {
     return table == &host_backend || is_gpu(info);
 }
@@ -113,7 +113,7 @@ static spx_status open_automatic(spx_device **device) {
     return SPX_OK;
 }
 
-/* The device after this one, which this one keeps open. */
+/* Finds the device that "auto" tries after this one. It stays open as long as this one does. */
 static spx_status fallback_of(spx_device *device, char reasons[TEXT_SIZE], spx_device **next) {
     spx_status status = SPX_OK;
     bool fault = false;
@@ -175,7 +175,8 @@ static bool matches(const selector *wanted, const spx_device_info *info) {
            (!*wanted->type || strcasecmp(info->type, wanted->type) == 0);
 }
 
-/* The chosen device's place in `found`, or -1. `skip` counts down the matches before it. */
+/* Returns the chosen device's index in `found`, or -1. `skip` is the number of matches still to be
+ * passed over, and carries on from one back end to the next. */
 static int pick(const selector *wanted, const spx_device_info *found, int count, int *skip) {
     int best = -1;
     for (int index = 0; index < count; index++) {

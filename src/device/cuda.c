@@ -163,7 +163,7 @@ static void cuda_close(spx_device *device) {
     api.cuDevicePrimaryCtxRelease_v2(handles[device->index]);
 }
 
-/* Kernels that are still to run may use the memory. */
+/* Waits for the stream first, because kernels that have not run yet may use the memory. */
 static void cuda_free(spx_device *device, device_memory memory) {
     (void)IN_CONTEXT(device, cuStreamSynchronize, (CUstream)device->stream);
     (void)IN_CONTEXT(device, cuMemFree_v2, address_of(memory));
@@ -271,7 +271,7 @@ static spx_status cuda_kernel_open(spx_device *device, device_module *module, co
         return FAIL(SPX_ERROR_ARGUMENT, "the program has no kernel named '%s'", name);
     TRY(check(found, "cuModuleGetFunction"));
     *kernel = (device_kernel){.handle = function, .argument_count = -1};
-    /* Asking for the parameter after the last is how their number is learnt. */
+    /* The driver does not count a kernel's parameters, so we ask for each until it refuses. */
     for (int i = 0; api.cuFuncGetParamInfo && i <= SPX_MAX_ARGUMENTS; i++) {
         size_t offset, size = 0;
         const CUresult result =

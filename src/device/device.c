@@ -1,4 +1,4 @@
-/* The life of an open device. choose.c decides which one to open. */
+/* Opens, shares and closes devices. choose.c decides which one to open. */
 #include "device/device.h"
 
 #include <stdlib.h>

@@ -13,12 +13,12 @@ struct spx_device {
     const backend *backend;
     spx_device_info info;
     void *context;         /* the back end's */
-    device_stream *stream; /* kernels run on it, in order, but for a queue's lanes */
+    device_stream *stream; /* kernels run on it in order, unless a queue has its own streams */
     bool adopted;          /* the stream is the caller's */
     isa isa;               /* of the host */
     int index;             /* in its back end's list */
     int generation;        /* fork_generation() when opened */
-    bool automatic;        /* plans may move on from it */
+    bool automatic;        /* a plan that fails here falls back to the next device */
     atomic_int references;
 
     pthread_mutex_t lock; /* guards the rest */
@@ -77,7 +77,7 @@ typedef struct plan_resources {
  * so check the parameters first. */
 spx_status create_with_fallback(spx_device *device, plan_resources resources, void *plan);
 
-/* The same for a new copy of `blank`, which is stored at `address` if it succeeds. */
+/* Copies `blank` into a new plan and allocates it as above. On success, `address` gets the plan. */
 spx_status create_plan(spx_device *device, const void *blank, size_t size, plan_resources resources,
                        void *address);
 

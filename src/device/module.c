@@ -118,7 +118,8 @@ spx_status kernel_open(spx_device *device, const char *source, const char *optio
     if (status == SPX_OK)
         status = device->backend->kernel_open(device, module, name, kernel);
     pthread_mutex_unlock(&device->lock);
-    return status == SPX_ERROR_ARGUMENT ? SPX_ERROR_BUILD : status; /* the name is ours */
+    /* We chose the kernel's name, so a missing kernel is not the caller's mistake. */
+    return status == SPX_ERROR_ARGUMENT ? SPX_ERROR_BUILD : status;
 }
 
 void kernel_close(spx_device *device, device_kernel *kernel) {

@@ -26,7 +26,7 @@ struct queue {
     queue_spec spec;
     device_stream *up, *down, *lanes[QUEUE_GPU_LANES];
     device_event *changed_stream;
-    bool was_from_host; /* the last job */
+    bool was_from_host; /* whether all frames of the last job came from the host */
     pool *pool;
 
     pthread_mutex_t lock; /* guards the rest, and each slot's `done` */
@@ -63,7 +63,8 @@ static spx_status compute(const slot *job, int lane, device_stream *stream) {
     return spec->compute(spec->plan, &work);
 }
 
-/* The lowest free lane is taken, so that memory for the others may never be touched. */
+/* A job takes the lowest free lane, so the scratch memory of lanes that are never needed stays
+ * untouched and costs nothing. */
 static void compute_on_host(void *context) {
     slot *job = context;
     queue *self = job->queue;
@@ -85,8 +86,10 @@ static void compute_on_host(void *context) {
     pthread_mutex_unlock(&self->lock);
 }
 
-/* A job with a frame on the device stays in order with the caller's kernels, and borrows lane 0.
- * Any other follows them, as they may still read the result that it will overwrite. */
+/* Chooses a job's stream. A job with a frame on the device runs on the device's own stream, in
+ * order with the caller's kernels, and uses the scratch memory of lane 0. A job from the host runs
+ * on its lane's stream, but waits for the caller's kernels, which may still be reading the result
+ * that it will overwrite. */
 static spx_status enter_lane(queue *self, const slot *job, bool is_from_host, int *lane,
                              device_stream **stream) {
     device_stream *own = self->device->stream;
@@ -154,7 +157,8 @@ spx_status queue_check_frame(queue_shape shape, int items, const spx_image *imag
     return SPX_OK;
 }
 
-/* An array of another device, as after a fallback, goes by way of the host. */
+/* An array that belongs to another device, as it may after a fallback, is copied through the host.
+ */
 spx_status queue_place_frame(spx_device *device, const spx_image *image, device_memory upload,
                              device_image *placed, host_rows *rows) {
     const size_t stride = image_stride(image);
@@ -248,7 +252,7 @@ static spx_status await_host(queue *self, const slot *job, double deadline) {
     return status;
 }
 
-/* Neither driver has a wait with a timeout. */
+/* Neither CUDA nor OpenCL can wait with a timeout, so a wait with a deadline polls. */
 static spx_status await_gpu(queue *self, const slot *job, double deadline) {
     spx_device *device = self->device;
     spx_status status;
@@ -342,7 +346,7 @@ static spx_status create_slot(queue *self, slot *job) {
     return device->backend->event_create(device, &job->downloaded);
 }
 
-/* Takes one blank pixel's upload and a blank job through every call that real jobs make. */
+/* Uploads one pixel and runs a blank job, which makes every driver call that real jobs make. */
 static spx_status rehearse(queue *self) {
     static const float blank = 0;
     spx_device *device = self->device;
