@@ -143,6 +143,13 @@ def test_a_sensor_pattern_makes_no_vectors_where_there_is_no_seeding(device):
     assert_right(rows[rows["x"] < 140], FLOW, 0.95)
 
 
+def test_a_sensor_pattern_makes_no_vectors_in_a_hole_that_the_flow_surrounds():
+    hole = np.hypot(X - 160, Y - 128) < 85
+    frames = np.where(hole, recording(8, density=0), recording(8)) + 2 * blotches(SHAPE, 0.1)
+    rows = piv(frames, *ALTERNATE, "--background", "off")
+    assert rows["flag"][np.hypot(rows["x"] - 160, rows["y"] - 128) < 55].all()
+
+
 @pytest.mark.parametrize("count", [2, 12])
 def test_fluid_at_rest_reads_zero_and_stays_trusted(device, count):
     rows = piv(seeded(jet, lost=0, times=range(count), rim=40), "--device", device)

@@ -53,14 +53,17 @@ SPX_INLINE unsigned window_flag(INPUT windows, dense_setup setup, place at, int 
     return flags_of(windows, grid)[row * grid.columns + column];
 }
 
-/* Whether a quarter of the 5 x 5 windows around are outliers, or half have no signal. */
+/* Whether a quarter of the 5 x 5 windows around have failed. One without signal counts only if the
+ * window opposite it has failed too, because at the rim of a seeded region one side is empty. */
 SPX_INLINE bool is_amid_doubt(INPUT windows, dense_setup setup, place window) {
     int doubts = 0;
     for (int k = 0; k < 25; k++) {
         const unsigned flag = window_flag(windows, setup, window, k % 5 - 2, k / 5 - 2);
-        doubts += flag & FLAG_OUTLIER ? 2 : flag & FLAG_NO_SIGNAL ? 1 : 0;
+        const unsigned opposite = window_flag(windows, setup, window, 2 - k % 5, 2 - k / 5);
+        doubts += (flag & FLAG_OUTLIER) ||
+                  ((flag & FLAG_NO_SIGNAL) && (opposite & (FLAG_OUTLIER | FLAG_NO_SIGNAL)));
     }
-    return doubts >= 12;
+    return doubts >= 6;
 }
 
 /* docs/dense.md lists these rules. Most compare a node with its wide surroundings, because good

@@ -129,11 +129,12 @@ SPX_INLINE void centre_on_spread(plane_view plane, piv_peak peak, float *lag) {
 /* Whether still things lean on a peak. Content that moves as one gives a plane that is symmetric
  * about its peak, so they show as more at no displacement than as far on the other side. That is
  * looked for at least 2.5 px from the peak, clear of its own flanks. Streaks give a ridge, which
- * shows as more at the peak's mirror image than as far to the side. */
+ * shows as more at the peak's mirror image than as far to the side, or beyond. */
 SPX_INLINE bool has_still_share(plane_view plane, const plane_summary *summary, window_place where,
                                 piv_peak peak, const float *lag) {
     const float least_speed = 0.4F, least_reach = 2.5F, least_gap = 3;
     const float least_excess = 0.1F, least_ridge = 0.25F, least_deviations = 2.5F;
+    const float sure_excess = 0.25F; /* a ridge makes the noise seem larger than it is */
     const float u = lag[0] + where.shift[0], v = lag[1] + where.shift[1];
     const float width = (float)summary->period[0], height = (float)summary->period[1];
     const float gap_x = 2 * u - width * rint(2 * u / width),
@@ -145,13 +146,15 @@ SPX_INLINE bool has_still_share(plane_view plane, const plane_summary *summary, 
     const float reach = greater(least_reach / speed, 1);
     const float excess = height_between(plane, lag[0] - reach * u, lag[1] - reach * v) -
                          height_between(plane, lag[0] + reach * u, lag[1] + reach * v);
-    const float ridge = height_between(plane, lag[0] - 2 * u, lag[1] - 2 * v) -
-                        greater(0.5F * (height_between(plane, lag[0] + 2 * v, lag[1] - 2 * u) +
-                                        height_between(plane, lag[0] - 2 * v, lag[1] + 2 * u)),
-                                0);
+    const float aside = 0.5F * (height_between(plane, lag[0] + 2 * v, lag[1] - 2 * u) +
+                                height_between(plane, lag[0] - 2 * v, lag[1] + 2 * u));
+    const float beyond = height_between(plane, lag[0] + 2 * u, lag[1] + 2 * v);
+    const float ridge =
+        height_between(plane, lag[0] - 2 * u, lag[1] - 2 * v) - greater(lesser(aside, beyond), 0);
     const float noise = sqrt((1 - lesser(peak.height * peak.height, 1)) * summary->mean_square);
     return (is_clear_of_mirror && ridge > least_ridge * peak.height) ||
-           excess > greater(least_excess * peak.height, least_deviations * noise);
+           excess >
+               greater(least_excess * peak.height, lesser(least_deviations * noise, sure_excess));
 }
 
 /* Fisher's z of the height, over its standard deviation among unrelated windows. That deviation is
@@ -210,14 +213,15 @@ SPX_INLINE piv_measurement measure_peak(plane_view plane, const plane_summary *s
 
 /* A sensor's fixed pattern changes from one pixel to the next, so at least one flank of its peak is
  * near 0, or near 0.1 of the height after a warp's interpolation. Particles that are a pixel wide
- * have 0.2 and 0.3. */
+ * have 0.2 and 0.3. An uneven predictor makes the pattern's peak low, and spreads it further. */
 SPX_INLINE bool is_sensor_pattern(plane_view plane, window_place where, piv_peak peak) {
     float width = 0;
     SPX_UNROLL
     for (int axis = 0; axis < 2; axis++)
         width += 0.5F * sqrt(greater(flank_of(plane, peak, axis, -1), 0) *
                              greater(flank_of(plane, peak, axis, 1), 0));
-    return width < (where.kind == WINDOWS_WARPED ? 0.22F : 0.1F) * peak.height;
+    const float widest = where.kind != WINDOWS_WARPED ? 0.1F : peak.height > 0.35F ? 0.22F : 0.45F;
+    return width < widest * peak.height;
 }
 
 /* A peak belongs to still things if the plane is half as high at its mirror image. */
