@@ -6,7 +6,8 @@ FUZZ_SECONDS ?= 300
 
 JOBS := $(shell nproc)
 PYTHON := $(BUILD)/venv/bin/python
-C_FILES := $(wildcard include/*/*.h src/*/*.[ch] src/*/*.cl $(addsuffix /*.[ch],cli bench examples tests))
+C_FILES := $(wildcard include/*/*.h src/*/*.cl \
+    $(addsuffix /*.[ch],src/* src/*/files cli cli/* bench examples tests tests/*))
 PYTHON_FILES := bench examples python tests
 TIDY_FILES := $(filter-out tests/cuda_api.c src/dsp/vkfft.c,$(filter %.c,$(C_FILES)))
 TEST_ENVIRONMENT := SUBPIX_CACHE_DIR=$(abspath $(BUILD))/kernels PYTHONDONTWRITEBYTECODE=1
@@ -82,7 +83,7 @@ bench: all $(BUILD)/peers/ready
 lint: $(BUILD)/venv/ready
 	@clang-format --dry-run --Werror $(C_FILES)
 	@printf '%s\n' $(TIDY_FILES) | xargs -P $(JOBS) -I FILE clang-tidy --quiet FILE -- \
-	    -std=c11 -D_GNU_SOURCE -DISA=baseline -Iinclude -Isrc -fno-caret-diagnostics \
+	    -std=c11 -D_GNU_SOURCE -DISA=baseline -Iinclude -Isrc -Icli -Itests -fno-caret-diagnostics \
 	    -Xclang -analyzer-config -Xclang max-nodes=30000 \
 	    $$(pkg-config --cflags cairo libpng libtiff-4 netcdf aravis-0.8 sdl2 | sed 's/-I/-isystem /g')
 	$(PYTHON) -m ruff check --no-cache $(PYTHON_FILES)

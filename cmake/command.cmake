@@ -2,9 +2,10 @@
 
 # libsubpix-io, which uses only what libsubpix exports.
 pkg_check_modules(formats REQUIRED IMPORTED_TARGET libtiff-4>=4.5 libpng libjpeg netcdf yaml-0.1)
-file(GLOB io_sources CONFIGURE_DEPENDS src/io/*.c src/run/*.c)
+file(GLOB io_sources CONFIGURE_DEPENDS src/formats/*.c src/source/*.c src/sink/*.c src/run/*.c
+    src/*/files/*.c src/dispatch/*.c)
 add_library(io OBJECT ${io_sources})
-subpix_optional(io src/io/camera SUBPIX_CAMERAS aravis-0.8>=0.8.23)
+subpix_optional(io src/source/camera SUBPIX_CAMERAS aravis-0.8>=0.8.23)
 target_link_libraries(io PUBLIC internal_headers PkgConfig::formats Threads::Threads m)
 
 add_library(subpix-io SHARED)
@@ -13,9 +14,10 @@ set_target_properties(subpix-io PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 
 
 # The programs, which see only the public headers.
 pkg_check_modules(cairo REQUIRED IMPORTED_TARGET cairo)
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c cli/*/*.c)
 add_executable(command ${cli_sources})
-subpix_optional(command cli/window SUBPIX_WINDOW sdl2>=2.0.22)
+target_include_directories(command PRIVATE cli)
+subpix_optional(command cli/view/window SUBPIX_WINDOW sdl2>=2.0.22)
 target_link_libraries(command PRIVATE subpix-io PkgConfig::cairo Threads::Threads m)
 set_target_properties(command PROPERTIES OUTPUT_NAME subpix)
 

@@ -3,6 +3,7 @@
 # Embeds each FOLDER/NAME.EXTENSION in a target as `const char FOLDER_NAME_source[]`.
 function(subpix_embed target)
     file(GLOB includable CONFIGURE_DEPENDS src/*/*.h src/*/*.cl)
+    list(FILTER includable EXCLUDE REGEX "src/(formats|source|sink|run)/")
     foreach(source ${ARGN})
         string(REGEX REPLACE "^(src/)?(.*)/(.*)\\..*" "\\2_\\3_source" name ${source})
         set(output ${PROJECT_BINARY_DIR}/embedded/${name}.c)

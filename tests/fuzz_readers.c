@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "io/imagej.h"
-#include "io/pipe.h"
+#include "formats/imagej.h"
+#include "source/pipe.h"
 #include "subpix/io.h"
 
 enum { MOST_FRAMES = 4, MOST_BYTES = 1 << 22 };

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/pool.h"
-#include "io/camera_pixels.h"
-#include "io/decimal.h"
-#include "io/yaml_text.h"
+#include "formats/decimal.h"
+#include "formats/yaml_text.h"
+#include "source/camera_pixels.h"
 #include "subpix/run.h"
 #include "support.h"
 #include "synth/random.h"

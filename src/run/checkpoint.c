@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "io/draft.h"
+#include "sink/draft.h"
 
 /* The state follows. */
 typedef struct heading {

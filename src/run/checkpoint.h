@@ -3,7 +3,7 @@
 #ifndef SUBPIX_RUN_CHECKPOINT_H
 #define SUBPIX_RUN_CHECKPOINT_H
 
-#include "io/sink.h"
+#include "sink/sink.h"
 
 #define CHECKPOINT_ENDING ".state"
 

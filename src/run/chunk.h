@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "io/source.h"
+#include "source/source.h"
 
 enum { MOST_CHUNK_READERS = 16 };
 

@@ -3,7 +3,7 @@
 
 #include "run/options.h"
 #include "run/outputs.h"
-#include "run/schedule.h"
+#include "source/schedule.h"
 
 static spx_status copy_frames(spx_source *source, const schedule *plan, spx_stack *stack,
                               const spx_run_params *params, spx_run_report *report) {

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "io/yaml_text.h"
+#include "formats/yaml_text.h"
 
 spx_status check_heights(const spx_heights *heights) {
     REQUIRE(heights->frames_per_plane > 0);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/threads.h"
-#include "io/camera_pixels.h"
+#include "source/camera_pixels.h"
 
 enum { USUAL_BUFFERS = 128, USUAL_BYTES = 512 << 20, SPARE_BUFFERS = 4 };
 static const double TICK_SECONDS = 0.05;

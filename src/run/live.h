@@ -3,8 +3,8 @@
 #ifndef SUBPIX_RUN_LIVE_H
 #define SUBPIX_RUN_LIVE_H
 
-#include "io/camera.h"
 #include "run/pipeline.h"
+#include "source/camera.h"
 
 /* As run_pipeline(). Frames count from the camera's first whole one. */
 spx_status run_live(const pipeline_spec *spec, camera *source, const spx_camera_params *params,

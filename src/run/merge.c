@@ -4,12 +4,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "io/format.h"
-#include "io/join.h"
+#include "formats/format.h"
 #include "run/convert.h"
 #include "run/options.h"
 #include "run/outputs.h"
 #include "run/shard.h"
+#include "sink/join.h"
 
 enum { MOST_NAMED = 8, LONGEST_GAP = 1000 /* among the first shards, that is looked past */ };
 

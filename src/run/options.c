@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/option_table.h"
-#include "io/yaml_text.h"
+#include "formats/yaml_text.h"
 #include "run/units.h"
 #include "subpix/io.h"
 

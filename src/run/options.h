@@ -2,7 +2,7 @@
 #ifndef SUBPIX_RUN_OPTIONS_H
 #define SUBPIX_RUN_OPTIONS_H
 
-#include "io/notes.h"
+#include "sink/notes.h"
 #include "subpix/run.h"
 
 spx_status check_run_params(const spx_run_params *params);

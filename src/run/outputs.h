@@ -2,8 +2,8 @@
 #ifndef SUBPIX_RUN_OUTPUTS_H
 #define SUBPIX_RUN_OUTPUTS_H
 
-#include "io/catalogue.h"
-#include "io/sink.h"
+#include "sink/sink.h"
+#include "source/catalogue.h"
 
 /* Refuses an input, a folder, a place that cannot be written, and unless `may_exist`, any file. */
 spx_status check_output(const char *path, const catalogue *inputs, bool may_exist);

@@ -4,7 +4,7 @@
 #ifndef SUBPIX_RUN_PIPELINE_H
 #define SUBPIX_RUN_PIPELINE_H
 
-#include "run/schedule.h"
+#include "source/schedule.h"
 
 typedef struct pipeline_spec {
     spx_source *source; /* at the schedule's first frame; the pipeline watches its stop check */

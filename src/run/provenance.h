@@ -2,8 +2,8 @@
 #ifndef SUBPIX_RUN_PROVENANCE_H
 #define SUBPIX_RUN_PROVENANCE_H
 
-#include "io/catalogue.h"
-#include "io/sink.h"
+#include "sink/sink.h"
+#include "source/catalogue.h"
 
 enum { DEVICE_NAME_SIZE = 320 };
 void name_device(const spx_device *device, char name[DEVICE_NAME_SIZE]);

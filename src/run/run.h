@@ -2,8 +2,8 @@
 #ifndef SUBPIX_RUN_RUN_H
 #define SUBPIX_RUN_RUN_H
 
-#include "io/sink.h"
-#include "run/schedule.h"
+#include "sink/sink.h"
+#include "source/schedule.h"
 
 /* Each may be NULL or 0. */
 typedef struct run_target {

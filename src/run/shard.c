@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "io/sink.h"
-#include "io/yaml_text.h"
+#include "formats/yaml_text.h"
+#include "sink/sink.h"
 
 enum { COUNTS = 4 };
 static const char *const COUNT_NAMES[COUNTS] = {"bytes", "jobs", "lost_jobs", "skipped_frames"};

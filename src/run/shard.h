@@ -4,8 +4,8 @@
 #ifndef SUBPIX_RUN_SHARD_H
 #define SUBPIX_RUN_SHARD_H
 
-#include "io/notes.h"
-#include "run/schedule.h"
+#include "sink/notes.h"
+#include "source/schedule.h"
 
 #define SHARD_NOTE "shard"
 #define RECEIPT_ENDING ".done"

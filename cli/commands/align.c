@@ -1,0 +1,75 @@
+/* subpix align */
+#include <stdlib.h>
+#include <string.h>
+
+#include "commands/measure.h"
+#include "console.h"
+#include "option_table.h"
+#include "view/plot_drift.h"
+
+typedef struct alignment {
+    char dark[SPX_OPTION_TEXT_SIZE], gain[SPX_OPTION_TEXT_SIZE];
+    spx_image dark_image, gain_image;
+    spx_align_params params;
+    spx_align_job job;
+    invocation call;
+} alignment;
+
+#define OPTIONS_OF alignment
+
+static const spx_option options[] = {
+    {INPUT_FILE(dark, "IMAGE"), .help = "to take from each frame"},
+    {INPUT_FILE(gain, "IMAGE"), .help = "to multiply each frame by, after that"},
+    {0},
+};
+
+static spx_status prepare(alignment *self) {
+    invocation *call = &self->call;
+    spx_align_job *job = &self->job;
+    TRY(load_image(self->dark, &self->dark_image, &self->params.dark));
+    TRY(load_image(self->gain, &self->gain_image, &self->params.gain));
+    job->plot = call->plot;
+    job->draw = plot_drift;
+    if (!job->each)
+        return SPX_OK;
+    watch_run(&call->run, "movie");
+    char *const folders[] = {call->output, call->plot, job->drift, job->aligned, job->local};
+    for (int i = 0; i < LENGTH(folders); i++)
+        if (strcmp(folders[i], "-") == 0)
+            return REFUSE("with --each, every output is a folder, and so cannot be -");
+    for (int i = 0; i < LENGTH(folders); i++)
+        if (*folders[i])
+            TRY(make_folders(folders[i]));
+    return SPX_OK;
+}
+
+int align_command(int count, char **words) {
+    alignment self = {.params = spx_align_defaults()};
+    const measuring_command command = {
+        .usage =
+            "Usage: subpix align INPUT... -o SUM [--drift FILE] [--aligned STACK] [OPTION]...\n\n"
+            "Measures how a movie drifts, and adds up its frames without that. Drift is how\n"
+            "the content moved since the first trusted frame, right and down. A flag of 0\n"
+            "means measured and trusted; other frames are left out of the sum.",
+        .output_help = "a .tif or .mrc file",
+        .plot_help = "draw the path, and the sum before and after",
+        .job_name = "frame",
+        .settings = {{spx_align_job_options(), &self.job},
+                     {options, &self},
+                     {spx_align_options(), &self.params}},
+        .outputs_are_folders = &self.job.each,
+    };
+    int exit_status = read_invocation(&command, count, words, &self.call);
+    if (exit_status == GO_ON) {
+        spx_run_report report = {0};
+        spx_status status = prepare(&self);
+        if (status == SPX_OK)
+            status = spx_run_align(&self.params, &self.job, &self.call.run, &report);
+        exit_status = report_run(status, &self.call.run, &report);
+        if (exit_status == EXIT_DONE && report.untrusted)
+            exit_status = EXIT_SKIPPED;
+    }
+    free((void *)self.dark_image.data);
+    free((void *)self.gain_image.data);
+    return exit_status;
+}

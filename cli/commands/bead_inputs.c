@@ -1,0 +1,131 @@
+#include "commands/bead_inputs.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "option_table.h"
+
+#define OPTIONS_OF bead_inputs
+
+const spx_option bead_options[] = {
+    {INPUT_FILE(beads, "FILE|auto"),
+     .help = "columns x,y in pixels; without it, a frame is one region"},
+    {INPUT_FILE(sample, "IMAGE"), .help = "auto: one bead, to find others like it"},
+    {INPUT_FILE(gain, "IMAGE"), .help = "multiplies each frame"},
+    {INPUT_FILE(offset, "IMAGE"), .help = "is added to each frame, before the gain"},
+    {0},
+};
+
+void start_bead_inputs(bead_inputs *self) {
+    *self = (bead_inputs){
+        .heights = no_heights(), .find = spx_find_defaults(), .params = spx_beads_defaults()};
+}
+
+void free_bead_inputs(bead_inputs *self) {
+    free((void *)self->sample_image.data);
+    free((void *)self->gain_image.data);
+    free((void *)self->offset_image.data);
+    free(self->positions);
+    free((void *)self->heights.loaded.list);
+}
+
+static bool finds_beads(const bead_inputs *self) {
+    return strcmp(self->beads, "auto") == 0;
+}
+
+static spx_status load_positions(bead_inputs *self) {
+    int64_t rows;
+    TRY(spx_columns_load(self->beads, (const char *[]){"x", "y", NULL}, &self->positions, &rows));
+    self->params.positions = self->positions;
+    self->params.count = rows < INT32_MAX ? (int)rows : INT32_MAX;
+    return SPX_OK;
+}
+
+spx_status load_bead_inputs(bead_inputs *self) {
+    if (*self->sample && !finds_beads(self))
+        return REFUSE("--sample is for finding beads; add --beads auto");
+    TRY(load_image(self->sample, &self->sample_image, &self->find.sample));
+    TRY(load_image(self->gain, &self->gain_image, &self->params.track.gain));
+    TRY(load_image(self->offset, &self->offset_image, &self->params.track.offset));
+    if (*self->beads && !finds_beads(self))
+        TRY(load_positions(self));
+    return load_heights(&self->heights);
+}
+
+/* The index of the position nearest to `place`, or -1 if none is within `reach`. */
+static int nearest_of(const double *positions, int count, const double *place, double reach) {
+    int nearest = -1;
+    for (int i = 0; i < count; i++) {
+        const double distance = hypot(positions[2 * i] - place[0], positions[2 * i + 1] - place[1]);
+        if (distance < reach) {
+            reach = distance;
+            nearest = i;
+        }
+    }
+    return nearest;
+}
+
+/* Each of the table's beads is the one found near where it was, or else is looked for there. */
+static spx_status take_table_order(bead_inputs *self, const spx_zlut *table, double reach) {
+    double *ordered = calloc((size_t)table->beads, 2 * sizeof *ordered);
+    if (!ordered)
+        return out_of_memory();
+    int missing = 0;
+    for (int bead = 0; bead < table->beads; bead++) {
+        const double *was = table->positions + 2 * bead;
+        const int found = nearest_of(self->positions, self->params.count, was, reach);
+        missing += found < 0;
+        for (int axis = 0; axis < 2; axis++)
+            ordered[2 * bead + axis] =
+                found < 0 ? round(fmax(was[axis], 0)) : self->positions[2 * found + axis];
+    }
+    free(self->positions);
+    self->params.positions = self->positions = ordered;
+    self->params.count = table->beads;
+    if (missing == table->beads)
+        return REFUSE("no bead is where the z table's were; list them with --beads FILE");
+    if (missing)
+        spx_log(SPX_LOG_WARNING,
+                "%d of the z table's %d beads were not found, and are looked for where they were",
+                missing, table->beads);
+    return SPX_OK;
+}
+
+/* Another bead's table would give a z that looks right. */
+static spx_status check_table_order(const bead_inputs *self, const spx_zlut *table, double reach) {
+    for (int bead = 0; self->params.count == table->beads && bead < table->beads; bead++) {
+        const int nearest =
+            nearest_of(table->positions, table->beads, self->positions + 2 * bead, reach);
+        if (nearest >= 0 && nearest != bead)
+            return REFUSE("bead %d of %s is bead %d of the z table; list the beads in its order",
+                          bead, self->beads, nearest);
+    }
+    return SPX_OK;
+}
+
+/* Whole pixels are near enough, and are the same on every processor. */
+static spx_status find_beads(bead_inputs *self, const spx_image *frame, int width, int height) {
+    TRY(spx_beads_find(frame, width, height, &self->find, &self->positions, &self->params.count));
+    for (int i = 0; i < 2 * self->params.count; i++)
+        self->positions[i] = round(self->positions[i]);
+    self->params.positions = self->positions;
+    if (self->params.count == 0)
+        return REFUSE(
+            "no bead was found in the first frame; try a smaller --roi, --min-distance or "
+            "--similarity, or list them with --beads FILE");
+    return SPX_OK;
+}
+
+spx_status settle_beads(bead_inputs *self, const spx_image *first_frame) {
+    int width, height;
+    spx_beads_region(&self->params, &width, &height);
+    if (finds_beads(self))
+        TRY(find_beads(self, first_frame, width, height));
+    const spx_zlut *table = self->params.track.zlut;
+    if (!table || table->beads == 1 || !self->positions)
+        return SPX_OK;
+    const double reach = fmin(width, height) / 3;
+    return finds_beads(self) ? take_table_order(self, table, reach)
+                             : check_table_order(self, table, reach);
+}

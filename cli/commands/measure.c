@@ -1,0 +1,164 @@
+#include "commands/measure.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "commands/shard.h"
+#include "console.h"
+#include "options.h"
+#include "view/window.h"
+
+#define FIELD(member) .name = #member, .offset = offsetof(invocation, member)
+#define PATH(member)                                                                               \
+    FIELD(member), .type = SPX_OPTION_TEXT, .capacity = SPX_OPTION_TEXT_SIZE,                      \
+                   .traits = SPX_OPTION_UNSAVED | SPX_OPTION_OUTPUT
+#define SWITCH(member) FIELD(member), .type = SPX_OPTION_SWITCH, .traits = SPX_OPTION_UNSAVED
+
+static bool is_one_inode(const char *path, const char *other) {
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+/* Also if it does not exist yet. */
+static bool is_same_file(const char *path, const char *other) {
+    char folders[2][PATH_MAX];
+    const char *names[] = {basename(path), basename(other)};
+    snprintf(folders[0], PATH_MAX, "%.*s.", (int)(names[0] - path), path);
+    snprintf(folders[1], PATH_MAX, "%.*s.", (int)(names[1] - other), other);
+    return is_one_inode(path, other) ||
+           (strcmp(names[0], names[1]) == 0 && is_one_inode(folders[0], folders[1]));
+}
+
+/* Whether an option other than `own` writes there. */
+static bool is_output(const command_line *line, const char *path, const spx_option *own) {
+    for (const spx_settings *table = line->settings; table->options; table++) {
+        for (const spx_option *option = table->options; option->name; option++) {
+            const char *written = (const char *)table->values + option->offset;
+            if (option->traits & SPX_OPTION_OUTPUT && option != own && *written &&
+                (strcmp(path, written) == 0 || is_same_file(path, written)))
+                return true;
+        }
+    }
+    return false;
+}
+
+static int check_outputs(const invocation *self, const command_line *line) {
+    const char *ending = strrchr(self->plot, '.');
+    if (*self->plot && (!ending || strcasecmp(ending, ".png") != 0))
+        return usage_error("the plot %s must be a .png file", self->plot);
+    if (line->config && is_output(line, line->config, NULL))
+        return usage_error("an output is also the settings file %s; write elsewhere", line->config);
+    for (const spx_settings *table = line->settings; table->options; table++) {
+        for (const spx_option *option = table->options; option->name; option++) {
+            const char *path = (const char *)table->values + option->offset;
+            if (option->traits & (SPX_OPTION_INPUT | SPX_OPTION_OUTPUT) &&
+                is_output(line, path, option))
+                return usage_error("an output is also the %s file %s; write elsewhere",
+                                   option->name, path);
+        }
+    }
+    return GO_ON;
+}
+
+static int prepare_run(const measuring_command *command, const command_line *line,
+                       invocation *self) {
+    spx_run_params *run = &self->run;
+    if (strcasecmp(run->device, "ask") == 0) {
+        const spx_status status = ask_for_device(run->device, sizeof run->device);
+        if (status != SPX_OK)
+            return exit_status_of(status);
+    }
+    run->inputs = (const char *const *)line->operands;
+    run->input_count = line->operand_count;
+    run->output = self->output;
+    run->companion = *self->plot ? self->plot : NULL;
+    run->camera = &self->camera;
+    run->noted = command->settings;
+    watch_run(run, command->job_name);
+    return GO_ON;
+}
+
+int read_invocation(const measuring_command *command, int count, char **words, invocation *self) {
+    spx_option own_options[] = {
+        {PATH(output), .placeholder = "OUT",
+         .help = command->output_help ? command->output_help
+                                      : "a .csv or .nc file, or - for CSV on standard output"},
+        {SWITCH(quiet), .help = "show only warnings and errors"},
+        {SWITCH(print_config), .help = "print the settings as YAML, and stop"},
+        {FIELD(shard), .type = SPX_OPTION_TEXT, .capacity = sizeof self->shard,
+         .traits = SPX_OPTION_UNSAVED, .placeholder = "I/N|auto",
+         .help = "take share I of N, from 0; auto asks Slurm or MPI"},
+        {PATH(plot), .placeholder = "FILE.png", .help = command->plot_help},
+        {0},
+    };
+    if (!command->plot_help)
+        own_options[LENGTH(own_options) - 2].name = NULL;
+    static const spx_option live_options[] = {
+        {SWITCH(show), .help = "open a live window, in which q ends the run"}, {0}};
+    *self = (invocation){.camera = spx_camera_defaults(), .run = spx_run_defaults()};
+    const char *device = getenv("SUBPIX_DEVICE");
+    snprintf(self->run.device, sizeof self->run.device, "%s", device && *device ? device : "auto");
+    spx_settings settings[MOST_TABLES + 5] = {{own_options, self}}, *next = settings + 1;
+    for (const spx_settings *table = command->settings; table->options; table++)
+        *next++ = *table;
+    *next++ = (spx_settings){spx_run_options(), &self->run};
+    if (command->is_live) {
+        *next++ = (spx_settings){live_options, self};
+        *next = (spx_settings){spx_camera_options(), &self->camera};
+    }
+
+    command_line line = {.usage = command->usage, .settings = settings, .takes_config = true};
+    spx_status status = parse_command_line(&line, count, words);
+    if (status == SPX_OK && !line.showed_help && command->check)
+        status = command->check(command->params);
+    if (status != SPX_OK || line.showed_help)
+        return exit_status_of(status);
+    if (self->print_config)
+        return exit_status_of(spx_settings_print(settings, stdout));
+    const bool to_folders = command->outputs_are_folders && *command->outputs_are_folders;
+    console_start(self->quiet);
+    status = *self->shard ? take_shard(self, !to_folders) : SPX_OK;
+    if (status != SPX_OK)
+        return exit_status_of(status);
+    const int outcome = to_folders ? GO_ON : check_outputs(self, &line);
+    return outcome == GO_ON ? prepare_run(command, &line, self) : outcome;
+}
+
+int read_plain_invocation(const char *usage, const spx_option *options, const char *job_name,
+                          int count, char **words, invocation *self) {
+    *self = (invocation){.run = spx_run_defaults()};
+    command_line line = {.usage = usage, .settings = (spx_settings[]){{options, self}, {0}}};
+    const spx_status status = parse_command_line(&line, count, words);
+    if (status != SPX_OK || line.showed_help)
+        return exit_status_of(status);
+    console_start(self->quiet);
+    return prepare_run(&(measuring_command){.job_name = job_name}, &line, self);
+}
+
+int run_and_report(const spx_method *method, const void *params, const invocation *call,
+                   const overlay *drawing, spx_run_report *report) {
+    spx_run_params run = call->run;
+    *report = (spx_run_report){0};
+    spx_status status = call->show ? window_open(method, drawing, &run) : SPX_OK;
+    if (status != SPX_OK)
+        return exit_status_of(status);
+    status = call->piv_job ? spx_run_piv(params, call->piv_job, &run, report)
+                           : spx_run(method, params, &run, report);
+    const bool quit = call->show && window_close() && status == SPX_INTERRUPTED;
+    return report_run(quit ? SPX_OK : status, &run, report);
+}
+
+spx_status load_image(const char *path, spx_image *image, const spx_image **use) {
+    if (!*path)
+        return SPX_OK;
+    *use = image;
+    return spx_image_load(path, image);
+}
+
+int with_plot(int exit_status, spx_status plotted) {
+    return plotted == SPX_OK ? exit_status : exit_status_of(SPX_ERROR_OUTPUT);
+}

@@ -1,0 +1,98 @@
+/* subpix synth beads */
+#include <math.h>
+#include <stdlib.h>
+
+#include "commands/synth.h"
+
+enum { STACK, HEIGHTS, RECORDING, BEADS, TRUTH };
+
+/* In micrometres: the stack's step, and how far it goes below the surface and above the tether. */
+static const double Z_STEP = 0.02, Z_MARGIN = 0.6;
+
+typedef struct tethers {
+    const spx_synth_beads_params *params;
+    double *places; /* [frame][bead][x, y, z], and then one more frame's for the stack */
+    int planes;
+} tethers;
+
+static double *places_of(const tethers *self, int frame) {
+    return self->places + 3 * (ptrdiff_t)frame * self->params->beads;
+}
+
+static double height_of(int plane) {
+    return plane * Z_STEP - Z_MARGIN;
+}
+
+static spx_status paint_plane(const void *context, int plane, const spx_image *frame) {
+    const tethers *self = context;
+    double *places = places_of(self, self->params->frames);
+    for (int i = 0; i < 3 * self->params->beads; i++)
+        places[i] = i % 3 == 2 ? height_of(plane) : self->places[i];
+    return spx_synth_beads(self->params, places, self->params->beads, -1 - plane, frame);
+}
+
+static spx_status paint_frame(const void *context, int number, const spx_image *frame) {
+    const tethers *self = context;
+    return spx_synth_beads(self->params, places_of(self, number), self->params->beads, number,
+                           frame);
+}
+
+static void print_heights(const void *context, FILE *stream) {
+    fputs("z\n", stream);
+    for (int plane = 0; plane < ((const tethers *)context)->planes; plane++)
+        fprintf(stream, "%.2f\n", height_of(plane));
+}
+
+static void print_beads(const void *context, FILE *stream) {
+    const tethers *self = context;
+    fputs("x,y\n", stream);
+    for (const double *place = self->places; place < places_of(self, 1); place += 3)
+        fprintf(stream, "%.0f,%.0f\n", place[0] / self->params->scale,
+                place[1] / self->params->scale);
+}
+
+static void print_truth(const void *context, FILE *stream) {
+    const tethers *self = context;
+    const double *place = self->places;
+    fputs("frame,bead,x,y,z,force_pN\n", stream);
+    for (int frame = 0; frame < self->params->frames; frame++)
+        for (int bead = 0; bead < self->params->beads; bead++, place += 3)
+            fprintf(stream, "%d,%d,%.6f,%.6f,%.6f,%g\n", frame, bead, place[0], place[1], place[2],
+                    bead ? self->params->tether_force : 0);
+}
+
+static spx_status write_files(const tethers *self, sample_path *paths) {
+    spx_image blank = {.type = SPX_U8};
+    spx_synth_beads_size(self->params, &blank.width, &blank.height);
+    TRY(spx_synth_tethers(self->params, self->places));
+    TRY(write_frames(paths[STACK], blank, self->planes, paint_plane, self));
+    TRY(write_text(paths[HEIGHTS], print_heights, self));
+    TRY(write_frames(paths[RECORDING], blank, self->params->frames, paint_frame, self));
+    TRY(write_text(paths[BEADS], print_beads, self));
+    return write_text(paths[TRUTH], print_truth, self);
+}
+
+static spx_status write_tethers(const void *context, sample_path *paths) {
+    const spx_synth_beads_params *params = context;
+    const tethers self = {
+        params,
+        calloc((size_t)(params->frames + 1) * (size_t)params->beads, 3 * sizeof(double)),
+        1 + (int)lround((params->tether_length + 2 * Z_MARGIN) / Z_STEP),
+    };
+    const spx_status status = self.places ? write_files(&self, paths) : out_of_memory();
+    free(self.places);
+    return status;
+}
+
+int synth_beads(int count, char **words) {
+    spx_synth_beads_params params = spx_synth_beads_defaults();
+    const sample_kind kind = {
+        .usage = "Usage: subpix synth beads -o FOLDER [OPTION]...\n\n"
+                 "Writes a focus stack (stack.tif, heights.csv), a recording of tethered beads\n"
+                 "(recording.tif, beads.csv) and their true places in micrometres (truth.csv).",
+        .settings = {spx_synth_beads_options(), &params},
+        .names = {"stack.tif", "heights.csv", "recording.tif", "beads.csv", "truth.csv"},
+        .write = write_tethers,
+    };
+    return make_sample(&kind, count, words);
+}

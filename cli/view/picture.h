@@ -1,0 +1,16 @@
+/* A frame in shades of grey, small enough to draw. */
+#ifndef SUBPIX_CLI_VIEW_PICTURE_H
+#define SUBPIX_CLI_VIEW_PICTURE_H
+
+#include "view/plot.h"
+
+/* Averages the image down to at most `span` px, and stretches all but its extremes from black to
+ * white. NaN is black. Cairo keeps any error for save_page(). */
+cairo_surface_t *new_picture(const spx_image *image, int span);
+
+/* The largest box of that shape at the top left of `room`. */
+box fitted_box(box room, double width, double height);
+
+void draw_picture(cairo_t *page, cairo_surface_t *picture, box frame);
+
+#endif

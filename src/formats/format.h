@@ -1,0 +1,106 @@
+/* What the reader of one file format provides, and what it may use. Its messages give the cause
+ * alone, starting "it" or "its"; the caller adds the file's name. */
+#ifndef SUBPIX_FORMATS_FORMAT_H
+#define SUBPIX_FORMATS_FORMAT_H
+
+#include "formats/samples.h"
+
+enum { HEAD_BYTES = 1024 };
+
+typedef struct frame_shape {
+    int width, height;
+    spx_pixel type;
+} frame_shape;
+
+/* What a look at a file's headers found. */
+typedef struct file_layout {
+    const struct image_format *format;
+    frame_shape shape;
+    int frames;        /* that are there whole */
+    uint64_t *places;  /* from malloc(), or NULL: where each frame's header is */
+    char *damage;      /* from malloc(), or NULL: why nothing after those frames can be read */
+    double pixel_size; /* angstrom, or 0 */
+} file_layout;
+
+/* One thread's open file and working memory. Start from zeros. */
+typedef struct decoder {
+    const char *path; /* NULL while nothing is open */
+    int file;
+    uint64_t size;
+    uint8_t head[HEAD_BYTES]; /* the file's start, padded with zeros */
+    void *scratch;
+    size_t scratch_size;
+    void *state; /* a format's own, with the function that frees it */
+    void (*free_state)(void *state);
+} decoder;
+
+typedef struct image_format {
+    bool (*recognises)(const decoder *input);
+    spx_status (*probe)(decoder *input, file_layout *layout);
+    /* Checks the frame against `wanted`, and fills rows without gaps. */
+    spx_status (*decode)(decoder *input, const file_layout *layout, int frame, frame_shape wanted,
+                         void *pixels);
+} image_format;
+
+extern const image_format tiff_format, png_format, jpeg_format, bmp_format, pgm_format, mrc_format;
+
+/* Does nothing if that very string is open already. */
+spx_status decoder_open(decoder *self, const char *path);
+void decoder_close(decoder *self);
+void decoder_free(decoder *self);
+void decoder_drop_state(decoder *self);
+
+/* Finds the open file's format by its contents, and probes it. */
+spx_status probe_file(decoder *input, file_layout *layout);
+void layout_free(file_layout *layout);
+
+/* Whether the name ends in a dot and one of the words, in any case. */
+bool has_extension(const char *path, const char *words);
+
+static inline size_t frame_bytes(frame_shape shape) {
+    return (size_t)shape.width * (size_t)shape.height * shape.type;
+}
+
+static inline bool same_size(frame_shape a, frame_shape b) {
+    return a.width == b.width && a.height == b.height;
+}
+
+/* Finds the size that most frames have (Boyer and Moore 1991), or the first after a tie. */
+typedef struct size_vote {
+    frame_shape leader;
+    int64_t lead;
+} size_vote;
+void cast_votes(size_vote *vote, frame_shape shape, int64_t count);
+
+/* Checks a header against our limits. */
+spx_status make_shape(int64_t width, int64_t height, const sample_format *samples,
+                      frame_shape *shape);
+spx_status check_shape(frame_shape found, frame_shape wanted);
+
+/* Refuses a header that claims more bytes than the file could hold at the best compression. */
+spx_status check_claim(const decoder *input, uint64_t bytes, uint64_t best_ratio);
+
+/* Sets how many of the `claimed` frames, stored end to end from `start`, are there. */
+spx_status count_stored_frames(const decoder *input, uint64_t start, uint64_t bytes,
+                               int64_t claimed, file_layout *layout);
+
+/* Adds a frame whose header is at `place`. */
+spx_status add_place(file_layout *layout, uint64_t place);
+
+/* Keeps the last error as the reason why the file ends here. */
+spx_status note_damage(file_layout *layout);
+
+/* Makes `scratch` at least this large. Its contents are lost. */
+spx_status reserve_scratch(decoder *self, size_t bytes);
+spx_status read_at(const decoder *input, uint64_t place, size_t bytes, void *target);
+
+/* Uncompressed rows. */
+typedef struct raster {
+    sample_format samples;
+    uint64_t start;
+    size_t stride;
+    bool bottom_up;
+} raster;
+spx_status read_raster(decoder *input, const raster *stored, frame_shape wanted, void *pixels);
+
+#endif

@@ -1,0 +1,19 @@
+/* Result files of one layout, joined end to end into a file that appears only when it is whole. */
+#ifndef SUBPIX_SINK_JOIN_H
+#define SUBPIX_SINK_JOIN_H
+
+#include "sink/notes.h"
+#include "source/pipe.h"
+
+typedef struct joining {
+    const char *const *parts;
+    int count;
+    const notes *described; /* the first part's, as the whole should have them */
+    const char *path;
+    stop_check stop;
+} joining;
+
+spx_status join_csv(const joining *job);
+spx_status join_netcdf(const joining *job);
+
+#endif

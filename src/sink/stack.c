@@ -1,0 +1,206 @@
+/* Stacks of frames, as TIFF or MRC. */
+#include "sink/stack.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/image.h"
+#include "formats/format.h"
+#include "formats/mrc.h"
+#include "formats/tiff_open.h"
+#include "sink/draft.h"
+
+/* About the first pixel, so that a high level does not cancel. */
+typedef struct statistics {
+    double origin, sum, squares, least, greatest;
+} statistics;
+
+struct spx_stack {
+    draft draft;
+    int file;
+    bool is_mrc, keeps_type;
+    int64_t expected, frames;
+    frame_shape shape;
+    double pixel_size; /* angstrom, or 0 */
+    float *pixels;
+    spx_status failure;
+    tiff_file tiff;
+    statistics seen;
+};
+
+spx_status check_stack_name(const char *path) {
+    if (!has_extension(path, "tif tiff mrc mrcs"))
+        return FAIL(SPX_ERROR_ARGUMENT, "%s has no known format; end it in .tif, .mrc or .mrcs",
+                    path);
+    return SPX_OK;
+}
+
+spx_status spx_stack_create(const char *path, int64_t frames, spx_stack **stack) {
+    REQUIRE(path && stack);
+    *stack = NULL;
+    TRY(check_stack_name(path));
+    spx_stack *self = malloc(sizeof *self);
+    if (!self)
+        return OUT_OF_MEMORY();
+    *self = (spx_stack){.is_mrc = has_extension(path, "mrc mrcs"), .expected = frames};
+    const spx_status status = draft_create(&self->draft, path, &self->file);
+    if (status == SPX_OK)
+        *stack = self;
+    else
+        free(self);
+    return status;
+}
+
+void spx_stack_keep_type(spx_stack *stack) {
+    if (stack && !stack->pixels)
+        stack->keeps_type = !stack->is_mrc;
+}
+
+void spx_stack_set_pixel_size(spx_stack *stack, double angstrom) {
+    if (stack)
+        stack->pixel_size = angstrom > 0 ? angstrom : 0;
+}
+
+static spx_status start(spx_stack *self, const spx_image *frame) {
+    self->shape =
+        (frame_shape){frame->width, frame->height, self->keeps_type ? frame->type : SPX_F32};
+    self->pixels = malloc(frame_bytes(self->shape));
+    if (!self->pixels)
+        return OUT_OF_MEMORY();
+    if (self->is_mrc)
+        return lseek(self->file, sizeof(uint32_t) * MRC_WORDS, SEEK_SET) < 0
+                   ? cannot_write(self->draft.path, errno)
+                   : SPX_OK;
+    const double bytes = (double)self->expected * (double)(frame_bytes(self->shape) + 512);
+    tiff_open(&self->tiff, self->file, self->expected < 0 || bytes > UINT32_MAX ? "w8" : "w", 0);
+    return self->tiff.tiff ? SPX_OK : cannot_write(self->draft.path, errno);
+}
+
+static spx_status append_tiff(spx_stack *self) {
+    TIFF *tiff = self->tiff.tiff;
+    TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, self->shape.width);
+    TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, self->shape.height);
+    TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, self->shape.height);
+    TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, 8 * self->shape.type);
+    TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT,
+                 self->shape.type == SPX_F32 ? SAMPLEFORMAT_IEEEFP : SAMPLEFORMAT_UINT);
+    TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+    if (self->pixel_size > 0) {
+        TIFFSetField(tiff, TIFFTAG_RESOLUTIONUNIT, RESUNIT_CENTIMETER);
+        TIFFSetField(tiff, TIFFTAG_XRESOLUTION, 1e8 / self->pixel_size);
+        TIFFSetField(tiff, TIFFTAG_YRESOLUTION, 1e8 / self->pixel_size);
+    }
+    if (TIFFWriteEncodedStrip(tiff, 0, self->pixels, (tmsize_t)frame_bytes(self->shape)) < 0 ||
+        !TIFFWriteDirectory(tiff))
+        return cannot_write(self->draft.path, errno ? errno : ENOSPC);
+    return SPX_OK;
+}
+
+static spx_status append_mrc(spx_stack *self) {
+    const int error = write_fully(self->file, self->pixels, frame_bytes(self->shape));
+    if (error)
+        return cannot_write(self->draft.path, error);
+    statistics *seen = &self->seen;
+    if (self->frames == 0)
+        seen->origin = seen->least = seen->greatest = self->pixels[0];
+    for (size_t i = 0; i < frame_bytes(self->shape) / sizeof(float); i++) {
+        const double value = self->pixels[i];
+        seen->sum += value - seen->origin;
+        seen->squares += (value - seen->origin) * (value - seen->origin);
+        seen->least = MIN(seen->least, value);
+        seen->greatest = MAX(seen->greatest, value);
+    }
+    return SPX_OK;
+}
+
+static spx_status append(spx_stack *self, const spx_image *frame) {
+    if (!self->pixels)
+        TRY(start(self, frame));
+    const sample_format samples = {frame->type == SPX_F32 ? FLOAT_SAMPLES : UNSIGNED_SAMPLES,
+                                   8 * (int)frame->type, HOST_IS_BIG_ENDIAN, 1};
+    for (size_t y = 0; y < (size_t)frame->height; y++)
+        convert_row(&samples, (const char *)frame->data + y * image_stride(frame), frame->width,
+                    self->shape.type,
+                    (char *)self->pixels + y * (size_t)frame->width * self->shape.type);
+    errno = 0;
+    TRY(self->is_mrc ? append_mrc(self) : append_tiff(self));
+    self->frames++;
+    return SPX_OK;
+}
+
+spx_status spx_stack_append(spx_stack *stack, const spx_image *frame) {
+    REQUIRE(stack && frame && frame->data && is_pixel_type(frame->type));
+    REQUIRE(stack->failure == SPX_OK && image_stride(frame) >= image_row_bytes(frame));
+    TRY(check_image_size(frame->width, frame->height));
+    REQUIRE(!stack->frames ||
+            (frame->width == stack->shape.width && frame->height == stack->shape.height &&
+             frame->type <= stack->shape.type));
+    stack->failure = append(stack, frame);
+    return stack->failure;
+}
+
+/* A cell of size 0 says that the size of a pixel is not known. */
+static spx_status finish_mrc(const spx_stack *self) {
+    union {
+        int32_t whole;
+        float real;
+        char bytes[4];
+    } words[MRC_WORDS] = {0};
+    const int32_t sizes[3] = {self->shape.width, self->shape.height, (int32_t)self->frames};
+    for (int axis = 0; axis < 3; axis++) {
+        words[MRC_WIDTH + axis].whole = sizes[axis];
+        words[MRC_SAMPLING + axis].whole = axis < 2 ? sizes[axis] : 1;
+        words[MRC_CELL_SIZE + axis].real =
+            (float)(words[MRC_SAMPLING + axis].whole * self->pixel_size);
+        words[MRC_CELL_ANGLES + axis].real = 90;
+        words[MRC_AXES + axis].whole = axis + 1;
+    }
+    const statistics *seen = &self->seen;
+    const double count = (double)sizes[0] * sizes[1] * sizes[2], offset = seen->sum / count;
+    const bool known = isfinite(offset); /* if not, an impossible order of the values says so */
+    words[MRC_MINIMUM].real = known ? (float)seen->least : 0;
+    words[MRC_MAXIMUM].real = known ? (float)seen->greatest : -1;
+    words[MRC_MEAN].real = known ? (float)(seen->origin + offset) : -2;
+    words[MRC_DEVIATION].real =
+        known ? (float)sqrt(fmax(seen->squares / count - offset * offset, 0)) : -1;
+    words[MRC_MODE].whole = MRC_FLOAT32;
+    words[MRC_VERSION].whole = 20141;
+    memcpy(words[MRC_MAGIC].bytes, (char[]){'M', 'A', 'P', ' '}, 4);
+    memset(words[MRC_BYTE_ORDER].bytes, HOST_IS_BIG_ENDIAN ? 0x11 : 0x44, 2);
+    const off_t end = (off_t)sizeof words + self->frames * (off_t)frame_bytes(self->shape);
+    if (ftruncate(self->file, end) != 0 ||
+        pwrite(self->file, words, sizeof words, 0) != (ssize_t)sizeof words)
+        return cannot_write(self->draft.path, errno);
+    return SPX_OK;
+}
+
+spx_status spx_stack_close(spx_stack **stack) {
+    if (!stack || !*stack)
+        return SPX_OK;
+    spx_stack *self = *stack;
+    *stack = NULL;
+    spx_status status = self->is_mrc && self->frames ? finish_mrc(self) : SPX_OK;
+    if (self->tiff.tiff) {
+        TIFFSetMode(self->tiff.tiff, O_RDONLY); /* a page that failed must not be linked in */
+        TIFFClose(self->tiff.tiff);
+    }
+    if (close(self->file) != 0 && status == SPX_OK)
+        status = cannot_write(self->draft.path, errno);
+    if (status == SPX_OK && self->frames)
+        status = draft_publish(&self->draft);
+    else
+        draft_discard(&self->draft);
+    free(self->pixels);
+    free(self);
+    return status;
+}
+
+void spx_stack_discard(spx_stack **stack) {
+    if (stack && *stack)
+        (*stack)->frames = 0;
+    spx_stack_close(stack);
+}

@@ -1,0 +1,65 @@
+#include "sink/tally.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/c_locale.h"
+#include "subpix/piv.h"
+
+enum { VECTORS, TRUSTED, SHARE, LARGEST, TALLY_NOTES };
+static const char *const NAMES[TALLY_NOTES] = {"vectors", "trusted_vectors", "trusted_share",
+                                               "largest_displacement_px"};
+
+void tally_vector(flow_tally *self, double u, double v, uint32_t flag) {
+    self->vectors++;
+    self->trusted += flag == 0;
+    if (flag == 0 && u * u + v * v > self->largest * self->largest)
+        self->largest = hypot(u, v);
+}
+
+void tally_record(flow_tally *self, const spx_record *record, size_t points) {
+    const float *u = record->columns[SPX_PIV_U], *v = record->columns[SPX_PIV_V];
+    const uint32_t *flags = record->columns[SPX_PIV_FLAG];
+    for (size_t i = 0; flags && i < points; i++)
+        tally_vector(self, u[i], v[i], flags[i]);
+}
+
+spx_status note_tally(const flow_tally *self, notes *target) {
+    char texts[TALLY_NOTES][TALLY_NOTE_LENGTH + 1];
+    if (self) {
+        const locale_t previous = enter_c_locale();
+        snprintf(texts[VECTORS], sizeof *texts, "%lld", (long long)self->vectors);
+        snprintf(texts[TRUSTED], sizeof *texts, "%lld", (long long)self->trusted);
+        snprintf(texts[SHARE], sizeof *texts, "%.4f",
+                 (double)self->trusted / (double)MAX(self->vectors, 1));
+        snprintf(texts[LARGEST], sizeof *texts, self->trusted ? "%.2f" : "none", self->largest);
+        leave_c_locale(previous);
+    }
+    for (int i = 0; i < TALLY_NOTES; i++)
+        TRY(notes_set(target, NAMES[i], self ? texts[i] : "unknown"));
+    return SPX_OK;
+}
+
+bool add_noted_tally(flow_tally *self, const notes *stored) {
+    double values[TALLY_NOTES] = {0};
+    const locale_t previous = enter_c_locale();
+    for (int i = 0; i < TALLY_NOTES; i++) {
+        const char *text = notes_find(stored, NAMES[i]);
+        const double value = text ? strtod(text, NULL) : 0;
+        values[i] = value > 0 && value < 1e12 ? value : 0;
+    }
+    leave_c_locale(previous);
+    self->vectors += (int64_t)values[VECTORS];
+    self->trusted += (int64_t)values[TRUSTED];
+    self->largest = MAX(self->largest, values[LARGEST]);
+    return values[VECTORS] > 0;
+}
+
+bool is_tally_note(const char *name) {
+    for (int i = 0; i < TALLY_NOTES; i++)
+        if (strcmp(name, NAMES[i]) == 0)
+            return true;
+    return false;
+}

@@ -1,0 +1,36 @@
+/* How many of a flow result's vectors are trusted, and the largest of those. */
+#ifndef SUBPIX_SINK_TALLY_H
+#define SUBPIX_SINK_TALLY_H
+
+#include "sink/notes.h"
+#include "subpix/run.h"
+
+/* Start from zeros. */
+typedef struct flow_tally {
+    int64_t vectors, trusted;
+    double largest; /* displacement, px */
+} flow_tally;
+
+/* A tally's note is never longer, so that a file's header can keep room for it. */
+enum { TALLY_NOTE_LENGTH = 20 };
+
+void tally_vector(flow_tally *self, double u, double v, uint32_t flag);
+
+/* Of a record of PIV, in pixels. One without values adds nothing. */
+void tally_record(flow_tally *self, const spx_record *record, size_t points);
+
+/* Sets the tally's notes, or without one, sets them to "unknown". */
+spx_status note_tally(const flow_tally *self, notes *target);
+
+/* Adds the tally of another file. Returns false if its notes have none. */
+bool add_noted_tally(flow_tally *self, const notes *stored);
+
+static inline void report_tally(const flow_tally *self, spx_run_report *report) {
+    report->vectors = self->vectors;
+    report->trusted_vectors = self->trusted;
+    report->largest_displacement = self->largest;
+}
+
+bool is_tally_note(const char *name);
+
+#endif

@@ -1,0 +1,265 @@
+#include "source/catalogue.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "source/camera.h"
+#include "source/ffmpeg.h"
+#include "subpix/io.h"
+
+enum { SAMPLE_BYTES = 2048, SAMPLE_PLACES = 4 };
+
+static const char DIGITS[] = "0123456789";
+
+/* Takes over `path`, which may be NULL after a failed allocation. */
+static spx_status add_part(catalogue *self, char *path, int input) {
+    if (path && self->count == self->capacity) {
+        const int capacity = MAX(16, 2 * self->capacity);
+        part *grown = reallocarray(self->parts, (size_t)capacity, sizeof *grown);
+        if (grown) {
+            self->parts = grown;
+            self->capacity = capacity;
+        }
+    }
+    if (!path || self->count == self->capacity) {
+        free(path);
+        return OUT_OF_MEMORY();
+    }
+    self->parts[self->count++] = (part){.path = path, .input = input};
+    return SPX_OK;
+}
+
+/* Numbers compare by value and letters without their case, in any locale. */
+static int natural_order(const void *first, const void *second) {
+    const char *a = ((const part *)first)->path, *b = ((const part *)second)->path;
+    const int tie_break = strcmp(a, b);
+    while (*a && *b) {
+        if (strchr(DIGITS, *a) && strchr(DIGITS, *b)) {
+            a += strspn(a, "0");
+            b += strspn(b, "0");
+            const size_t digits = strspn(a, DIGITS), others = strspn(b, DIGITS);
+            const int order = digits == others ? strncmp(a, b, digits) : digits < others ? -1 : 1;
+            if (order)
+                return order;
+            a += digits;
+            b += digits;
+        } else if (tolower((unsigned char)*a) == tolower((unsigned char)*b)) {
+            a++;
+            b++;
+        } else {
+            break;
+        }
+    }
+    const int order = tolower((unsigned char)*a) - tolower((unsigned char)*b);
+    return order ? order : tie_break;
+}
+
+/* Natural order puts t0.1 before t0.05, which is wrong if they are decimal fractions. */
+static bool falls_as_decimal(const char *a, const char *b) {
+    size_t at = 0;
+    while (a[at] && a[at] == b[at])
+        at++;
+    const bool falls =
+        isdigit((unsigned char)a[at]) && isdigit((unsigned char)b[at]) && a[at] > b[at];
+    while (at > 0 && isdigit((unsigned char)a[at - 1]))
+        at--;
+    return falls && at > 1 && a[at - 1] == '.' && isdigit((unsigned char)a[at - 2]);
+}
+
+static void warn_of_decimals(const part *files, int count) {
+    for (int i = 1; i < count; i++) {
+        if (falls_as_decimal(files[i - 1].path, files[i].path)) {
+            spx_log(SPX_LOG_WARNING,
+                    "%s is taken before %s, as the digits after a point count as a whole number; "
+                    "if they are fractions, give them all the same length",
+                    files[i - 1].path, files[i].path);
+            return;
+        }
+    }
+}
+
+static spx_status add_folder_entry(catalogue *self, const char *folder, const char *name,
+                                   int input) {
+    if (name[0] == '.' || !has_extension(name, "tif tiff png jpg jpeg bmp pgm ppm pnm mrc mrcs"))
+        return SPX_OK;
+    char *path;
+    struct stat status;
+    if (asprintf(&path, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name) < 0)
+        return OUT_OF_MEMORY();
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) { /* a broken link keeps its place */
+        free(path);
+        return SPX_OK;
+    }
+    return add_part(self, path, input);
+}
+
+static spx_status add_folder(catalogue *self, const char *path, int input) {
+    DIR *folder = opendir(path);
+    if (!folder)
+        return FAIL(SPX_ERROR_INPUT, "cannot read the folder %s: %m", path);
+    const int first = self->count;
+    spx_status status = SPX_OK;
+    for (const struct dirent *entry; status == SPX_OK && (entry = readdir(folder));)
+        status = add_folder_entry(self, path, entry->d_name, input);
+    closedir(folder);
+    TRY(status);
+    if (self->count == first)
+        return FAIL(SPX_ERROR_INPUT,
+                    "the folder %s holds no TIFF, PNG, JPEG, BMP, PGM or MRC file; name the "
+                    "folder that does, or a video itself",
+                    path);
+    qsort(self->parts + first, (size_t)(self->count - first), sizeof(part), natural_order);
+    warn_of_decimals(self->parts + first, self->count - first);
+    return SPX_OK;
+}
+
+static spx_status add_input(catalogue *self, const char *path, int input) {
+    struct stat status = {0};
+    const bool standard = strcmp(path, "-") == 0;
+    for (int i = 0; standard && i < self->count; i++)
+        if (strcmp(self->parts[i].path, path) == 0)
+            return FAIL(SPX_ERROR_ARGUMENT, "standard input can be read only once");
+    if (standard && isatty(STDIN_FILENO))
+        return FAIL(SPX_ERROR_INPUT, "standard input is a terminal; pipe PGM frames into it");
+    if (is_camera_name(path))
+        return FAIL(SPX_ERROR_ARGUMENT, "%s must be the only input, of piv, track or focus", path);
+    if (!standard && stat(path, &status) != 0)
+        return FAIL(SPX_ERROR_INPUT, "cannot read %s: %m; check the path", path);
+    if (S_ISDIR(status.st_mode))
+        return add_folder(self, path, input);
+    TRY(add_part(self, strdup(path), input));
+    self->parts[self->count - 1].kind = !S_ISREG(status.st_mode) ? PART_PIPE
+                                        : is_video_name(path)    ? PART_VIDEO
+                                                                 : PART_IMAGES;
+    return SPX_OK;
+}
+
+static spx_status sample_file(const decoder *input, uint64_t *hash) {
+    const size_t bytes = MIN(input->size, SAMPLE_BYTES);
+    *hash = hash_bytes(HASH_START, &input->size, sizeof input->size);
+    for (uint64_t i = 0; i < SAMPLE_PLACES; i++) {
+        uint8_t sample[SAMPLE_BYTES];
+        TRY(read_at(input, (input->size - bytes) * i / (SAMPLE_PLACES - 1), bytes, sample));
+        *hash = hash_bytes(*hash, sample, bytes);
+    }
+    return SPX_OK;
+}
+
+static spx_status probe_part(part *self, decoder *input, const stop_check *stop) {
+    struct stat status;
+    if ((strcmp(self->path, "-") ? stat(self->path, &status) : fstat(STDIN_FILENO, &status)) == 0) {
+        self->device = status.st_dev;
+        self->inode = status.st_ino;
+    }
+    if (self->kind != PART_PIPE) {
+        TRY(decoder_open(input, self->path));
+        TRY(sample_file(input, &self->sample));
+    }
+    if (self->kind == PART_IMAGES)
+        return probe_file(input, &self->layout);
+    TRY(pipe_open(self->path, self->kind == PART_VIDEO, stop, &self->pipe));
+    self->layout.shape = pipe_first_shape(self->pipe);
+    if (self->kind == PART_PIPE) {
+        self->sample = pipe_first_hash(self->pipe);
+    } else { /* a video is started again when its turn comes */
+        pipe_close(self->pipe);
+        self->pipe = NULL;
+    }
+    return SPX_OK;
+}
+
+static spx_status probe_or_mark(part *self, decoder *input, const stop_check *stop) {
+    if (stop_wanted(stop))
+        return FAIL(SPX_INTERRUPTED, "stopped");
+    const spx_status status = probe_part(self, input, stop);
+    if (status != SPX_ERROR_INPUT)
+        return status;
+    pipe_close(self->pipe);
+    self->pipe = NULL;
+    self->kind = PART_IMAGES;
+    layout_free(&self->layout);
+    return note_damage(&self->layout);
+}
+
+static spx_status choose_shape(catalogue *self) {
+    size_vote vote = {0};
+    for (int i = 0; i < self->count; i++) {
+        const part *next = &self->parts[i];
+        cast_votes(&vote, next->layout.shape, next->kind == PART_IMAGES ? next->layout.frames : 2);
+    }
+    if (!vote.leader.width)
+        return FAIL(SPX_ERROR_INPUT, "cannot read %s: %s", part_name(self->parts),
+                    self->parts->layout.damage);
+    self->shape = vote.leader;
+    for (int i = 0; i < self->count; i++)
+        if (same_size(self->parts[i].layout.shape, self->shape))
+            self->shape.type = MAX(self->shape.type, self->parts[i].layout.shape.type);
+    return SPX_OK;
+}
+
+spx_status catalogue_build(catalogue *self, const char *const *inputs, int count,
+                           const stop_check *stop) {
+    for (int i = 0; i < count; i++)
+        TRY(add_input(self, inputs[i], i));
+    if (!self->parts)
+        return FAIL(SPX_ERROR_ARGUMENT, "there is no input; name images, a folder or a video");
+    decoder input = {0};
+    spx_status status = SPX_OK;
+    for (int i = 0; i < self->count && status == SPX_OK; i++)
+        status = probe_or_mark(&self->parts[i], &input, stop);
+    decoder_free(&input);
+    TRY(status);
+    if (catalogue_length(self) > SPX_MAX_FRAMES)
+        return FAIL(SPX_ERROR_INPUT, "the inputs hold over %d frames; run them in parts",
+                    SPX_MAX_FRAMES);
+    return choose_shape(self);
+}
+
+spx_status catalogue_of_camera(catalogue *self, const char *name, frame_shape shape) {
+    TRY(add_part(self, strdup(name), 0));
+    self->parts->kind = PART_CAMERA;
+    self->shape = shape;
+    return SPX_OK;
+}
+
+void catalogue_free(catalogue *self) {
+    for (int i = 0; i < self->count; i++) {
+        pipe_close(self->parts[i].pipe);
+        layout_free(&self->parts[i].layout);
+        free(self->parts[i].path);
+    }
+    free(self->parts);
+    *self = (catalogue){0};
+}
+
+spx_status catalogue_insert_gap(catalogue *self, int index, const char *path, const char *why) {
+    TRY(add_part(self, strdup(path), self->parts[MIN(index, self->count - 1)].input));
+    const part gap = self->parts[self->count - 1];
+    memmove(self->parts + index + 1, self->parts + index,
+            (size_t)(self->count - 1 - index) * sizeof gap);
+    self->parts[index] = gap;
+    spx_set_error("%s", why);
+    return note_damage(&self->parts[index].layout);
+}
+
+int64_t part_length(const part *self) {
+    return self->kind == PART_IMAGES ? self->layout.frames + (self->layout.damage != NULL) : -1;
+}
+
+int64_t catalogue_length(const catalogue *self) {
+    int64_t total = 0;
+    for (int i = 0; i < self->count; i++) {
+        if (part_length(&self->parts[i]) < 0)
+            return -1;
+        total += part_length(&self->parts[i]);
+    }
+    return total;
+}
+
+const char *part_name(const part *self) {
+    return strcmp(self->path, "-") == 0 ? "standard input" : self->path;
+}

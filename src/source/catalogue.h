@@ -1,0 +1,47 @@
+/* The files behind a list of inputs, in order, and what their headers say. */
+#ifndef SUBPIX_SOURCE_CATALOGUE_H
+#define SUBPIX_SOURCE_CATALOGUE_H
+
+#include <sys/stat.h>
+
+#include "source/pipe.h"
+
+typedef enum part_kind { PART_IMAGES, PART_VIDEO, PART_PIPE, PART_CAMERA } part_kind;
+
+/* One file. If it is unreadable, its layout has no frames and says why, and it counts as one. */
+typedef struct part {
+    char *path;
+    part_kind kind;
+    int input; /* which of the inputs led to it */
+    file_layout layout;
+    frame_pipe *pipe; /* while it is open */
+    uint64_t sample;  /* a hash of its size and some of its bytes */
+    dev_t device;
+    ino_t inode;
+} part;
+
+typedef struct catalogue {
+    part *parts;
+    int count, capacity;
+    frame_shape shape; /* of the sequence */
+} catalogue;
+
+/* Fails if an input is missing or no file is readable. The caller frees it even then. */
+spx_status catalogue_build(catalogue *self, const char *const *inputs, int count,
+                           const stop_check *stop);
+
+/* Lists a camera, whose frames do not come through a source. */
+spx_status catalogue_of_camera(catalogue *self, const char *name, frame_shape shape);
+void catalogue_free(catalogue *self);
+
+/* Puts one unreadable frame before part `index`, to stand for a file that is not there. */
+spx_status catalogue_insert_gap(catalogue *self, int index, const char *path, const char *why);
+
+/* Frames, or -1 if only reading will tell. */
+int64_t part_length(const part *self);
+int64_t catalogue_length(const catalogue *self);
+
+/* The path, or "standard input". */
+const char *part_name(const part *self);
+
+#endif

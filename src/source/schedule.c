@@ -1,0 +1,80 @@
+#include "source/schedule.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "source/camera.h"
+#include "source/file_names.h"
+
+static spx_status choose_pairing(spx_source *source, const spx_run_params *params, schedule *plan) {
+    const naming style = find_naming(&source->files);
+    plan->pairs = params->pairs != SPX_PAIRS_AUTO ? params->pairs
+                  : style.from_end                ? SPX_PAIRS_ALTERNATE
+                                                  : SPX_PAIRS_CONSECUTIVE;
+    plan->stride = plan->pairs == SPX_PAIRS_ALTERNATE ? 2 : 1;
+    plan->gap = params->gap;
+    plan->is_by_name = style.from_end;
+    if (plan->pairs != SPX_PAIRS_ALTERNATE)
+        return SPX_OK;
+    if (!style.from_end)
+        return fill_up_damaged_pairs(&source->files);
+    if (params->pairs == SPX_PAIRS_AUTO && plan->first % 2)
+        return FAIL(SPX_ERROR_ARGUMENT,
+                    "frames starts at %lld, the second of an A/B pair; start at an even frame, or "
+                    "choose with --pairs",
+                    (long long)plan->first);
+    return stand_in_for_lost_partners(&source->files, style);
+}
+
+void announce_pairs(const spx_source *source, const schedule *plan) {
+    if (!plan->is_by_name)
+        warn_of_names(&source->files, plan->gap);
+    if (plan->end - plan->first <= 2)
+        return;
+    char first[PATH_MAX], second[PATH_MAX];
+    source_name_frame(source, plan->first, first, sizeof first);
+    source_name_frame(source, plan->first + plan->gap, second, sizeof second);
+    spx_log(SPX_LOG_INFO, "taking %s pairs, starting with %s and %s; --pairs changes that",
+            plan->pairs == SPX_PAIRS_ALTERNATE ? "alternate" : "consecutive", first, second);
+}
+
+spx_status make_schedule(spx_source *source, int frames_per_job, const spx_run_params *params,
+                         schedule *plan) {
+    *plan = (schedule){.first = params->frames[0], .stride = 1};
+    if (frames_per_job == 2)
+        TRY(choose_pairing(source, params, plan));
+    const int64_t length = spx_source_length(source);
+    plan->end =
+        MIN(length < 0 ? NO_END : length, params->frames[1] < 0 ? NO_END : params->frames[1]);
+    if (jobs_before(plan, plan->end) == 0)
+        return FAIL(SPX_ERROR_INPUT,
+                    "there are too few frames: %lld to use from frame %lld on, and %d are needed; "
+                    "give more, or check --frames%s",
+                    (long long)MAX(plan->end - plan->first, 0), (long long)plan->first,
+                    plan->gap + 1, plan->gap > 1 ? " and --gap" : "");
+    return SPX_OK;
+}
+
+/* The first input that is a pipe or a camera, or NULL. */
+static const char *find_stream(const spx_run_params *params) {
+    for (int i = 0; i < params->input_count; i++) {
+        const char *input = params->inputs[i];
+        struct stat status;
+        if (strcmp(input, "-") == 0 || is_camera_name(input) ||
+            (stat(input, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
+            return input;
+    }
+    return NULL;
+}
+
+bool is_rereadable(const spx_run_params *params) {
+    return !find_stream(params);
+}
+
+spx_status check_rereadable(const spx_run_params *params, const char *purpose) {
+    const char *stream = find_stream(params);
+    return stream
+               ? FAIL(SPX_ERROR_ARGUMENT,
+                      "%s reads them again, which %s cannot be; save them first", purpose, stream)
+               : SPX_OK;
+}

@@ -1,0 +1,16 @@
+/* Reading back the traces of beads, from CSV or NetCDF. */
+#ifndef SUBPIX_TRACK_FILES_TRACES_H
+#define SUBPIX_TRACK_FILES_TRACES_H
+
+#include "formats/table.h"
+#include "sink/notes.h"
+
+/* The values of a row. */
+enum { TRACE_FRAME, TRACE_BEAD, TRACE_X, TRACE_Y, TRACE_Z, TRACE_FLAG, TRACE_VALUES };
+
+/* A CSV file that has none beside it gives no notes. */
+spx_status read_trace_notes(const char *path, notes *stored);
+
+spx_status read_traces(const char *path, row_visitor *visit, void *context);
+
+#endif
