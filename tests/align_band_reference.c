@@ -145,7 +145,7 @@ REFERENCE(move_member, band_setup) {
                                     part_of(at, setup, setup.slot, setup.former, plane, memory)));
 }
 
-REFERENCE(remember_places, band_setup) {
+REFERENCE(add_pattern_ramps, band_setup) {
     const member own = member_in(memory[0], at.z);
     add_term(memory[1], HERE, own.share * ramp_of(at, setup, own));
 }
@@ -190,12 +190,12 @@ REFERENCE(cross_power, band_setup) {
                  twin_weight(at));
 }
 
-static double distance_to(place at, summit_setup setup, const float point[2]) {
+static double distance_to(place at, maxima_setup setup, const float point[2]) {
     return hypot(remainder((double)at.x - point[0], setup.width),
                  remainder((double)at.y - point[1], setup.height));
 }
 
-REFERENCE(mark_summits, summit_setup) {
+REFERENCE(mark_maxima, maxima_setup) {
     double around[3][3];
     bool counts = distance_to(at, setup, setup.hole) >= setup.hole_radius;
     for (int k = 0; k < 9; k++)
@@ -244,7 +244,7 @@ REFERENCE(add_to_layers, layer_setup) {
     const member own = member_in(memory[0], at.z);
     const term ramp = ramp_of(at, setup.band, own);
     const term aligned = ramp * scaled_term(at, setup.band, at.z, memory);
-    const term second = own.share * (setup.second_layer_waxes ? 1 : ramp);
+    const term second = own.share * (setup.second_layer_fades ? 1 : ramp);
     const term parts[SUM_PLANES] = {aligned, second, aligned * conj(second), squared(aligned)};
     for (int plane = 0; plane < SUM_PLANES; plane++)
         add_term(memory[2], in_plane(at, setup.band, plane), parts[plane]);
@@ -330,7 +330,7 @@ REFERENCE(solve_layers, layer_setup) {
     if (!own.is_inside)
         return;
     const powers found = powers_in(own, memory[1] + at.z * TILE_SUMS);
-    const double doubt = setup.still_doubt * found.noise;
+    const double doubt = setup.still_margin * found.noise;
     const double of_tile = fmax(memory[2][2 * at.z] / memory[2][2 * at.z + 1] - doubt, 0);
     const double of_term = found.surplus - found.expected - 7 * (found.expected + of_tile + doubt);
     const double s = found.moving / found.noise, f = fmax(of_tile, of_term) / own.n / found.noise;
@@ -351,7 +351,7 @@ static term layer_term(place at, band_setup setup, int plane, double *const *mem
     return get_term(memory[2], in_plane(at, setup, plane));
 }
 
-REFERENCE(pull_of_layers, layer_setup) {
+REFERENCE(misfit_gradient, layer_setup) {
     const band_setup band = setup.band;
     const term pull = conj(layer_term(at, band, MOVING_PULL, memory));
     const term cross =

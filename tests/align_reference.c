@@ -155,21 +155,21 @@ static double above_first(place at, window_setup setup, const double *frame) {
 REFERENCE(remove_still, window_setup) {
     const int i = window_index(setup, at.x, at.y);
     memory[3][i] = memory[2][i] > setup.change_limit
-                       ? setup.bulk[0]
+                       ? setup.inliers[0]
                        : memory[0][i] - setup.still_gain * memory[1][i];
 }
 
-REFERENCE(measure_bulk, window_setup) {
-    const double value = memory[0][window_index(setup, at.x, at.y)] - setup.bulk[0];
-    for (int power = 0; power < 3 && fabs(value) <= setup.bulk[1]; power++)
+REFERENCE(measure_inliers, window_setup) {
+    const double value = memory[0][window_index(setup, at.x, at.y)] - setup.inliers[0];
+    for (int power = 0; power < 3 && fabs(value) <= setup.inliers[1]; power++)
         sums[power] += pow(value, power);
 }
 
-REFERENCE(clip_to_bulk, window_setup) {
+REFERENCE(clip_outliers, window_setup) {
     double *pixel = &memory[0][window_index(setup, at.x, at.y)];
-    const double value = *pixel - setup.bulk[0], reaches = fabs(value) / setup.bulk[1];
+    const double value = *pixel - setup.inliers[0], reaches = fabs(value) / setup.inliers[1];
     const double kept = reaches < 2 || setup.fall == 0 ? fmin(reaches, 1) : fmax(3 - reaches, 0);
-    *pixel = setup.bulk[0] + copysign(kept * setup.bulk[1], value);
+    *pixel = setup.inliers[0] + copysign(kept * setup.inliers[1], value);
 }
 
 static double trend_term(place at, window_setup setup, int number) {

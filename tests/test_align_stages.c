@@ -35,7 +35,7 @@ static const window_setup window = {WIDTH,
                                     .trend = {{0.06F, 1.1F}, {0.15F, 1}},
                                     .still_gain = 0.8F,
                                     .change_limit = 0.6F,
-                                    .bulk = {0.2F, 0.3F}};
+                                    .inliers = {0.2F, 0.3F}};
 static window_setup falling_window;
 static const band_setup band = {FFT_WIDTH,
                                 FFT_HEIGHT,
@@ -56,8 +56,8 @@ static const band_setup band = {FFT_WIDTH,
                                 .low = {-7.5F, -12},
                                 .high = {9, 20.5F},
                                 .factor = 0.6F};
-static const summit_setup summits = {COARSE_WIDTH, COARSE_HEIGHT, {-3.5F, 6}, 3.2F,
-                                     0.25F,        {1, -2},       4.5F};
+static const maxima_setup maxima = {COARSE_WIDTH, COARSE_HEIGHT, {-3.5F, 6}, 3.2F,
+                                    0.25F,        {1, -2},       4.5F};
 static layer_setup layers, waxing_layers;
 static const sum_setup sum = {
     WIDTH,
@@ -201,9 +201,9 @@ static const stage_case cases[] = {
     CASE(shared_detail, frame, {WIDTH - 4, HEIGHT - 4, 1}),
     CASE(add_halves, frame, FRAME),
     CASE(remove_still, window, INSIDE),
-    CASE(measure_bulk, window, INSIDE),
-    CASE(clip_to_bulk, window, INSIDE),
-    CASE(clip_to_bulk, falling_window, INSIDE),
+    CASE(measure_inliers, window, INSIDE),
+    CASE(clip_outliers, window, INSIDE),
+    CASE(clip_outliers, falling_window, INSIDE),
     CASE(weigh_window, window, INSIDE),
     CASE(cut_window, window, CANVAS, 0, set_window_sums),
     CASE(weigh_band, band, BANDS(1)),
@@ -217,11 +217,11 @@ static const stage_case cases[] = {
     CASE(whiten, band, BANDS(1), BUFFER(0)),
     CASE(add_member, band, BANDS(SLOTS - 1), 0, set_members),
     CASE(move_member, band, BANDS(1)),
-    CASE(remember_places, band, BANDS(SLOTS), 0, set_members),
+    CASE(add_pattern_ramps, band, BANDS(SLOTS), 0, set_members),
     CASE(match, band, BANDS(SLOTS - 1), 0, set_members),
     CASE(match_by_ring, band, BANDS(SLOTS - 1), 0, set_members),
     CASE(cross_power, band, BANDS(1)),
-    CASE(mark_summits, summits, COARSE),
+    CASE(mark_maxima, maxima, COARSE),
     CASE(search_strips, band, {COARSE_WIDTH, PEAK_STRIPS, 2}),
     CASE(join_strips, band, {COARSE_WIDTH, 1, PEAK_STRIPS}),
     CASE(add_to_layers, layers, BANDS(SLOTS), 0, set_members),
@@ -229,7 +229,7 @@ static const stage_case cases[] = {
     CASE(measure_tiles, layers, EVERY_TILE, 0, set_layer_sums),
     CASE(measure_still, layers, EVERY_TILE, 0, set_layer_sums),
     CASE(solve_layers, layers, EVERY_TILE, 0, set_layer_sums),
-    CASE(pull_of_layers, layers, BANDS(SLOTS), 0, set_members),
+    CASE(misfit_gradient, layers, BANDS(SLOTS), 0, set_members),
     CASE(measure_residual, layers, BANDS(SLOTS), 0, set_members),
     CASE(add_to_bands, band, BANDS(SLOTS), 0, set_members),
     CASE(spread_layer, band, BANDS(1)),
@@ -313,8 +313,8 @@ static int open_stages(void **state) {
     falling_window = window;
     falling_window.fall = 1;
     waxing_layers = layers = (layer_setup){
-        band, {TILE_WIDTH, TILE_HEIGHT}, TILES_ACROSS, SLOTS - 1, .still_doubt = 0.5F};
-    waxing_layers.second_layer_waxes = true;
+        band, {TILE_WIDTH, TILE_HEIGHT}, TILES_ACROSS, SLOTS - 1, .still_margin = 0.5F};
+    waxing_layers.second_layer_fades = true;
     assert_ok(workspace_open(&work, tested_device, (const stage_set *[]){ISA_LIST(align_stages)}));
     for (int buffer = 0; buffer <= BUFFERS; buffer++)
         assert_ok(workspace_floats(&work, FLOATS, &buffers[buffer]));

@@ -14,13 +14,13 @@ static const double NEGLIGIBLE_PULL = 0.001, NEGLIGIBLE_CHANGE = 0.05; /* px */
 /* The integral of the squared slope of a smooth step is 6/5, and a window has two on each axis. */
 static const double SQUARED_TAPER_SLOPES = 2.4;
 
-spx_status rigid_create(rigid_search *self, movie *frames, canvas on) {
+spx_status rigid_create(rigid_search *self, movie *frames, fft_grid on) {
     const size_t slots = (size_t)frames->capacity + 1;
     self->frames = frames;
     TRY(registration_create(&self->search, frames, on, frames->size, true));
     TRY(still_create(&self->still, &self->search));
     TRY(workspace_host(frames->work, slots, sizeof *self->scratch, &self->scratch));
-    outcome *const outcomes[] = {&self->first, &self->standing, &self->latest};
+    outcome *const outcomes[] = {&self->first, &self->fallback, &self->latest};
     for (int i = 0; i < LENGTH(outcomes); i++) {
         TRY(workspace_host(frames->work, slots, sizeof(slot_fit), &outcomes[i]->fits));
         TRY(workspace_host(frames->work, slots, sizeof(uint32_t), &outcomes[i]->flags));
@@ -145,22 +145,22 @@ spx_status follow_frames(rigid_search *self, band_view view) {
 /* A still layer can make a specimen seem to have a lifetime. It was to blame only if the frames do
  * not differ without it, which the plain view alone can tell. */
 spx_status remove_still_layer(rigid_search *self, bool with_first_frame) {
-    layer_verdict verdict;
+    model_choice choice;
     if (!self->frames->params->fixed_pattern ||
         (self->lifetime && (with_first_frame || self->search.view != VIEW_PLAIN)))
         return SPX_OK;
     keep_outcome(self, &self->latest);
-    TRY(find_still_layer(&self->still, self->frames, self->start, with_first_frame, &verdict));
-    if (verdict == ONLY_A_FEW_THINGS_MOVE && self->search.view == VIEW_PLAIN && !with_first_frame)
+    TRY(find_still_layer(&self->still, self->frames, self->start, with_first_frame, &choice));
+    if (choice == ONLY_A_FEW_THINGS_MOVE && self->search.view == VIEW_PLAIN && !with_first_frame)
         return go_back(self, &self->first);
-    if (verdict != SPECIMEN_MOVES)
+    if (choice != SPECIMEN_MOVES)
         return go_back(self, &self->latest);
     TRY(readmit_frames(self, self->search.view));
     TRY(settle_members(self));
-    self->drew_still = self->frames->has_still =
-        !self->lifetime || self->survey.glaring < NOTABLE_GLARE;
+    self->found_still = self->frames->has_still =
+        !self->lifetime || self->survey.changing < NOTABLE_CHANGE;
     self->lifetime = 0;
-    return self->drew_still ? SPX_OK : go_back(self, &self->latest);
+    return self->found_still ? SPX_OK : go_back(self, &self->latest);
 }
 
 bool frames_differ(const rigid_search *self) {
@@ -171,7 +171,7 @@ bool frames_differ(const rigid_search *self) {
             (fit->is_member && fit->energy > FLASH_ENERGY * usual))
             return true;
     }
-    return self->survey.glaring > NOTABLE_GLARE;
+    return self->survey.changing > NOTABLE_CHANGE;
 }
 
 void keep_outcome(const rigid_search *self, outcome *kept) {
@@ -181,7 +181,7 @@ void keep_outcome(const rigid_search *self, outcome *kept) {
     kept->view = self->search.view;
     kept->survey = self->survey;
     kept->lifetime = self->lifetime;
-    kept->drew_still = self->drew_still;
+    kept->found_still = self->found_still;
 }
 
 void restore_outcome(rigid_search *self, const outcome *kept) {

@@ -5,7 +5,7 @@
 #include "align/still.h"
 
 /* Frames differ glaringly from this share on. Their edges and a camera's noise give less. */
-static const double NOTABLE_GLARE = 0.1;
+static const double NOTABLE_CHANGE = 0.1;
 
 /* The result of an attempt, kept while another is made. */
 typedef struct outcome {
@@ -14,7 +14,7 @@ typedef struct outcome {
     band_view view;
     layer_survey survey;
     int lifetime;
-    bool drew_still;
+    bool found_still;
 } outcome;
 
 typedef struct rigid_search {
@@ -23,16 +23,16 @@ typedef struct rigid_search {
     still_finder still;
     double start[2]; /* the drift of the last trusted frame, from which the search starts */
     layer_survey survey;
-    int lifetime;    /* as measure_lifetime() gives it */
-    bool drew_still; /* whether the movie's still layer is from this attempt */
-    bool changes;    /* whether the plain view has shown a specimen that keeps changing */
+    int lifetime;     /* as measure_lifetime() gives it */
+    bool found_still; /* whether the movie's still layer is from this attempt */
+    bool changes;     /* whether the plain view has shown a specimen that keeps changing */
     outcome first, latest;
-    outcome standing; /* that a second try may replace */
+    outcome fallback; /* that a second try may replace */
     slot_fit *scratch;
 } rigid_search;
 
 /* The canvas holds a whole frame. */
-spx_status rigid_create(rigid_search *self, movie *frames, canvas on);
+spx_status rigid_create(rigid_search *self, movie *frames, fft_grid on);
 
 /* Sweeps and refines the members in turn, until none moves. */
 spx_status search_and_refine(rigid_search *self);

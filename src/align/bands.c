@@ -1,6 +1,6 @@
 #include "align/bands.h"
 
-#include "align/bulk.h"
+#include "align/outliers.h"
 #include "dsp/median.h"
 
 enum { TAPERS_PER_SIDE = 32, SHORTEST_TAPER = 8 };
@@ -35,9 +35,10 @@ static region recorded_part(const registration *self, int slot) {
     const movie *frames = self->movie;
     region part;
     for (int axis = 0; axis < 2; axis++) {
-        const int *rim = slot < self->frame_slots ? frame_in(self, slot)->rim[axis] : (int[2]){0};
-        part.low[axis] = rim[0] - 0.5;
-        part.high[axis] = frames->size[axis] - rim[1] - 0.5;
+        const int *nan_border =
+            slot < self->frame_slots ? frame_in(self, slot)->nan_border[axis] : (int[2]){0};
+        part.low[axis] = nan_border[0] - 0.5;
+        part.high[axis] = frames->size[axis] - nan_border[1] - 0.5;
     }
     return part;
 }
@@ -84,8 +85,8 @@ static spx_status prepare_pixels(const registration *self, int slot, window_setu
     if (self->view != VIEW_CLIPPED)
         return SPX_OK;
     window.fall = self->fits[slot].is_probed;
-    TRY(find_bulk(frames, *pixels, inside, &window));
-    return RUN_STAGE(frames->work->stages, clip_to_bulk, inside, window, *pixels);
+    TRY(find_inliers(frames, *pixels, inside, &window));
+    return RUN_STAGE(frames->work->stages, clip_outliers, inside, window, *pixels);
 }
 
 spx_status cut_slot(registration *self, int slot) {
@@ -114,11 +115,11 @@ spx_status cut_slot(registration *self, int slot) {
     band.slot = slot;
     TRY(SUM_STAGE(set, weigh_window, inside, window, self->window_sums, 0, pixels));
     TRY(RUN_STAGE(set, cut_window, box_of(band.fft_width, band.fft_height, 1), window, pixels,
-                  self->window_sums, self->canvas.pixels));
-    TRY(fft_forward_columns(self->canvas.transform, (fft_images){self->canvas.pixels},
-                            self->canvas.spectrum, band.columns));
+                  self->window_sums, self->grid.pixels));
+    TRY(fft_forward_columns(self->grid.transform, (fft_images){self->grid.pixels},
+                            self->grid.spectrum, band.columns));
     return SUM_STAGE(set, keep_band, band_box(self, 1), band, self->totals, slot,
-                     self->canvas.spectrum, self->weights, self->bands);
+                     self->grid.spectrum, self->weights, self->bands);
 }
 
 /* A blank frame is no member. */
@@ -167,7 +168,7 @@ static double median_magnitude(const float counts[MAGNITUDE_LEVELS], double pixe
  */
 static spx_status clip_slot(registration *self, int slot, double area) {
     const workspace *work = self->movie->work;
-    const canvas coarse = self->coarse;
+    const fft_grid coarse = self->coarse;
     band_setup band = self->band;
     const place pixels = box_of(band.coarse_width, band.coarse_height, 1);
     band.slot = slot;
@@ -223,7 +224,8 @@ spx_status cut_bands(registration *self, region wanted) {
         frames->has_still || self->shows_both_layers ? 0 : frames->pattern_power;
     TRY(weigh_by_b_factor(self));
     if (!frames->template_frames)
-        TRY(clear_floats(frames->work, 2 * self->band.columns, self->band.rows, self->places));
+        TRY(clear_floats(frames->work, 2 * self->band.columns, self->band.rows,
+                         self->pattern_ramps));
     for (int slot = 0; slot < self->slot_count; slot++)
         if (self->fits[slot].is_member)
             TRY(cut_slot(self, slot));

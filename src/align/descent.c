@@ -1,7 +1,7 @@
 /* The drifts at which two layers fit best. */
 #include "align/layers.h"
 
-enum { PULL_SUMS = 5, MOST_DESCENTS = 30, MOST_TRIALS = 6 };
+enum { GRADIENT_SUMS = 5, MOST_DESCENTS = 30, MOST_TRIALS = 6 };
 
 /* A fall in the misfit of 1/2 is one standard error. */
 static const double NEGLIGIBLE_GAIN = 0.25;
@@ -14,9 +14,9 @@ static spx_status choose_direction(layers *self, bool starts_afresh, double *lon
     registration *search = self->search;
     const workspace *work = search->movie->work;
     const int frames = search->frame_slots;
-    TRY(SUM_STAGE(work->stages, pull_of_layers, band_box(search, frames), self->setup,
+    TRY(SUM_STAGE(work->stages, misfit_gradient, band_box(search, frames), self->setup,
                   search->totals, 0, self->member_table, search->bands, self->planes));
-    TRY(workspace_download(work, search->totals, (size_t)frames * PULL_SUMS * sizeof(float),
+    TRY(workspace_download(work, search->totals, (size_t)frames * GRADIENT_SUMS * sizeof(float),
                            search->sums));
     const double xx = search->sums[2], xy = search->sums[3], yy = search->sums[4];
     const double determinant = 2 * M_PI * (xx * yy - xy * xy);
@@ -24,7 +24,7 @@ static spx_status choose_direction(layers *self, bool starts_afresh, double *lon
     for (int i = 0; i < frames; i++) {
         layer_step *step = &self->steps[i];
         const bool moves = self->members[i].scale > 0 && determinant > 0;
-        const float *slope = search->sums + i * PULL_SUMS;
+        const float *slope = search->sums + i * GRADIENT_SUMS;
         const double newton[2] = {moves ? (xy * slope[1] - yy * slope[0]) / determinant : 0,
                                   moves ? (xy * slope[0] - xx * slope[1]) / determinant : 0};
         for (int axis = 0; axis < 2; axis++) {

@@ -1,68 +1,70 @@
 #include "align/flashes.h"
 
+#include "align/ambiguity.h"
 #include "align/bands.h"
 #include "align/peaks.h"
-#include "align/rivals.h"
 #include "align/second_try.h"
 
 /* A frame is marred if it leaves this many times the usual residual, and this share of its energy.
  */
-static const double MARRED_RESIDUAL = 2, MARRED_SHARE = 0.1;
+static const double FLASH_RESIDUAL = 2, FLASH_RESIDUAL_SHARE = 0.1;
 /* Changes that persist mislead from a smaller share on than others, as they do not average out. */
-static const double PERSISTENT_GLARE = 0.03;
+static const double PERSISTENT_CHANGE = 0.03;
 /* With fewer sound frames, something that blinks may have hidden the others. */
-static const double USUAL_SOUND_SHARE = 0.8;
+static const double USUAL_CLEAN_SHARE = 0.8;
 
 /* Makes the marred frames probed, and returns how many they are. Frames that were flagged count,
  * unless they are merely faint. */
-static int probe_marred(rigid_search *self) {
+static int probe_flash_frames(rigid_search *self) {
     registration *search = &self->search;
     const double energy = MEDIAN_OF(search, energy), residual = MEDIAN_OF(search, residual);
     int count = 0;
     for (int i = 0; i < self->frames->count; i++) {
         slot_fit *fit = &search->fits[i];
         const uint32_t flag = self->frames->frames[i].flag;
-        self->frames->frames[i].is_marred = energy > 0 && fit->energy > FLASH_ENERGY * energy;
-        fit->is_probed =
-            (flag && flag != SPX_FLAG_NO_SIGNAL) || self->frames->frames[i].is_marred ||
-            (fit->is_member && fit->residual > MAX(MARRED_RESIDUAL * residual, MARRED_SHARE));
+        self->frames->frames[i].has_flash = energy > 0 && fit->energy > FLASH_ENERGY * energy;
+        fit->is_probed = (flag && flag != SPX_FLAG_NO_SIGNAL) ||
+                         self->frames->frames[i].has_flash ||
+                         (fit->is_member &&
+                          fit->residual > MAX(FLASH_RESIDUAL * residual, FLASH_RESIDUAL_SHARE));
         count += fit->is_probed;
     }
     return count;
 }
 
-static bool is_sound(const slot_fit *fit) {
+static bool is_clean(const slot_fit *fit) {
     return fit->is_member && !fit->is_probed;
 }
 
 /* Holds the sound frames, and starts each marred one from the last sound one, or else the first. */
-static void hold_sound_frames(registration *search) {
-    const slot_fit *sound = search->fits;
-    while (!is_sound(sound))
-        sound++;
+static void hold_clean_frames(registration *search) {
+    const slot_fit *clean = search->fits;
+    while (!is_clean(clean))
+        clean++;
     for (slot_fit *fit = search->fits; fit < search->fits + search->slot_count; fit++) {
-        sound = is_sound(fit) ? fit : sound;
+        clean = is_clean(fit) ? fit : clean;
         for (int axis = 0; axis < 2 && fit->is_probed; axis++)
-            fit->drift[axis] = sound->drift[axis];
+            fit->drift[axis] = clean->drift[axis];
         fit->is_held = fit->is_placed = !fit->is_probed;
         fit->is_member |= fit->is_probed;
     }
 }
 
 /* Marred frames stay out of the reference, where they would match each other. */
-static spx_status rescue_marred(rigid_search *self) {
+static spx_status align_flash_frames(rigid_search *self) {
     registration *search = &self->search;
-    hold_sound_frames(search);
+    hold_clean_frames(search);
     search->view = VIEW_CLIPPED;
     TRY(cut_bands(search, WHOLE_FRAME));
     TRY(search_and_refine(self));
-    TRY(find_rivals(search, self->start, 1));
+    TRY(find_second_peaks(search, self->start, 1));
     for (int i = 0; i < self->frames->count; i++) {
         slot_fit *fit = &search->fits[i];
         uint32_t *flag = &self->frames->frames[i].flag;
         if (!fit->is_probed)
             continue;
-        fit->is_member &= fit->score > clear_score(search) && fit->rival < CLOSE_RIVAL;
+        fit->is_member &=
+            fit->score > clear_score(search) && fit->second_peak < AMBIGUOUS_SECOND_PEAK;
         *flag = fit->is_member ? 0 : *flag ? *flag : SPX_FLAG_NO_SIGNAL;
     }
     registration_unwrap(search, self->start);
@@ -82,16 +84,16 @@ static bool all_agree(const registration *search, const slot_fit *kept) {
 /* A still layer that the plain view has shown explains why the frames may seem to have a lifetime.
  */
 static spx_status align_clipped(rigid_search *self) {
-    const bool expects_still = self->drew_still;
+    const bool expects_still = self->found_still;
     TRY(start_afresh(self, VIEW_CLIPPED));
     TRY(settle_members(self));
     bool is_doubtful;
-    TRY(has_rivals(self, &is_doubtful));
+    TRY(has_second_peak(self, &is_doubtful));
     if (is_doubtful || frames_differ(self))
         TRY(follow_frames(self, VIEW_CLIPPED));
     self->lifetime = expects_still ? 0 : self->lifetime;
     TRY(remove_still_layer(self, false));
-    return weigh_rivals(self);
+    return resolve_ambiguity(self);
 }
 
 /* Clipping also takes the signal from a few bright beads. So the plain result stands if the clipped
@@ -100,34 +102,34 @@ static spx_status try_clipping(rigid_search *self) {
     registration *search = &self->search;
     const int before = registration_members(search);
     const double uncertainty = MEDIAN_OF(search, uncertainty);
-    keep_outcome(self, &self->standing);
+    keep_outcome(self, &self->fallback);
     TRY(align_clipped(self));
     const bool is_worse =
         registration_members(search) < before || MEDIAN_OF(search, uncertainty) > uncertainty;
-    if (is_weak(search, before) || (is_worse && all_agree(search, self->standing.fits)))
-        return return_to_standing(self);
+    if (is_weak(search, before) || (is_worse && all_agree(search, self->fallback.fits)))
+        return return_to_fallback(self);
     return SPX_OK;
 }
 
 static bool keeps_changing(const layer_survey *survey) {
-    return survey->persistence > LEAST_PERSISTENCE && survey->glaring > PERSISTENT_GLARE;
+    return survey->persistence > LEAST_PERSISTENCE && survey->changing > PERSISTENT_CHANGE;
 }
 
 /* If the plain attempts have lost most frames, the first one says whether the specimen changes. */
 spx_status overcome_flashes(rigid_search *self) {
     registration *search = &self->search;
-    const int marred = probe_marred(self);
-    int sound = 0;
+    const int flashes = probe_flash_frames(self);
+    int clean = 0;
     for (int i = 0; i < self->frames->count; i++)
-        sound += is_sound(&search->fits[i]);
+        clean += is_clean(&search->fits[i]);
     const bool changes = keeps_changing(&self->survey) ||
-                         (keeps_changing(&self->first.survey) && 2 * sound < self->frames->count);
-    const bool loses_many = self->first.survey.glaring > NOTABLE_GLARE &&
-                            sound < USUAL_SOUND_SHARE * self->frames->count;
+                         (keeps_changing(&self->first.survey) && 2 * clean < self->frames->count);
+    const bool loses_many = self->first.survey.changing > NOTABLE_CHANGE &&
+                            clean < USUAL_CLEAN_SHARE * self->frames->count;
     self->changes = changes;
-    if (marred && !changes && sound >= MAX(marred, LEAST_FRAMES_FOR_LAYERS))
-        return rescue_marred(self);
+    if (flashes && !changes && clean >= MAX(flashes, LEAST_FRAMES_FOR_LAYERS))
+        return align_flash_frames(self);
     for (int i = 0; i < self->frames->count; i++)
         search->fits[i].is_probed = false;
-    return changes || loses_many || marred ? try_clipping(self) : SPX_OK;
+    return changes || loses_many || flashes ? try_clipping(self) : SPX_OK;
 }

@@ -15,12 +15,12 @@ static const double COLOURED_NOISE = 1.5;
 static const double SIGNIFICANT_DEVIATIONS = 5;
 /* What changes slowly does not average out as noise does. In the clipped view, which is for movies
  * that change, the frames count as about 7 independent ones when a still power is judged. */
-static const float CHANGING_DOUBT = 0.15F;
+static const float CHANGING_MARGIN = 0.15F;
 /* Contrast may fade this many times as fast as the level, which includes the camera's offset. */
 static const double OFFSET_ALLOWANCE = 3;
 
 /* Times the usual energy: such a frame shows little but a flash. */
-static const double BLAZING_ENERGY = 8;
+static const double STRONG_FLASH_ENERGY = 8;
 /* A frame that is off by more is not just brighter or dimmer than the layers. */
 static const float LARGEST_RESCALING = 0.1F;
 
@@ -49,10 +49,10 @@ spx_status layers_create(layers *self, registration *search) {
 void layers_start(layers *self) {
     const registration *search = self->search;
     self->setup.band = search->band;
-    self->setup.second_layer_waxes = false;
+    self->setup.second_layer_fades = false;
     self->setup.frames = (float)registration_members(search);
-    self->setup.still_doubt =
-        search->view == VIEW_CLIPPED ? CHANGING_DOUBT * self->setup.frames : 0;
+    self->setup.still_margin =
+        search->view == VIEW_CLIPPED ? CHANGING_MARGIN * self->setup.frames : 0;
     for (int i = 0; i < search->frame_slots; i++)
         self->members[i] = search->fits[i].is_member
                                ? (member){.scale = search->members[i].scale, .share = 1}
@@ -228,7 +228,7 @@ static double share_of(excess total, double other) {
 static layer_survey survey_tiles(const layers *self) {
     const double frames = self->setup.frames, white = white_noise(self);
     excess still = {0}, unexplained = {0};
-    double glare = 0, shared[2] = {0}, immobile[2] = {0};
+    double change = 0, shared[2] = {0}, immobile[2] = {0};
     for (int tile = 0; tile < self->tile_count; tile++) {
         const float *sums = self->tiles + tile * TILE_SUMS;
         const double weight = sums[WEIGHT_XX] + sums[WEIGHT_YY];
@@ -238,7 +238,7 @@ static layer_survey survey_tiles(const layers *self) {
                    weight * noise / sqrt(sums[TERMS] * (frames - 1) * (frames - 2)));
         add_excess(&unexplained, weight * (single - white),
                    weight * white / sqrt(sums[TERMS] * (frames - 1)));
-        glare += weight * MAX(single - COLOURED_NOISE * white, 0);
+        change += weight * MAX(single - COLOURED_NOISE * white, 0);
         for (int axis = 0; axis < 2; axis++) {
             const double slope = sums[WEIGHT_XX + axis] * power;
             shared[axis] += slope;
@@ -247,16 +247,16 @@ static layer_survey survey_tiles(const layers *self) {
     }
     const double all_shared = shared[0] + shared[1];
     layer_survey found = {share_of(still, all_shared), share_of(unexplained, all_shared)};
-    found.glaring = found.unexplained > 0 ? glare / (glare + all_shared) : 0;
+    found.changing = found.unexplained > 0 ? change / (change + all_shared) : 0;
     found.immobile = fmax(immobile[0] / shared[0], immobile[1] / shared[1]);
     return found;
 }
 
 /* One such frame in the mean would leave the same residual in all others, as if the specimen
  * changed. */
-static void leave_out_blazes(layers *self) {
+static void leave_out_strong_flashes(layers *self) {
     const registration *search = self->search;
-    const double most = BLAZING_ENERGY * MEDIAN_OF(search, energy);
+    const double most = STRONG_FLASH_ENERGY * MEDIAN_OF(search, energy);
     for (int i = 0; i < search->frame_slots; i++) {
         if (search->fits[i].is_member && search->fits[i].energy > most) {
             self->members[i] = (member){0};
@@ -271,7 +271,7 @@ spx_status layers_survey(layers *self, layer_survey *found) {
     for (int i = 0; i < search->frame_slots; i++)
         search->fits[i].residual = 0;
     layers_start(self);
-    leave_out_blazes(self);
+    leave_out_strong_flashes(self);
     if (self->setup.frames < LEAST_FRAMES_FOR_LAYERS)
         return SPX_OK;
     TRY(add_up_tiles(self));

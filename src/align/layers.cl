@@ -23,11 +23,11 @@ SPX_INLINE void add_to_layers(place at, layer_setup setup, INPUT members, INPUT 
                               OUTPUT sums) {
     const band_setup band = setup.band;
     const member own = member_at(members, at.z);
-    const phasor back = undoing(at, band, own);
+    const phasor back = undo_ramp(at, band, own);
     const phasor term =
         scaled(load_phasor(bands + band_start(band, at.z), band_index(at, band)), own.scale);
     const phasor moved = times(term, back);
-    const float stands = setup.second_layer_waxes ? 0 : own.share;
+    const float stands = setup.second_layer_fades ? 0 : own.share;
     const phasor ramp = plus(scaled(back, stands), phasor_of(own.share - stands, 0));
     add_to_plane(sums, ALIGNED_SUM, at, band, moved);
     add_to_plane(sums, RAMP_SUM, at, band, ramp);
@@ -92,7 +92,7 @@ typedef struct first_guess {
     float noise;
     float moving_variance; /* expected of the moving part */
     phasor layer;
-    float doubt; /* the variance of `layer` */
+    float layer_variance; /* the variance of `layer` */
     phasor surplus;
     float surplus_variance; /* expected if nothing stands still */
 } first_guess;
@@ -104,9 +104,9 @@ SPX_INLINE first_guess guess_from(term_parts own, layer_setup setup, INPUT tile)
     guess.noise = noise;
     guess.moving_variance = own.mobility * power + noise;
     guess.layer = scaled(own.moving, sqrt(own.mobility) * power / guess.moving_variance);
-    guess.doubt = power * (noise / guess.moving_variance);
+    guess.layer_variance = power * (noise / guess.moving_variance);
     guess.surplus = minus(own.mean, against(guess.layer, own.smear));
-    guess.surplus_variance = power_of(own.smear) * guess.doubt + noise;
+    guess.surplus_variance = power_of(own.smear) * guess.layer_variance + noise;
     return guess;
 }
 
@@ -131,17 +131,17 @@ SPX_INLINE void solve_layers(place at, layer_setup setup, INPUT sums, INPUT tile
                              INPUT still_tiles, OUTPUT layers, float *misfit) {
     const term_parts own = parts_of(at, setup, sums);
     const first_guess guess = guess_from(own, setup, tiles + at.z * TILE_SUMS);
-    const float doubt = setup.still_doubt * guess.noise;
+    const float margin = setup.still_margin * guess.noise;
     const float usual =
-        guess.surplus_variance + greater(tile_still_power(still_tiles + 2 * at.z) - doubt, 0);
+        guess.surplus_variance + greater(tile_still_power(still_tiles + 2 * at.z) - margin, 0);
     const float surplus = power_of(guess.surplus);
-    const float variance = greater(usual, surplus - 7 * (usual + doubt));
+    const float variance = greater(usual, surplus - 7 * (usual + margin));
     const float still_share = (variance - guess.surplus_variance) / variance / sqrt(setup.frames);
     const phasor still = scaled(guess.surplus, still_share);
     const phasor moving =
-        plus(guess.layer, scaled(times(own.smear, guess.surplus), guess.doubt / variance));
+        plus(guess.layer, scaled(times(own.smear, guess.surplus), guess.layer_variance / variance));
     const phasor covariance =
-        scaled(phasor_of(-own.smear.re, own.smear.im), guess.doubt * still_share);
+        scaled(phasor_of(-own.smear.re, own.smear.im), guess.layer_variance * still_share);
     if (own.presence > 0) {
         store_plane(layers, MOVING_LAYER, own.at, setup.band, moving);
         store_plane(layers, STILL_LAYER, own.at, setup.band, still);
@@ -158,15 +158,15 @@ SPX_INLINE void solve_layers(place at, layer_setup setup, INPUT sums, INPUT tile
 
 /* For each frame, the misfit's slope along x and y over 4 pi. Then, over 8 pi^2, the curvature that
  * it would have if the layers were known. */
-SPX_INLINE void pull_of_layers(place at, layer_setup setup, INPUT members, INPUT bands,
-                               INPUT layers, float *totals) {
+SPX_INLINE void misfit_gradient(place at, layer_setup setup, INPUT members, INPUT bands,
+                                INPUT layers, float *totals) {
     const band_setup band = setup.band;
     const member own = member_at(members, at.z);
     const phasor term =
         scaled(load_phasor(bands + band_start(band, at.z), band_index(at, band)), own.scale);
     const phasor pull = load_plane(layers, MOVING_PULL, at, band);
     const phasor cross =
-        times(undoing(at, band, own),
+        times(undo_ramp(at, band, own),
               minus(against(term, pull), load_plane(layers, STILL_PULL, at, band)));
     const float weight = at.x == 0 ? 0.5F : 1.0F;
     const float power = weight * against(load_plane(layers, MOVING_LAYER, at, band), pull).re;
@@ -186,7 +186,7 @@ typedef struct explained_term {
 SPX_INLINE explained_term explain(place at, band_setup band, int slot, INPUT members, INPUT bands,
                                   INPUT layers) {
     const member own = member_at(members, slot);
-    const phasor back = undoing(at, band, own);
+    const phasor back = undo_ramp(at, band, own);
     const phasor term =
         scaled(load_phasor(bands + band_start(band, slot), band_index(at, band)), own.scale);
     explained_term found;

@@ -34,7 +34,7 @@ typedef struct layers {
 typedef struct layer_survey {
     double still;       /* the share of a still layer, or 0 if that is not significant */
     double unexplained; /* the share of what differs between frames, and is not white noise */
-    double glaring;     /* the same, but only as far as it is well above the noise */
+    double changing;    /* the same, but only as far as it is well above the noise */
     double immobile;    /* the share that the drift does not move, along the worse axis */
     double persistence; /* as layers_residuals() gives it, or 0 if nothing is unexplained */
 } layer_survey;

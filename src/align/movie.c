@@ -24,7 +24,7 @@ static place every_pixel(const movie *self) {
     return box_of(self->size[0], self->size[1], 1);
 }
 
-spx_status canvas_create(workspace *work, int width, int height, canvas *created) {
+spx_status fft_grid_create(workspace *work, int width, int height, fft_grid *created) {
     const fft_spec spec = {width, height, 1};
     TRY(workspace_fft(work, spec, &created->transform));
     TRY(workspace_floats(work, (size_t)width * (size_t)height, &created->pixels));
@@ -139,7 +139,7 @@ static spx_status tally_frames(movie *self, const spx_image *images, frame_setup
 }
 
 /* The rim is the outer lines that are mostly gaps. */
-static spx_status find_rim(const movie *self, frame_setup setup, movie_frame *frame) {
+static spx_status find_nan_border(const movie *self, frame_setup setup, movie_frame *frame) {
     const int lines = setup.width + setup.height;
     TRY(RUN_STAGE(self->work->stages, count_gaps, box_of(lines, 1, MAX(setup.width, setup.height)),
                   setup, frame->pixels, self->gap_counts));
@@ -149,11 +149,11 @@ static spx_status find_rim(const movie *self, frame_setup setup, movie_frame *fr
         const float *gaps = self->line_gaps + axis * setup.width;
         const float half = (float)self->size[!axis] / 2;
         const int last = self->size[axis] - 1;
-        int *rim = frame->rim[axis];
-        while (rim[0] < last && gaps[rim[0]] > half)
-            rim[0]++;
-        while (rim[0] + rim[1] < last && gaps[last - rim[1]] > half)
-            rim[1]++;
+        int *nan_border = frame->nan_border[axis];
+        while (nan_border[0] < last && gaps[nan_border[0]] > half)
+            nan_border[0]++;
+        while (nan_border[0] + nan_border[1] < last && gaps[last - nan_border[1]] > half)
+            nan_border[1]++;
     }
     return SPX_OK;
 }
@@ -166,7 +166,7 @@ static spx_status fill_gaps(const movie *self, frame_setup setup, movie_frame *f
                   frame->pixels, gaps));
     TRY(workspace_download(self->work, self->totals, sizeof sums, sums));
     setup.level = frame->level = sums[0] / MAX(sums[1], 1);
-    TRY(find_rim(self, setup, frame));
+    TRY(find_nan_border(self, setup, frame));
     return RUN_STAGE(self->work->stages, repair, every_pixel(self), setup, gaps, frame->pixels);
 }
 

@@ -10,20 +10,20 @@
 typedef struct movie_frame {
     device_memory pixels;
     bool is_lost;
-    bool is_marred;   /* by a flash, and so left out of the template */
-    float level;      /* its mean */
-    int rim[2][2];    /* lines of NaN before and after the picture, along x and y */
-    float still_gain; /* how bright the still layer is in it */
+    bool has_flash;       /* by a flash, and so left out of the template */
+    float level;          /* its mean */
+    int nan_border[2][2]; /* lines of NaN before and after the picture, along x and y */
+    float still_gain;     /* how bright the still layer is in it */
     double drift[2];
     float local[2][SPACE_TERMS];
     uint32_t flag;
 } movie_frame;
 
 /* A transform, with memory for both its sides that any stage may use between transforms. */
-typedef struct canvas {
+typedef struct fft_grid {
     const fft *transform;
     device_memory pixels, spectrum;
-} canvas;
+} fft_grid;
 
 typedef struct movie {
     workspace *work;
@@ -61,7 +61,7 @@ typedef struct movie {
     float *sums, *line_gaps;
 } movie;
 
-spx_status canvas_create(workspace *work, int width, int height, canvas *created);
+spx_status fft_grid_create(workspace *work, int width, int height, fft_grid *created);
 
 /* The caller has set `params` and the fields up to `capacity`, and destroys the intake. */
 spx_status movie_create(movie *self);

@@ -19,8 +19,8 @@ spx_status patches_create(patch_grid *self, const movie *frames) {
     const int *counts = frames->params->patches;
     const int side[2] = {patch_side(frames->size[0], counts[0]),
                          patch_side(frames->size[1], counts[1])};
-    canvas on;
-    TRY(canvas_create(work, quick_fft_length(side[0] + 1), quick_fft_length(side[1] + 1), &on));
+    fft_grid on;
+    TRY(fft_grid_create(work, quick_fft_length(side[0] + 1), quick_fft_length(side[1] + 1), &on));
     TRY(registration_create(&self->search, frames, on, side, false));
     patch_shifts *measured = &self->measured;
     *measured = (patch_shifts){{counts[0], counts[1]}};

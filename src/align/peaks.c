@@ -41,7 +41,7 @@ static band_setup search_of(const registration *self, int slot, const double cen
 static spx_status correlate(const registration *self, band_setup band) {
     TRY(clear_coarse(self));
     TRY(RUN_STAGE(self->movie->work->stages, cross_power, band_box(self, 1), band, self->bands,
-                  self->places, self->reference, self->weights, self->coarse.spectrum));
+                  self->pattern_ramps, self->reference, self->weights, self->coarse.spectrum));
     return invert_coarse(self);
 }
 
@@ -69,12 +69,12 @@ static spx_status find_highest(registration *self, band_setup band, device_memor
 }
 
 /* In the correlation that the coarse pixels hold. The height is without the favour. */
-static spx_status find_summit(registration *self, band_setup band, summit_setup choice,
-                              peak *found) {
+static spx_status find_maximum(registration *self, band_setup band, maxima_setup choice,
+                               peak *found) {
     const workspace *work = self->movie->work;
     const int size[2] = {choice.width = band.coarse_width, choice.height = band.coarse_height};
     choice.favour_reach = (float)(FAVOUR_REACH / cell_size(self, 0));
-    TRY(SUM_STAGE(work->stages, mark_summits, box_of(size[0], size[1], 1), choice, self->totals, 0,
+    TRY(SUM_STAGE(work->stages, mark_maxima, box_of(size[0], size[1], 1), choice, self->totals, 0,
                   self->coarse.pixels, self->coarse.spectrum));
     TRY(find_highest(self, band, self->coarse.spectrum, found));
     float squares;
@@ -101,7 +101,7 @@ static spx_status change_reference(const registration *self, int slot, member fo
     band.former = former;
     band.own = now;
     return RUN_STAGE(self->movie->work->stages, move_member, band_box(self, 1), band, self->bands,
-                     self->places, self->reference);
+                     self->pattern_ramps, self->reference);
 }
 
 /* One at a time: frames that all moved at once could swap places for ever. */
@@ -133,13 +133,13 @@ static spx_status place_member(registration *self, int slot, const double centre
     registration_member(self, slot);
     band_setup band = search_of(self, slot, centre);
     band.own.share = 0;
-    summit_setup choice = {.favour = FAVOUR};
+    maxima_setup choice = {.favour = FAVOUR};
     for (int axis = 0; axis < 2; axis++)
         choice.favoured[axis] =
             (float)((expected[axis] - fit->drift[axis]) / cell_size(self, axis));
     peak found;
     TRY(correlate(self, band));
-    TRY(find_summit(self, band, choice, &found));
+    TRY(find_maximum(self, band, choice, &found));
     fit->is_placed = found.height > least_score(self) * found.noise ||
                      (found.height > 0 && fit->score * sqrt(share) > clear_score(self));
     if (fit->is_placed)
@@ -199,32 +199,33 @@ spx_status follow_members(registration *self, const double centre[2]) {
     return SPX_OK;
 }
 
-static spx_status find_rival(registration *self, int slot, const double centre[2], double radius) {
+static spx_status find_second_peak(registration *self, int slot, const double centre[2],
+                                   double radius) {
     slot_fit *fit = &self->fits[slot];
     const band_setup band = search_of(self, slot, centre);
     band_setup nearby = band;
     nearby.low[0] = nearby.low[1] = -(nearby.high[0] = nearby.high[1] = (float)radius);
-    peak own, rival;
+    peak own, second_peak;
     TRY(correlate(self, band));
-    TRY(find_summit(self, nearby, (summit_setup){0}, &own));
-    TRY(find_summit(self, band, (summit_setup){.favour = FAVOUR, .hole_radius = (float)radius},
-                    &rival));
-    fit->rival = own.height > 0 ? MAX(rival.height, 0) / own.height : 1;
+    TRY(find_maximum(self, nearby, (maxima_setup){0}, &own));
+    TRY(find_maximum(self, band, (maxima_setup){.favour = FAVOUR, .hole_radius = (float)radius},
+                     &second_peak));
+    fit->second_peak = own.height > 0 ? MAX(second_peak.height, 0) / own.height : 1;
     for (int axis = 0; axis < 2; axis++)
-        fit->rival_place[axis] = rival.cells[axis] * cell_size(self, axis);
+        fit->second_peak_offset[axis] = second_peak.cells[axis] * cell_size(self, axis);
     return SPX_OK;
 }
 
-spx_status find_rivals(registration *self, const double centre[2], int step) {
+spx_status find_second_peaks(registration *self, const double centre[2], int step) {
     const int members = registration_members(self);
     const double deviation = peak_width(self) / cell_size(self, 0);
     const double radius = MIN(MAX(PEAK_RADIUS * deviation, 1.5), self->band.coarse_width);
     TRY(registration_form_reference(self));
     for (int slot = 0, seen = 0; slot < self->movie->count; slot++) {
         slot_fit *fit = &self->fits[slot];
-        fit->rival = 0;
+        fit->second_peak = 0;
         if (fit->is_member && (seen % step == 0 || seen == members - 1))
-            TRY(find_rival(self, slot, centre, radius));
+            TRY(find_second_peak(self, slot, centre, radius));
         seen += fit->is_member;
     }
     return SPX_OK;

@@ -14,6 +14,6 @@ spx_status sweep_members(registration *self, const double centre[2], bool *moved
 spx_status follow_members(registration *self, const double centre[2]);
 
 /* Sets `rival` and `rival_distance` of the first member, the last, and every `step`th between. */
-spx_status find_rivals(registration *self, const double centre[2], int step);
+spx_status find_second_peaks(registration *self, const double centre[2], int step);
 
 #endif

@@ -37,7 +37,7 @@ static spx_status allocate_resources(void *plan, spx_device *device) {
     TRY(workspace_open(work, device, (const stage_set *[]){ISA_LIST(align_stages)}));
     TRY(movie_create(frames));
     TRY(running_sum_create(&self->running_sum, frames));
-    TRY(rigid_create(&self->rigid, frames, self->running_sum.canvas));
+    TRY(rigid_create(&self->rigid, frames, self->running_sum.grid));
     if (self->params.patches[0])
         TRY(patches_create(&self->patches, frames));
     void *const columns[] = {&self->dx, &self->dy, &self->scores, &self->flags};
@@ -121,7 +121,7 @@ static spx_status align_frames(void *context) {
     frames->template_frames = self->running_sum.frames;
     if (frames->template_frames)
         TRY(running_sum_template(&self->running_sum));
-    TRY(movie_load(frames, call->images, call->count, self->running_sum.canvas.pixels));
+    TRY(movie_load(frames, call->images, call->count, self->running_sum.grid.pixels));
     self->frames_seen += call->count;
     TRY(find_rigid_drift(&self->rigid));
     self->is_local = false;

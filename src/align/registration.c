@@ -27,13 +27,13 @@ static spx_status prepare_search(registration *self) {
     band->coarse_width = quick_fft_length(2 * band->columns);
     band->coarse_height = quick_fft_length(band->rows);
     const size_t width = (size_t)band->coarse_width;
-    TRY(canvas_create(work, band->coarse_width, band->coarse_height, &self->coarse));
+    TRY(fft_grid_create(work, band->coarse_width, band->coarse_height, &self->coarse));
     TRY(workspace_floats(work, 2 * width * PEAK_STRIPS, &self->strips));
     TRY(workspace_floats(work, 2 * width, &self->columns));
     return workspace_host(work, 2 * width, sizeof(float), &self->column_peaks);
 }
 
-spx_status registration_create(registration *self, const movie *frames, canvas on,
+spx_status registration_create(registration *self, const movie *frames, fft_grid on,
                                const int side[2], bool searches) {
     workspace *work = frames->work;
     const fft_spec spec = on.transform->spec;
@@ -54,7 +54,7 @@ spx_status registration_create(registration *self, const movie *frames, canvas o
     TRY(workspace_host(work, slots, sizeof *self->scratch, &self->scratch));
     TRY(workspace_floats(work, 2 * terms * slots, &self->bands));
     TRY(workspace_floats(work, terms, &self->weights));
-    TRY(workspace_floats(work, 2 * terms, &self->places));
+    TRY(workspace_floats(work, 2 * terms, &self->pattern_ramps));
     TRY(workspace_floats(work, 4 * terms, &self->reference));
     TRY(workspace_floats(work, 4 * slots, &self->member_table));
     TRY(workspace_floats(work, MOST_SUMS * slots, &self->totals));
@@ -119,7 +119,7 @@ spx_status registration_form_reference(registration *self) {
     TRY(registration_upload(self));
     TRY(clear_floats(work, 4 * self->band.columns, self->band.rows, self->reference));
     return RUN_STAGE(work->stages, add_member, members, band, self->member_table, self->bands,
-                     self->places, self->reference);
+                     self->pattern_ramps, self->reference);
 }
 
 /* Of a symmetric matrix given as xx, xy and yy; `sign` chooses the greater or the lesser. */
@@ -174,7 +174,8 @@ static spx_status match_members(registration *self) {
     band_setup band;
     const place members = member_box(self, &band);
     TRY(SUM_STAGE(work->stages, match, members, band, self->totals, band.slot * MATCH_SUMS,
-                  self->member_table, self->bands, self->places, self->reference, self->weights));
+                  self->member_table, self->bands, self->pattern_ramps, self->reference,
+                  self->weights));
     return workspace_download(work, self->totals,
                               (size_t)self->slot_count * MATCH_SUMS * sizeof(float), self->sums);
 }
@@ -231,7 +232,7 @@ spx_status registration_adapt(registration *self) {
     members.z = MAX(MIN(members.z, self->movie->count - band.slot), 1);
     TRY(registration_form_reference(self));
     TRY(SUM_STAGE(work->stages, match_by_ring, members, band, self->totals, 0, self->member_table,
-                  self->bands, self->places, self->reference));
+                  self->bands, self->pattern_ramps, self->reference));
     TRY(workspace_download(work, self->totals, (size_t)members.z * 2 * RINGS * sizeof(float),
                            self->sums));
     double weights[RINGS], total = 0;
@@ -261,8 +262,9 @@ void registration_anchor(registration *self, int slot) {
 spx_status registration_remember(registration *self) {
     registration_start(self);
     TRY(registration_upload(self));
-    return RUN_STAGE(self->movie->work->stages, remember_places, band_box(self, self->movie->count),
-                     self->band, self->member_table, self->places);
+    return RUN_STAGE(self->movie->work->stages, add_pattern_ramps,
+                     band_box(self, self->movie->count), self->band, self->member_table,
+                     self->pattern_ramps);
 }
 
 double registration_median(const registration *self, size_t field) {

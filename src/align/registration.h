@@ -29,16 +29,16 @@ typedef struct slot_fit {
     double energy;          /* of its weighted band */
     double residual;        /* the part of that which the layers do not explain */
     double score, probe_score;
-    double uncertainty;    /* px, along the worst direction; infinite without a peak */
-    double last_step;      /* px */
-    double frequency;      /* RMS, in cycles a pixel, of what it shares with the others */
-    double rival;          /* the height of its next highest peak, over that of its own */
-    double rival_place[2]; /* px from its own */
+    double uncertainty;           /* px, along the worst direction; infinite without a peak */
+    double last_step;             /* px */
+    double frequency;             /* RMS, in cycles a pixel, of what it shares with the others */
+    double second_peak;           /* the height of its next highest peak, over that of its own */
+    double second_peak_offset[2]; /* px from its own */
 } slot_fit;
 
 typedef struct registration {
     const movie *movie;
-    canvas canvas, coarse;
+    fft_grid grid, coarse;
     int side[2]; /* of the largest region */
     band_setup band;
     band_view view;
@@ -51,12 +51,12 @@ typedef struct registration {
 
     member *members;
     float *sums, *scratch, *column_peaks;
-    device_memory bands, weights, places, reference, member_table, totals, window_sums;
+    device_memory bands, weights, pattern_ramps, reference, member_table, totals, window_sums;
     device_memory strips, columns;
 } registration;
 
 /* The canvas holds a region of that size. Only a registration that `searches` can sweep. */
-spx_status registration_create(registration *self, const movie *frames, canvas on,
+spx_status registration_create(registration *self, const movie *frames, fft_grid on,
                                const int side[2], bool searches);
 
 /* Takes each frame's drift from the movie. Frames that are flagged there are not members. */

@@ -1,10 +1,10 @@
 #include "align/rigid.h"
 
+#include "align/ambiguity.h"
 #include "align/bands.h"
-#include "align/bulk.h"
 #include "align/flashes.h"
 #include "align/jumps.h"
-#include "align/rivals.h"
+#include "align/outliers.h"
 #include "align/second_try.h"
 #include "align/stretches.h"
 #include "dsp/median.h"
@@ -37,7 +37,7 @@ static bool travels_far(const registration *search) {
 /* For a later chunk that moves too little to show a still layer by itself. */
 static spx_status compare_with_first_frame(rigid_search *self) {
     registration *search = &self->search;
-    if (!self->frames->has_first_frame || self->frames->first_frame.is_marred ||
+    if (!self->frames->has_first_frame || self->frames->first_frame.has_flash ||
         !search->fits[self->frames->count].is_member ||
         self->survey.immobile < 1 - NOTABLE_IMMOBILE || travels_far(search))
         return SPX_OK;
@@ -52,21 +52,21 @@ static spx_status align_plainly(rigid_search *self) {
     TRY(settle_members(self));
     keep_outcome(self, &self->first);
     still_start(&self->still);
-    TRY(has_rivals(self, &is_doubtful));
+    TRY(has_second_peak(self, &is_doubtful));
     is_doubtful |= frames_differ(self);
     if (is_doubtful)
         TRY(follow_frames(self, VIEW_PLAIN));
     if (may_have_still_layer(&self->survey))
         TRY(remove_still_layer(self, false));
     TRY(compare_with_first_frame(self));
-    return is_doubtful || self->drew_still ? weigh_rivals(self) : SPX_OK;
+    return is_doubtful || self->found_still ? resolve_ambiguity(self) : SPX_OK;
 }
 
 /* Something still that flickers, such as a clock's digits or a hot cluster with its shot noise,
  * fits neither layer. It then holds the frames, or spoils the still layer that was found. */
 static bool is_unexplained(const rigid_search *self) {
-    if (self->drew_still)
-        return self->survey.glaring > FLICKERING_SHARE ||
+    if (self->found_still)
+        return self->survey.changing > FLICKERING_SHARE ||
                2 * registration_members(&self->search) <= self->frames->count;
     return self->survey.still > FLICKERING_SHARE ||
            (may_have_still_layer(&self->survey) && self->survey.immobile > 1 - NOTABLE_IMMOBILE);
@@ -75,45 +75,46 @@ static bool is_unexplained(const rigid_search *self) {
 /* The restless pixels may also be those of the specimen, whose holes then stand still. */
 static bool moves_otherwise(rigid_search *self) {
     const registration *search = &self->search;
-    const double doubt = AGREEMENT + MEDIAN_OF(search, uncertainty);
+    const double tolerance = AGREEMENT + MEDIAN_OF(search, uncertainty);
     track drifts = self->still.tracks.scratch[0];
     save_track(search, drifts);
-    const int count = measure_departures(search, self->standing.fits);
-    return sorted_median(search->scratch, count) > doubt && track_size(search, drifts) > 2 * doubt;
+    const int count = measure_departures(search, self->fallback.fits);
+    return sorted_median(search->scratch, count) > tolerance &&
+           track_size(search, drifts) > 2 * tolerance;
 }
 
-static spx_status try_without_restless_pixels(rigid_search *self) {
+static spx_status try_without_flickering_pixels(rigid_search *self) {
     registration *search = &self->search;
     const bool was_unexplained = is_unexplained(self);
-    if (!self->frames->params->fixed_pattern || !(was_unexplained || self->drew_still))
+    if (!self->frames->params->fixed_pattern || !(was_unexplained || self->found_still))
         return SPX_OK;
-    TRY(leave_out_restless_pixels(self->frames));
+    TRY(leave_out_flickering_pixels(self->frames));
     if (self->frames->change_limit == 0)
         return SPX_OK;
     const int before = registration_members(search);
     const double uncertainty = MEDIAN_OF(search, uncertainty);
     const layer_survey first = self->first.survey;
-    keep_outcome(self, &self->standing);
+    keep_outcome(self, &self->fallback);
     TRY(start_afresh(self, VIEW_PLAIN));
     TRY(align_plainly(self));
-    if (!is_weak(search, before) && self->survey.glaring < NOTABLE_GLARE &&
+    if (!is_weak(search, before) && self->survey.changing < NOTABLE_CHANGE &&
         (was_unexplained || MEDIAN_OF(search, uncertainty) < uncertainty) && moves_otherwise(self))
         return SPX_OK;
     self->first.survey = first;
     self->frames->change_limit = 0;
-    return return_to_standing(self);
+    return return_to_fallback(self);
 }
 
 /* Once a chunk has had to do without its restless pixels, the next one does too. */
 static spx_status find_members(rigid_search *self) {
     self->lifetime = 0;
-    self->drew_still = self->still.tracks.has_swimmer = false;
+    self->found_still = self->still.tracks.has_swimmer = false;
     if (self->frames->change_limit > 0)
-        TRY(leave_out_restless_pixels(self->frames));
+        TRY(leave_out_flickering_pixels(self->frames));
     TRY(cut_bands(&self->search, WHOLE_FRAME));
     TRY(align_plainly(self));
     if (self->frames->change_limit == 0)
-        TRY(try_without_restless_pixels(self));
+        TRY(try_without_flickering_pixels(self));
     return overcome_flashes(self);
 }
 
@@ -131,7 +132,7 @@ static void flag_far_frames(movie *frames, registration *search) {
     }
 }
 
-static void judge(movie *frames, registration *search) {
+static void flag_unreliable_frames(movie *frames, registration *search) {
     const slot_fit *template = &search->fits[frames->count];
     const bool has_reference = frames->template_frames
                                    ? template->is_member && template->score > clear_score(search)
@@ -150,12 +151,12 @@ static void judge(movie *frames, registration *search) {
 }
 
 /* A template of flashes is better than none. */
-static void keep_a_sound_frame(movie *frames) {
-    bool has_sound = frames->template_frames > 0;
+static void keep_a_template_frame(movie *frames) {
+    bool has_clean = frames->template_frames > 0;
     for (int i = 0; i < frames->count; i++)
-        has_sound |= !frames->frames[i].flag && !frames->frames[i].is_marred;
+        has_clean |= !frames->frames[i].flag && !frames->frames[i].has_flash;
     for (int i = 0; i < frames->count; i++)
-        frames->frames[i].is_marred &= has_sound;
+        frames->frames[i].has_flash &= has_clean;
 }
 
 spx_status find_rigid_drift(rigid_search *self) {
@@ -173,9 +174,9 @@ spx_status find_rigid_drift(rigid_search *self) {
     TRY(check_jumps(frames, search, self->start, self->scratch, self->changes || self->lifetime));
     if (self->lifetime || travels_far(search))
         TRY(refine_stretches(search, self->scratch, self->lifetime));
-    judge(frames, search);
+    flag_unreliable_frames(frames, search);
 
-    keep_a_sound_frame(frames);
+    keep_a_template_frame(frames);
 
     int anchor = frames->template_frames ? frames->count : 0;
     while (anchor < frames->count && frames->frames[anchor].flag)

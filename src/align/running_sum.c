@@ -1,6 +1,6 @@
 #include "align/running_sum.h"
 
-#include "align/bulk.h"
+#include "align/outliers.h"
 #include <string.h>
 
 #include "dsp/fft_size.h"
@@ -34,14 +34,14 @@ spx_status running_sum_create(running_sum *self, const movie *frames) {
         .pixel_size = (float)params->pixel_size,
         .critical_dose = params->voltage == SPX_200_KV ? CRITICAL_DOSE_AT_200_KV : 1,
     };
-    TRY(canvas_create(work, self->setup.fft_width, self->setup.fft_height, &self->canvas));
-    self->binned = self->canvas.transform;
+    TRY(fft_grid_create(work, self->setup.fft_width, self->setup.fft_height, &self->grid));
+    self->binned = self->grid.transform;
     if (bin > 1)
         TRY(workspace_fft(work, binned, &self->binned));
-    const size_t floats = spectrum_floats(self->canvas.transform->spec);
+    const size_t floats = spectrum_floats(self->grid.transform->spec);
     TRY(workspace_floats(work, floats, &self->cropped));
     TRY(workspace_floats(work, floats, &self->plain));
-    TRY(workspace_floats(work, floats, &self->clutter));
+    TRY(workspace_floats(work, floats, &self->artefacts));
     if (!weighs_by_dose(self))
         return SPX_OK;
     TRY(workspace_floats(work, floats, &self->weighted));
@@ -53,7 +53,7 @@ spx_status running_sum_create(running_sum *self, const movie *frames) {
 static spx_status transform(const running_sum *self, const movie_frame *frame, bool is_local,
                             float left[2]) {
     const stages *set = self->movie->work->stages;
-    const canvas on = self->canvas;
+    const fft_grid on = self->grid;
     sum_setup setup = self->setup;
     const place padded = box_of(setup.fft_width, setup.fft_height, 1);
     setup.level = frame->level;
@@ -73,7 +73,7 @@ static spx_status start_sum(running_sum *self, int64_t first_frame) {
     const place terms = every_term(self, 1);
     self->first_frame = first_frame;
     self->level = 0;
-    self->has_clutter = false;
+    self->has_artefacts = false;
     TRY(clear_floats(work, 2 * terms.x, terms.y, self->plain));
     if (!weighs_by_dose(self))
         return SPX_OK;
@@ -85,7 +85,7 @@ spx_status running_sum_add(running_sum *self, bool is_local) {
     const movie *frames = self->movie;
     const stages *set = frames->work->stages;
     sum_setup setup = self->setup;
-    self->owes_clutter = true;
+    self->artefacts_pending = true;
     self->is_local = is_local;
     for (int i = 0; i < frames->count; i++) {
         const int64_t number = frames->frames_before + i;
@@ -95,11 +95,11 @@ spx_status running_sum_add(running_sum *self, bool is_local) {
             TRY(start_sum(self, number));
         self->level += frames->frames[i].level;
         TRY(transform(self, &frames->frames[i], is_local, setup.fraction));
-        TRY(RUN_STAGE(set, add_spectrum, every_term(self, 1), setup, self->canvas.spectrum,
+        TRY(RUN_STAGE(set, add_spectrum, every_term(self, 1), setup, self->grid.spectrum,
                       self->plain));
         setup.dose = (float)(frames->params->dose * (double)(number - self->first_frame));
         if (weighs_by_dose(self))
-            TRY(RUN_STAGE(set, add_by_dose, every_term(self, 1), setup, self->canvas.spectrum,
+            TRY(RUN_STAGE(set, add_by_dose, every_term(self, 1), setup, self->grid.spectrum,
                           self->weighted, self->squared_weights));
     }
     return SPX_OK;
@@ -114,43 +114,43 @@ static spx_status to_image(const running_sum *self, device_memory spectrum, int 
     setup.level = (float)(factor * level);
     setup.factor = (float)(factor / setup.fft_width / setup.fft_height);
     TRY(RUN_STAGE(set, crop_spectrum, every_term(self, bin), setup, spectrum, self->cropped));
-    TRY(fft_inverse(bin > 1 ? self->binned : self->canvas.transform, self->cropped,
-                    (fft_images){self->canvas.pixels}));
+    TRY(fft_inverse(bin > 1 ? self->binned : self->grid.transform, self->cropped,
+                    (fft_images){self->grid.pixels}));
     return RUN_STAGE(set, crop_margin, box_of(setup.width / bin, setup.height / bin, 1), setup,
-                     self->canvas.pixels, target);
+                     self->grid.pixels, target);
 }
 
 /* Gives minus what is not the specimen's in a trusted frame, as a frame with the same motion. */
-static spx_status isolate_clutter(const movie *frames, movie_frame *frame) {
+static spx_status isolate_artefacts(const movie *frames, movie_frame *frame) {
     const place all = box_of(frames->size[0], frames->size[1], 1);
     const device_memory pixels = frames->halves[0];
     window_setup window = {all.x};
-    TRY(frame->is_marred ? clear_floats(frames->work, all.x, all.y, pixels)
+    TRY(frame->has_flash ? clear_floats(frames->work, all.x, all.y, pixels)
                          : clean_frame(frames, frame, frames->has_still, all, &window));
     TRY(add_floats(frames->work, all, -1, frame->pixels, pixels));
     frame->pixels = pixels;
-    frame->level = window.bulk[0] - frame->level;
+    frame->level = window.inliers[0] - frame->level;
     return SPX_OK;
 }
 
 /* Moves that as each frame was moved. Only a movie of several chunks pays for it. */
-static spx_status add_clutter(running_sum *self) {
+static spx_status add_artefacts(running_sum *self) {
     const movie *frames = self->movie;
     const place terms = every_term(self, 1), floats = box_of(2 * terms.x, terms.y, 1);
     sum_setup setup = self->setup;
     for (int i = 0; i < frames->count; i++) {
         movie_frame frame = frames->frames[i];
-        if (frame.flag || !(frame.is_marred || frames->has_still || frames->change_limit > 0))
+        if (frame.flag || !(frame.has_flash || frames->has_still || frames->change_limit > 0))
             continue;
-        if (!self->has_clutter)
-            TRY(clear_floats(frames->work, floats.x, floats.y, self->clutter));
-        self->has_clutter = true;
-        TRY(isolate_clutter(frames, &frame));
+        if (!self->has_artefacts)
+            TRY(clear_floats(frames->work, floats.x, floats.y, self->artefacts));
+        self->has_artefacts = true;
+        TRY(isolate_artefacts(frames, &frame));
         TRY(transform(self, &frame, self->is_local, setup.fraction));
-        TRY(RUN_STAGE(frames->work->stages, shift_spectrum, terms, setup, self->canvas.spectrum));
-        TRY(add_floats(frames->work, floats, -1, self->canvas.spectrum, self->clutter));
+        TRY(RUN_STAGE(frames->work->stages, shift_spectrum, terms, setup, self->grid.spectrum));
+        TRY(add_floats(frames->work, floats, -1, self->grid.spectrum, self->artefacts));
     }
-    self->owes_clutter = false;
+    self->artefacts_pending = false;
     return SPX_OK;
 }
 
@@ -158,13 +158,13 @@ spx_status running_sum_template(running_sum *self) {
     const workspace *work = self->movie->work;
     const place terms = every_term(self, 1), floats = box_of(2 * terms.x, terms.y, 1);
     device_memory spectrum = self->plain;
-    if (self->owes_clutter)
-        TRY(add_clutter(self));
-    if (self->has_clutter) {
-        spectrum = self->canvas.spectrum;
+    if (self->artefacts_pending)
+        TRY(add_artefacts(self));
+    if (self->has_artefacts) {
+        spectrum = self->grid.spectrum;
         TRY(clear_floats(work, floats.x, floats.y, spectrum));
         TRY(add_floats(work, floats, 1, self->plain, spectrum));
-        TRY(add_floats(work, floats, -1, self->clutter, spectrum));
+        TRY(add_floats(work, floats, -1, self->artefacts, spectrum));
     }
     return to_image(self, spectrum, 1, self->level, 1 / (double)self->frames,
                     self->movie->template);
@@ -174,8 +174,8 @@ spx_status running_sum_sum(const running_sum *self, device_memory target) {
     if (!weighs_by_dose(self))
         return to_image(self, self->plain, self->setup.bin, self->level, 1, target);
     TRY(RUN_STAGE(self->movie->work->stages, restore_power, every_term(self, 1), self->setup,
-                  self->weighted, self->squared_weights, self->canvas.spectrum));
-    return to_image(self, self->canvas.spectrum, self->setup.bin,
+                  self->weighted, self->squared_weights, self->grid.spectrum));
+    return to_image(self, self->grid.spectrum, self->setup.bin,
                     self->level / sqrt((double)self->frames), 1, target);
 }
 
@@ -184,6 +184,6 @@ spx_status running_sum_render(const running_sum *self, const movie_frame *frame,
     sum_setup setup = self->setup;
     TRY(transform(self, frame, is_local, setup.fraction));
     TRY(RUN_STAGE(self->movie->work->stages, shift_spectrum, every_term(self, 1), setup,
-                  self->canvas.spectrum));
-    return to_image(self, self->canvas.spectrum, self->setup.bin, frame->level, 1, target);
+                  self->grid.spectrum));
+    return to_image(self, self->grid.spectrum, self->setup.bin, frame->level, 1, target);
 }

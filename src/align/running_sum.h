@@ -7,13 +7,13 @@
 typedef struct running_sum {
     const movie *movie;
     sum_setup setup;
-    canvas canvas; /* of padded frames */
+    fft_grid grid; /* of padded frames */
     const fft *binned;
     device_memory cropped, plain, weighted, squared_weights;
     device_memory
-        clutter;   /* what still layers, restless pixels and flashes have put into `plain` */
+        artefacts; /* what still layers, restless pixels and flashes have put into `plain` */
     bool is_local; /* the last run */
-    bool has_clutter, owes_clutter; /* the latter if the last run's part is not in it yet */
+    bool has_artefacts, artefacts_pending; /* the latter if the last run's part is not in it yet */
     int64_t frames, first_frame;
     double level;
 } running_sum;

@@ -18,7 +18,7 @@ SPX_INLINE void remove_still(place at, window_setup setup, INPUT frame, INPUT st
                              OUTPUT moving) {
     const int i = (setup.origin[1] + at.y) * setup.frame_width + setup.origin[0] + at.x;
     const float value = frame[i] - setup.still_gain * still[i];
-    moving[i] = changes[i] > setup.change_limit ? setup.bulk[0] : value;
+    moving[i] = changes[i] > setup.change_limit ? setup.inliers[0] : value;
 }
 
 /* Polynomials of degrees 0 to 2, which are orthonormal under the taper. */
@@ -84,7 +84,7 @@ SPX_INLINE float frequency_y(place at, band_setup setup) {
 }
 
 /* What moves the content back by the drift. */
-SPX_INLINE phasor undoing(place at, band_setup setup, member own) {
+SPX_INLINE phasor undo_ramp(place at, band_setup setup, member own) {
     return turn(frequency_x(at, setup) * own.drift[0] + frequency_y(at, setup) * own.drift[1]);
 }
 
@@ -123,7 +123,7 @@ SPX_INLINE void weigh_band(place at, band_setup setup, OUTPUT weights) {
 SPX_INLINE void keep_band(place at, band_setup setup, INPUT spectrum, INPUT weights, OUTPUT bands,
                           float *energy) {
     const int source = spectrum_index(at, setup, setup.fft_width, setup.fft_height);
-    const phasor term = times(load_phasor(spectrum, source), undoing(at, setup, setup.own));
+    const phasor term = times(load_phasor(spectrum, source), undo_ramp(at, setup, setup.own));
     store_phasor(bands + band_start(setup, setup.slot), band_index(at, setup), term);
     *energy += weights[band_index(at, setup)] * power_of(term);
 }
@@ -144,11 +144,11 @@ typedef struct aligned_term {
 
 /* The template holds the pattern at all the `places` of its frames. */
 SPX_INLINE aligned_term aligned(place at, band_setup setup, int slot, member own, INPUT bands,
-                                INPUT places) {
+                                INPUT pattern_ramps) {
     const int i = band_index(at, setup);
-    const phasor back = scaled(undoing(at, setup, own), own.scale);
+    const phasor back = scaled(undo_ramp(at, setup, own), own.scale);
     const float of_template = slot == setup.template_slot ? 1 / setup.template_frames : 0;
-    const phasor pattern = plus(scaled(load_phasor(places, i), of_template),
+    const phasor pattern = plus(scaled(load_phasor(pattern_ramps, i), of_template),
                                 phasor_of(slot == setup.template_slot ? 0.0F : 1.0F, 0));
     const aligned_term term = {times(load_phasor(bands + band_start(setup, slot), i), back),
                                times(pattern, back)};
@@ -162,33 +162,33 @@ SPX_INLINE void add_share(place at, band_setup setup, aligned_term term, float s
     store_phasor(reference, j, plus(load_phasor(reference, j), scaled(term.pattern, share)));
 }
 
-SPX_INLINE void add_member(place at, band_setup setup, INPUT members, INPUT bands, INPUT places,
-                           OUTPUT reference) {
+SPX_INLINE void add_member(place at, band_setup setup, INPUT members, INPUT bands,
+                           INPUT pattern_ramps, OUTPUT reference) {
     const int slot = setup.slot + at.z;
     const member own = member_at(members, slot);
-    add_share(at, setup, aligned(at, setup, slot, own, bands, places), own.share, reference);
+    add_share(at, setup, aligned(at, setup, slot, own, bands, pattern_ramps), own.share, reference);
 }
 
-SPX_INLINE void move_member(place at, band_setup setup, INPUT bands, INPUT places,
+SPX_INLINE void move_member(place at, band_setup setup, INPUT bands, INPUT pattern_ramps,
                             OUTPUT reference) {
-    const aligned_term now = aligned(at, setup, setup.slot, setup.own, bands, places);
-    const aligned_term then = aligned(at, setup, setup.slot, setup.former, bands, places);
+    const aligned_term now = aligned(at, setup, setup.slot, setup.own, bands, pattern_ramps);
+    const aligned_term then = aligned(at, setup, setup.slot, setup.former, bands, pattern_ramps);
     const aligned_term change = {minus(now.content, then.content),
                                  minus(now.pattern, then.pattern)};
     add_share(at, setup, change, setup.own.share, reference);
 }
 
-SPX_INLINE void remember_places(place at, band_setup setup, INPUT members, OUTPUT places) {
+SPX_INLINE void add_pattern_ramps(place at, band_setup setup, INPUT members, OUTPUT pattern_ramps) {
     const member own = member_at(members, at.z);
     const int i = band_index(at, setup);
-    store_phasor(places, i,
-                 plus(load_phasor(places, i), scaled(undoing(at, setup, own), own.share)));
+    store_phasor(pattern_ramps, i,
+                 plus(load_phasor(pattern_ramps, i), scaled(undo_ramp(at, setup, own), own.share)));
 }
 
-SPX_INLINE phasor against_others(place at, band_setup setup, int slot, member own, INPUT bands,
-                                 INPUT places, INPUT reference) {
+SPX_INLINE phasor cross_with_others(place at, band_setup setup, int slot, member own, INPUT bands,
+                                    INPUT pattern_ramps, INPUT reference) {
     const int i = band_index(at, setup);
-    const aligned_term term = aligned(at, setup, slot, own, bands, places);
+    const aligned_term term = aligned(at, setup, slot, own, bands, pattern_ramps);
     const phasor others = minus(load_phasor(reference, i), scaled(term.content, own.share));
     const phasor their_pattern =
         minus(load_phasor(reference, i + band_size(setup)), scaled(term.pattern, own.share));
@@ -197,12 +197,12 @@ SPX_INLINE phasor against_others(place at, band_setup setup, int slot, member ow
 }
 
 /* At the peak the signal is all in the real part, so the imaginary part measures the noise. */
-SPX_INLINE void match(place at, band_setup setup, INPUT members, INPUT bands, INPUT places,
+SPX_INLINE void match(place at, band_setup setup, INPUT members, INPUT bands, INPUT pattern_ramps,
                       INPUT reference, INPUT weights, float *sums) {
     const int slot = setup.slot + at.z;
-    const phasor cross =
-        scaled(against_others(at, setup, slot, member_at(members, slot), bands, places, reference),
-               weights[band_index(at, setup)]);
+    const phasor cross = scaled(cross_with_others(at, setup, slot, member_at(members, slot), bands,
+                                                  pattern_ramps, reference),
+                                weights[band_index(at, setup)]);
     const float fx = frequency_x(at, setup), fy = frequency_y(at, setup);
     const float noise = cross.im * cross.im;
     sums[PEAK] += cross.re;
@@ -218,11 +218,11 @@ SPX_INLINE void match(place at, band_setup setup, INPUT members, INPUT bands, IN
 }
 
 /* The signal and the noise of each ring, unweighted. */
-SPX_INLINE void match_by_ring(place at, band_setup setup, INPUT members, INPUT bands, INPUT places,
-                              INPUT reference, float *sums) {
+SPX_INLINE void match_by_ring(place at, band_setup setup, INPUT members, INPUT bands,
+                              INPUT pattern_ramps, INPUT reference, float *sums) {
     const int slot = setup.slot + at.z;
-    const phasor cross =
-        against_others(at, setup, slot, member_at(members, slot), bands, places, reference);
+    const phasor cross = cross_with_others(at, setup, slot, member_at(members, slot), bands,
+                                           pattern_ramps, reference);
     SPX_UNROLL
     for (int ring = 0; ring < RINGS; ring++) {
         sums[2 * ring] += ring_share(at, setup, ring) * cross.re;
@@ -231,15 +231,16 @@ SPX_INLINE void match_by_ring(place at, band_setup setup, INPUT members, INPUT b
 }
 
 /* Into a coarse spectrum that was cleared. The inverse transform adds the twins itself. */
-SPX_INLINE void cross_power(place at, band_setup setup, INPUT bands, INPUT places, INPUT reference,
-                            INPUT weights, OUTPUT coarse) {
-    const phasor cross = against_others(at, setup, setup.slot, setup.own, bands, places, reference);
+SPX_INLINE void cross_power(place at, band_setup setup, INPUT bands, INPUT pattern_ramps,
+                            INPUT reference, INPUT weights, OUTPUT coarse) {
+    const phasor cross =
+        cross_with_others(at, setup, setup.slot, setup.own, bands, pattern_ramps, reference);
     store_phasor(coarse, spectrum_index(at, setup, setup.coarse_width, setup.coarse_height),
                  scaled(cross, weights[band_index(at, setup)] * (at.x == 0 ? 2.0F : 1.0F)));
 }
 
 /* On a grid that wraps around. */
-SPX_INLINE float squared_distance(place at, summit_setup setup, float x, float y) {
+SPX_INLINE float squared_distance(place at, maxima_setup setup, float x, float y) {
     const float across = ((float)at.x - x) / (float)setup.width;
     const float down = ((float)at.y - y) / (float)setup.height;
     return power_of(phasor_of((across - nearest_whole(across)) * (float)setup.width,
@@ -253,8 +254,8 @@ SPX_INLINE float rise_between(float before, float middle, float after) {
 }
 
 /* Leaves the height of each summit that counts, and adds up the correlation's squares. */
-SPX_INLINE void mark_summits(place at, summit_setup setup, INPUT correlation, OUTPUT summits,
-                             float *squares) {
+SPX_INLINE void mark_maxima(place at, maxima_setup setup, INPUT correlation, OUTPUT maxima,
+                            float *squares) {
     const int left = at.x > 0 ? at.x - 1 : setup.width - 1;
     const int right = at.x + 1 < setup.width ? at.x + 1 : 0;
     INPUT above = correlation + (at.y + setup.height - 1) % setup.height * setup.width;
@@ -271,7 +272,7 @@ SPX_INLINE void mark_summits(place at, summit_setup setup, INPUT correlation, OU
     const bool counts =
         (value >= around) & (squared_distance(at, setup, setup.hole[0], setup.hole[1]) >=
                              setup.hole_radius * setup.hole_radius);
-    summits[at.y * setup.width + at.x] =
+    maxima[at.y * setup.width + at.x] =
         counts ? height * (1 + setup.favour / (1 + remoteness)) : -INFINITY;
     *squares += value * value;
 }

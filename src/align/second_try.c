@@ -8,8 +8,8 @@ spx_status start_afresh(rigid_search *self, band_view view) {
         search->fits[slot] = slot < search->frame_slots
                                  ? (slot_fit){{self->start[0], self->start[1]}}
                                  : (slot_fit){0};
-    self->frames->has_still &= !self->drew_still;
-    self->drew_still = false;
+    self->frames->has_still &= !self->found_still;
+    self->found_still = false;
     self->lifetime = 0;
     return readmit_frames(self, view);
 }
@@ -40,11 +40,11 @@ int measure_departures(const registration *search, const slot_fit *kept) {
     return count;
 }
 
-spx_status return_to_standing(rigid_search *self) {
-    self->frames->has_still &= !self->drew_still;
-    restore_outcome(self, &self->standing);
-    self->drew_still = self->standing.drew_still;
-    if (self->drew_still)
-        TRY(draw_still_layer(&self->still, self->frames));
-    return go_back(self, &self->standing);
+spx_status return_to_fallback(rigid_search *self) {
+    self->frames->has_still &= !self->found_still;
+    restore_outcome(self, &self->fallback);
+    self->found_still = self->fallback.found_still;
+    if (self->found_still)
+        TRY(render_still_layer(&self->still, self->frames));
+    return go_back(self, &self->fallback);
 }

@@ -18,6 +18,6 @@ bool is_weak(const registration *search, int before);
 int measure_departures(const registration *search, const slot_fit *kept);
 
 /* Gives the second attempt up, and restores the first with its still layer and its bands. */
-spx_status return_to_standing(rigid_search *self);
+spx_status return_to_fallback(rigid_search *self);
 
 #endif

@@ -27,7 +27,7 @@ typedef struct window_setup {
     float trend[2][2];     /* the scales of the linear and the quadratic term along each axis */
     float still_gain;      /* how bright the still layer is in this frame */
     float change_limit;    /* a pixel that changes more is given the bulk's middle */
-    float bulk[2];         /* the middle of most pixels' values, and how far from it they reach */
+    float inliers[2];      /* the middle of most pixels' values, and how far from it they reach */
     float fall;            /* 1 if values far beyond that fall back to the middle, or 0 */
 } window_setup;
 
@@ -62,11 +62,11 @@ typedef struct band_setup {
 } band_setup;
 
 /* Which summits of a correlation count, and how much. Places and lengths are in coarse cells. */
-typedef struct summit_setup {
+typedef struct maxima_setup {
     int width, height;
     float favoured[2], favour_reach, favour; /* a summit there counts 1 + favour times */
     float hole[2], hole_radius;              /* and none in there counts */
-} summit_setup;
+} maxima_setup;
 
 /* Magnitudes are counted against so many levels, each half the one before. */
 enum { MAGNITUDE_LEVELS = 12 };
@@ -76,8 +76,8 @@ typedef struct layer_setup {
     band_setup band;
     int tile[2], tiles_across;
     float frames;
-    float still_doubt; /* a still power counts as far as it exceeds this many times the noise */
-    int second_layer_waxes; /* with each member's `share`, in place of standing still */
+    float still_margin; /* a still power counts as far as it exceeds this many times the noise */
+    int second_layer_fades; /* with each member's `share`, in place of standing still */
 } layer_setup;
 
 /* What is added up over a tile. layers.cl explains the terms. */
@@ -181,8 +181,8 @@ typedef struct sum_setup {
     X(shared_detail, SUM, frame_setup, 2, 1)                                                       \
     X(add_halves, MAP, frame_setup, 3, 0)                                                          \
     X(remove_still, MAP, window_setup, 4, 0)                                                       \
-    X(measure_bulk, SUM, window_setup, 1, 3)                                                       \
-    X(clip_to_bulk, MAP, window_setup, 1, 0)                                                       \
+    X(measure_inliers, SUM, window_setup, 1, 3)                                                    \
+    X(clip_outliers, MAP, window_setup, 1, 0)                                                      \
     X(weigh_window, SUM, window_setup, 1, 11)                                                      \
     X(cut_window, MAP, window_setup, 3, 0)                                                         \
     X(weigh_band, MAP, band_setup, 1, 0)                                                           \
@@ -196,18 +196,18 @@ typedef struct sum_setup {
     X(whiten, MAP, band_setup, 2, 0)                                                               \
     X(add_member, FOLD, band_setup, 4, 0)                                                          \
     X(move_member, MAP, band_setup, 3, 0)                                                          \
-    X(remember_places, FOLD, band_setup, 2, 0)                                                     \
+    X(add_pattern_ramps, FOLD, band_setup, 2, 0)                                                   \
     X(match, SUM, band_setup, 5, 10)                                                               \
     X(match_by_ring, SUM, band_setup, 4, 12)                                                       \
     X(cross_power, MAP, band_setup, 5, 0)                                                          \
-    X(mark_summits, SUM, summit_setup, 2, 1)                                                       \
+    X(mark_maxima, SUM, maxima_setup, 2, 1)                                                        \
     X(search_strips, FOLD, band_setup, 2, 0)                                                       \
     X(join_strips, FOLD, band_setup, 2, 0)                                                         \
     X(add_to_layers, FOLD, layer_setup, 3, 0)                                                      \
     X(measure_tiles, SUM, layer_setup, 2, 9)                                                       \
     X(measure_still, SUM, layer_setup, 2, 2)                                                       \
     X(solve_layers, SUM, layer_setup, 4, 1)                                                        \
-    X(pull_of_layers, SUM, layer_setup, 3, 5)                                                      \
+    X(misfit_gradient, SUM, layer_setup, 3, 5)                                                     \
     X(measure_residual, SUM, layer_setup, 4, 4)                                                    \
     X(add_to_bands, MAP, band_setup, 3, 0)                                                         \
     X(spread_layer, MAP, band_setup, 2, 0)                                                         \

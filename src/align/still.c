@@ -131,7 +131,7 @@ static spx_status start_from_first_frame(still_finder *self, const double centre
     return SPX_OK;
 }
 
-static spx_status fit_layers(still_finder *self, const double centre[2], layer_verdict *verdict) {
+static spx_status fit_layers(still_finder *self, const double centre[2], model_choice *choice) {
     const registration *search = self->model.search;
     double misfit, least_misfit = INFINITY;
     bool has_signal = true;
@@ -144,14 +144,14 @@ static spx_status fit_layers(still_finder *self, const double centre[2], layer_v
             : start_from_differences(self, centre, &has_signal));
     if (has_signal)
         TRY(improve(self, centre, &least_misfit));
-    return isfinite(least_misfit) ? judge_layers(&self->model, &self->tracks, verdict) : SPX_OK;
+    return isfinite(least_misfit) ? choose_model(&self->model, &self->tracks, choice) : SPX_OK;
 }
 
 /* The members' mean, in which the band holds the solved still layer alone. */
-static spx_status draw_solved(const layers *model, movie *frames) {
+static spx_status render_solved(const layers *model, movie *frames) {
     const registration *search = model->search;
     const workspace *work = frames->work;
-    const canvas on = search->canvas;
+    const fft_grid on = search->grid;
     const place pixels = box_of(frames->size[0], frames->size[1], 1);
     const double unit = sqrt(MEDIAN_OF(search, energy));
     TRY(clear_floats(work, pixels.x, pixels.y, frames->still));
@@ -202,7 +202,7 @@ static void take_single_frames(registration *search, bool with_first_frame) {
     search->band.template_slot = -1;
 }
 
-spx_status draw_still_layer(still_finder *self, movie *frames) {
+spx_status render_still_layer(still_finder *self, movie *frames) {
     registration *search = self->model.search;
     const registration whole = *search;
     double misfit;
@@ -213,32 +213,32 @@ spx_status draw_still_layer(still_finder *self, movie *frames) {
     frames->has_still = false;
     if (self->model.setup.frames >= LEAST_FRAMES_FOR_LAYERS) {
         TRY(layers_solve(&self->model, &misfit));
-        TRY(draw_solved(&self->model, frames));
+        TRY(render_solved(&self->model, frames));
     }
     *search = whole;
     return SPX_OK;
 }
 
 spx_status find_still_layer(still_finder *self, movie *frames, const double centre[2],
-                            bool with_first_frame, layer_verdict *verdict) {
+                            bool with_first_frame, model_choice *choice) {
     registration *search = self->model.search;
     const registration whole = *search;
-    *verdict = NOTHING_ELSE_MOVES;
+    *choice = NOTHING_ELSE_MOVES;
     take_single_frames(search, with_first_frame);
     search->shows_both_layers = true;
     save_track(search, self->tracks.given);
     TRY(layers_cut(&self->model, WHOLE_FRAME));
     if (self->model.setup.frames >= LEAST_FRAMES_FOR_LAYERS)
-        TRY(fit_layers(self, centre, verdict));
-    if (*verdict == SPECIMEN_MOVES && whole.view == VIEW_PLAIN) {
-        TRY(draw_solved(&self->model, frames));
+        TRY(fit_layers(self, centre, choice));
+    if (*choice == SPECIMEN_MOVES && whole.view == VIEW_PLAIN) {
+        TRY(render_solved(&self->model, frames));
         TRY(follow_with_windows(&self->model));
     }
     for (int i = 0; i < search->frame_slots; i++)
         search->fits[i].is_placed = search->fits[i].is_held = search->fits[i].is_member;
     *search = whole;
-    if (*verdict == SPECIMEN_MOVES && whole.view != VIEW_PLAIN)
-        TRY(draw_still_layer(self, frames));
+    if (*choice == SPECIMEN_MOVES && whole.view != VIEW_PLAIN)
+        TRY(render_still_layer(self, frames));
     return SPX_OK;
 }
 

@@ -2,7 +2,7 @@
 #ifndef SUBPIX_ALIGN_STILL_H
 #define SUBPIX_ALIGN_STILL_H
 
-#include "align/verdict.h"
+#include "align/model_choice.h"
 
 typedef struct still_finder {
     layers model;
@@ -19,11 +19,11 @@ void still_start(still_finder *self);
  * the fits are spoilt. The bands always are. `with_first_frame` fits the movie's first frame too,
  * and holds the template where that goes. */
 spx_status find_still_layer(still_finder *self, movie *frames, const double centre[2],
-                            bool with_first_frame, layer_verdict *verdict);
+                            bool with_first_frame, model_choice *choice);
 
 /* Gives the movie the still layer that goes with the members' drift. It spoils the bands, and
  * leaves flashes out of the members. */
-spx_status draw_still_layer(still_finder *self, movie *frames);
+spx_status render_still_layer(still_finder *self, movie *frames);
 
 /* Whether the movie's first frame differs from the members more than they do from each other. A
  * specimen that creeps behind something still may not show that in any one chunk. The view is

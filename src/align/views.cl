@@ -1,20 +1,20 @@
 /* Other ways to look at the bands, for movies in which brightness misleads. */
 
 /* The count, sum and squares of a window's pixels that lie within the bulk, about its middle. */
-SPX_INLINE void measure_bulk(place at, window_setup setup, INPUT frame, float *sums) {
-    const float value = window_row(setup, frame, at.y)[at.x] - setup.bulk[0];
-    const bool is_within = fabs(value) <= setup.bulk[1];
+SPX_INLINE void measure_inliers(place at, window_setup setup, INPUT frame, float *sums) {
+    const float value = window_row(setup, frame, at.y)[at.x] - setup.inliers[0];
+    const bool is_within = fabs(value) <= setup.inliers[1];
     sums[0] += is_within ? 1.0F : 0.0F;
     sums[1] += is_within ? value : 0;
     sums[2] += is_within ? value * value : 0;
 }
 
 /* Values are clipped to the bulk's reach. From twice that, they may fall back to its middle. */
-SPX_INLINE void clip_to_bulk(place at, window_setup setup, OUTPUT frame) {
+SPX_INLINE void clip_outliers(place at, window_setup setup, OUTPUT frame) {
     const int i = (setup.origin[1] + at.y) * setup.frame_width + setup.origin[0] + at.x;
-    const float value = frame[i] - setup.bulk[0], reach = setup.bulk[1];
+    const float value = frame[i] - setup.inliers[0], reach = setup.inliers[1];
     const float kept = clamp_float(3 * reach - setup.fall * fabs(value), 0, reach);
-    frame[i] = setup.bulk[0] + clamp_float(value, -kept, kept);
+    frame[i] = setup.inliers[0] + clamp_float(value, -kept, kept);
 }
 
 /* The root of the B factor's weight. Its floor keeps a division by it finite. */

@@ -1,15 +1,15 @@
 /* Whether the moving layer that fits best is the specimen. */
-#ifndef SUBPIX_ALIGN_VERDICT_H
-#define SUBPIX_ALIGN_VERDICT_H
+#ifndef SUBPIX_ALIGN_MODEL_CHOICE_H
+#define SUBPIX_ALIGN_MODEL_CHOICE_H
 
 #include "align/layers.h"
 #include "align/tracks.h"
 
-typedef enum layer_verdict {
+typedef enum model_choice {
     NOTHING_ELSE_MOVES,
     ONLY_A_FEW_THINGS_MOVE, /* in front of a specimen that stood still at first sight */
     SPECIMEN_MOVES
-} layer_verdict;
+} model_choice;
 
 typedef struct layer_tracks {
     track first;   /* what the frames showed at first sight */
@@ -21,6 +21,6 @@ typedef struct layer_tracks {
 } layer_tracks;
 
 /* If the specimen moves, it leaves the layers solved at the best track. */
-spx_status judge_layers(layers *model, layer_tracks *tracks, layer_verdict *verdict);
+spx_status choose_model(layers *model, layer_tracks *tracks, model_choice *choice);
 
 #endif

@@ -1,4 +1,4 @@
-#include "align/verdict.h"
+#include "align/model_choice.h"
 
 #include "align/bands.h"
 
@@ -38,7 +38,7 @@ static spx_status misfit_of_change(layers *model, const layer_tracks *tracks, do
         model->members[i].share *=
             squares > 0 ? (float)(along * sqrt(model->setup.frames / squares)) : 0;
     }
-    model->setup.second_layer_waxes = true;
+    model->setup.second_layer_fades = true;
     load_track(search, tracks->given, 1);
     TRY(layers_solve(model, misfit));
     layers_start(model);
@@ -104,18 +104,18 @@ static spx_status compare_halves(layers *model, const layer_tracks *tracks, doub
 /* Where the specimen changes in many ways, its few brightest things can be lined up on each other.
  * Other changes pass for a motion that is short beside its features, on which the two halves of the
  * frame do not agree. */
-spx_status judge_layers(layers *model, layer_tracks *tracks, layer_verdict *verdict) {
+spx_status choose_model(layers *model, layer_tracks *tracks, model_choice *choice) {
     registration *search = model->search;
     double of_change, misfit, persistence, distance = 0;
     double moving, still;
-    *verdict = NOTHING_ELSE_MOVES;
+    *choice = NOTHING_ELSE_MOVES;
     TRY(misfit_of_change(model, tracks, &of_change));
     load_track(search, tracks->best, 1);
     TRY(layers_solve(model, &misfit));
     TRY(count_things(model, MOVING_LAYER, &moving));
     TRY(count_things(model, STILL_LAYER, &still));
     if (is_swimmer(model, tracks, moving, still)) {
-        *verdict = ONLY_A_FEW_THINGS_MOVE;
+        *choice = ONLY_A_FEW_THINGS_MOVE;
         tracks->has_swimmer = true;
         save_track(search, tracks->swimmer);
         return SPX_OK;
@@ -136,6 +136,6 @@ spx_status judge_layers(layers *model, layer_tracks *tracks, layer_verdict *verd
     if (persistence > LEAST_PERSISTENCE && departure < peak_width(search))
         TRY(compare_halves(model, tracks, &distance));
     if (2 * distance <= departure)
-        *verdict = SPECIMEN_MOVES;
+        *choice = SPECIMEN_MOVES;
     return SPX_OK;
 }

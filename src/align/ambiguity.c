@@ -1,4 +1,4 @@
-#include "align/rivals.h"
+#include "align/ambiguity.h"
 
 #include "align/bands.h"
 #include "align/peaks.h"
@@ -6,34 +6,35 @@
 enum { TESTED_STEP = 4 };
 
 /* A group of frames stays on a wrong peak only if the right one is at least about half as high. */
-static const double NOTABLE_RIVAL = 0.4;
+static const double NOTABLE_SECOND_PEAK = 0.4;
 /* A step is too short to be chance up to so many px, and this share of the way to the rival. */
 static const double LONGEST_STEP = 5, LONGEST_STEP_SHARE = 1.0 / 3;
 /* Steps that differ from the one before by this share of a side are as wild as those of chance. */
-static const double WILD_TURN = 1.0 / 6;
+static const double ERRATIC_TURN = 1.0 / 6;
 /* Whitening has settled a lattice if it leaves at most this share of the frames ambiguous. */
 static const double FEW_AMBIGUOUS = 0.1;
 
-spx_status has_rivals(rigid_search *self, bool *found) {
+spx_status has_second_peak(rigid_search *self, bool *found) {
     registration *search = &self->search;
-    TRY(find_rivals(search, self->start, self->frames->count));
+    TRY(find_second_peaks(search, self->start, self->frames->count));
     *found = false;
     for (const slot_fit *fit = search->fits; fit < search->fits + self->frames->count; fit++)
-        *found |= fit->rival > NOTABLE_RIVAL && fit->rival * fit->score > least_score(search);
+        *found |= fit->second_peak > NOTABLE_SECOND_PEAK &&
+                  fit->second_peak * fit->score > least_score(search);
     return SPX_OK;
 }
 
 static int count_ambiguous(const registration *search) {
     int count = 0;
     for (int i = 0; i < search->frame_slots; i++)
-        count += search->fits[i].is_member && search->fits[i].rival > CLOSE_RIVAL;
+        count += search->fits[i].is_member && search->fits[i].second_peak > AMBIGUOUS_SECOND_PEAK;
     return count;
 }
 
 /* An ambiguous frame is believed only as long as it stays near its neighbours. */
 static bool leaps(const slot_fit *fit, const double step[2]) {
-    const double way = hypot(fit->rival_place[0], fit->rival_place[1]);
-    return fit->rival > CLOSE_RIVAL &&
+    const double way = hypot(fit->second_peak_offset[0], fit->second_peak_offset[1]);
+    return fit->second_peak > AMBIGUOUS_SECOND_PEAK &&
            hypot(step[0], step[1]) > MIN(LONGEST_STEP_SHARE * way, LONGEST_STEP);
 }
 
@@ -43,9 +44,9 @@ static void flag_ambiguous(rigid_search *self) {
     registration *search = &self->search;
     movie_frame *frames = self->frames->frames;
     const int members = registration_members(search);
-    const double wild_turn = WILD_TURN * MIN(search->side[0], search->side[1]);
+    const double erratic_turn = ERRATIC_TURN * MIN(search->side[0], search->side[1]);
     double last_step[2] = {0};
-    int wild = 0;
+    int erratic = 0;
     bool any_leaps = false;
     for (int i = 0, before = -1; i < self->frames->count; i++) {
         const slot_fit *fit = &search->fits[i];
@@ -56,15 +57,15 @@ static void flag_ambiguous(rigid_search *self) {
             frames[i].flag |= leaps(fit, step) ? SPX_FLAG_NOT_CONVERGED : 0;
             frames[before].flag |= leaps(other, step) ? SPX_FLAG_NOT_CONVERGED : 0;
             any_leaps |= frames[i].flag || frames[before].flag;
-            wild += hypot(step[0] - last_step[0], step[1] - last_step[1]) > wild_turn;
+            erratic += hypot(step[0] - last_step[0], step[1] - last_step[1]) > erratic_turn;
             last_step[0] = step[0];
             last_step[1] = step[1];
         }
         before = fit->is_member ? i : before;
     }
-    const bool differ = self->survey.glaring > NOTABLE_GLARE || search->view == VIEW_CLIPPED;
+    const bool differ = self->survey.changing > NOTABLE_CHANGE || search->view == VIEW_CLIPPED;
     const bool doubts_all =
-        (any_leaps && 3 * count_ambiguous(search) > members) || (differ && 2 * wild > members);
+        (any_leaps && 3 * count_ambiguous(search) > members) || (differ && 2 * erratic > members);
     for (int i = 0; i < self->frames->count; i++) {
         if (doubts_all && search->fits[i].is_member)
             frames[i].flag |= SPX_FLAG_NOT_CONVERGED;
@@ -72,10 +73,10 @@ static void flag_ambiguous(rigid_search *self) {
     }
 }
 
-static void move_tested_frames(registration *search, const slot_fit *with_rivals, int way) {
+static void move_tested_frames(registration *search, const slot_fit *ambiguous, int way) {
     for (int i = 1; i < search->frame_slots; i += TESTED_STEP)
         for (int axis = 0; axis < 2; axis++)
-            search->fits[i].drift[axis] += way * with_rivals[i].rival_place[axis];
+            search->fits[i].drift[axis] += way * ambiguous[i].second_peak_offset[axis];
 }
 
 /* Whitening brings out whatever of a lattice does not repeat. It also brings out the windows'
@@ -89,7 +90,7 @@ static spx_status try_whitening(rigid_search *self) {
     move_tested_frames(search, self->latest.fits, 1);
     TRY(cut_bands(search, WHOLE_FRAME));
     move_tested_frames(search, self->latest.fits, -1);
-    TRY(find_rivals(search, self->start, 1));
+    TRY(find_second_peaks(search, self->start, 1));
     const int members = registration_members(search);
     if (2 * members <= before || count_ambiguous(search) > FEW_AMBIGUOUS * members)
         return go_back(self, &self->latest);
@@ -99,11 +100,11 @@ static spx_status try_whitening(rigid_search *self) {
     return registration_refine(search, least_score(search));
 }
 
-spx_status weigh_rivals(rigid_search *self) {
+spx_status resolve_ambiguity(rigid_search *self) {
     registration *search = &self->search;
-    TRY(find_rivals(search, self->start, 1));
+    TRY(find_second_peaks(search, self->start, 1));
     const bool repeats = 2 * count_ambiguous(search) > registration_members(search) &&
-                         search->view == VIEW_PLAIN && self->survey.glaring < NOTABLE_GLARE;
+                         search->view == VIEW_PLAIN && self->survey.changing < NOTABLE_CHANGE;
     if (repeats)
         TRY(try_whitening(self));
     flag_ambiguous(self);
