@@ -3,15 +3,19 @@
 #include "align/bands.h"
 #include "align/peaks.h"
 
+/* try_whitening() puts every so many frames to its test. */
 enum { TESTED_STEP = 4 };
 
-/* A group of frames stays on a wrong peak only if the right one is at least about half as high. */
+/* A group of frames can stay on a wrong peak only if the right one is at least about half as high,
+ * so a lower second peak needs no further look. */
 static const double NOTABLE_SECOND_PEAK = 0.4;
-/* A step is too short to be chance up to so many px, and this share of the way to the rival. */
+/* An ambiguous frame is trusted if its step from its neighbour is too short to be chance: at most
+ * so many px, and at most this share of the distance to its second peak. */
 static const double LONGEST_STEP = 5, LONGEST_STEP_SHARE = 1.0 / 3;
-/* Steps that differ from the one before by this share of a side are as wild as those of chance. */
+/* A step is erratic, as matches by chance are, if it differs from the step before by more than this
+ * share of the frame's shorter side. */
 static const double ERRATIC_TURN = 1.0 / 6;
-/* Whitening has settled a lattice if it leaves at most this share of the frames ambiguous. */
+/* Whitening has resolved a lattice if it leaves at most this share of the frames ambiguous. */
 static const double FEW_AMBIGUOUS = 0.1;
 
 spx_status has_second_peak(rigid_search *self, bool *found) {
@@ -31,15 +35,16 @@ static int count_ambiguous(const registration *search) {
     return count;
 }
 
-/* An ambiguous frame is believed only as long as it stays near its neighbours. */
+/* Whether a frame is ambiguous, and too far from its neighbour to be trusted. */
 static bool leaps(const slot_fit *fit, const double step[2]) {
     const double way = hypot(fit->second_peak_offset[0], fit->second_peak_offset[1]);
     return fit->second_peak > AMBIGUOUS_SECOND_PEAK &&
            hypot(step[0], step[1]) > MIN(LONGEST_STEP_SHARE * way, LONGEST_STEP);
 }
 
-/* Where a third of the frames are ambiguous, one leap leaves all in doubt. So does a path that is
- * mostly wild, of frames that differ: each has then found some one thing to match. */
+/* Flags the frames that leap. All are flagged in two cases: if over a third are ambiguous and any
+ * one leaps, or if the frames differ in content and most steps are erratic, which means that each
+ * frame has matched some single feature by chance. */
 static void flag_ambiguous(rigid_search *self) {
     registration *search = &self->search;
     movie_frame *frames = self->frames->frames;
@@ -79,9 +84,9 @@ static void move_tested_frames(registration *search, const slot_fit *ambiguous, 
             search->fits[i].drift[axis] += way * ambiguous[i].second_peak_offset[axis];
 }
 
-/* Whitening brings out whatever of a lattice does not repeat. It also brings out the windows'
- * edges, which vouch for the drift that they were cut at. So some frames are cut as if their rival
- * were right, and must still prefer their own peak. */
+/* Whitening brings out whatever does not repeat in a lattice. But it also brings out the windows'
+ * edges, which match at the drift that they were cut for. As a test, some frames are cut as if
+ * their second peak were the right one, and they must still prefer their first. */
 static spx_status try_whitening(rigid_search *self) {
     registration *search = &self->search;
     const int before = registration_members(search);

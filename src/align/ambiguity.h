@@ -1,17 +1,20 @@
-/* Frames that match in more than one place, as on a lattice or where they share only by chance. */
+/* Frames whose correlation has more than one high peak, because the specimen is a lattice or
+ * because they match only by chance. */
 #ifndef SUBPIX_ALIGN_AMBIGUITY_H
 #define SUBPIX_ALIGN_AMBIGUITY_H
 
 #include "align/attempt.h"
 
-/* A frame is ambiguous if its rival has this share of its own peak's height. The peaks of a lattice
- * differ by less, through the windows' overlap, and that of two like beads has a half. */
+/* A frame is ambiguous if its second peak has this share of the first one's height. The peaks of a
+ * lattice, which differ only through the windows' overlap, lie above it. Two equal beads give a
+ * second peak of one half, which lies below. */
 static const double AMBIGUOUS_SECOND_PEAK = 0.7;
 
-/* A quick look: whether the first or the last member has a second peak that may hold others. */
+/* A quick test of the first and last members, for a second peak that other frames may be stuck
+ * on. */
 spx_status has_second_peak(rigid_search *self, bool *found);
 
-/* Settles between each member's peaks, or flags it. */
+/* Decides between each member's peaks, or flags the member if it cannot. */
 spx_status resolve_ambiguity(rigid_search *self);
 
 #endif

@@ -9,7 +9,9 @@
 
 enum { MOST_SWEEPS = 4, USUAL_CUTS = 3, MOST_CUTS = 8 };
 
-static const double NEGLIGIBLE_PULL = 0.001, NEGLIGIBLE_CHANGE = 0.05; /* px */
+/* The windows are cut again only if they bias the drift, or it has changed, by more than these
+ * px. */
+static const double NEGLIGIBLE_PULL = 0.001, NEGLIGIBLE_CHANGE = 0.05;
 
 /* The integral of the squared slope of a smooth step is 6/5, and a window has two on each axis. */
 static const double SQUARED_TAPER_SLOPES = 2.4;
@@ -40,8 +42,8 @@ spx_status search_and_refine(rigid_search *self) {
     return SPX_OK;
 }
 
-/* Where most frames have no signal, those that have may be the lucky ones of smooth noise, so the
- * best must score twice as much again. */
+/* Flags the frames that score too little. If most frames are weak, the others may only be lucky
+ * matches of smooth noise, so the best score must then be twice as high as usual. */
 static void drop_weak_members(movie *frames, registration *search) {
     double best = 0;
     int members = 0, strong = 0;
@@ -62,8 +64,9 @@ static void drop_weak_members(movie *frames, registration *search) {
     }
 }
 
-/* A window's edges correlate too, at the drift that it was cut for. They draw a frame towards that
- * by their share of the squared gradient. */
+/* Estimates the bias, in px, that the windows cause. A window's edges correlate too, at the drift
+ * that it was cut for, and pull a frame towards that drift by their share of the squared
+ * gradient. */
 static double window_pull(const registration *search) {
     double pull = 0;
     for (int axis = 0; axis < 2; axis++) {
@@ -82,8 +85,8 @@ static double window_pull(const registration *search) {
     return pull;
 }
 
-/* One bright thing at a window's edge pulls far more than that, which shows as a drift that still
- * changes with the windows. */
+/* One bright object at a window's edge pulls far more than window_pull() estimates. That shows as a
+ * drift which still changes each time the windows are cut. */
 static bool needs_new_windows(const registration *search, int cuts) {
     if (cuts < USUAL_CUTS && window_pull(search) > NEGLIGIBLE_PULL)
         return true;
@@ -123,8 +126,8 @@ spx_status settle_members(rigid_search *self) {
     return layers_survey(&self->still.model, &self->survey);
 }
 
-/* Frames that no longer match could only draw each other to false peaks, so a specimen with a
- * lifetime is held where its stretches put it. */
+/* If the specimen has a lifetime, frames far apart in time no longer match, and could only pull
+ * each other to false peaks. They are then held where refine_stretches() puts them. */
 spx_status follow_frames(rigid_search *self, band_view view) {
     registration *search = &self->search;
     for (int slot = 0; slot < search->slot_count; slot++)
@@ -142,8 +145,8 @@ spx_status follow_frames(rigid_search *self, band_view view) {
     return settle_members(self);
 }
 
-/* A still layer can make a specimen seem to have a lifetime. It was to blame only if the frames do
- * not differ without it, which the plain view alone can tell. */
+/* A still layer can make a specimen seem to have a lifetime. It was the cause only if the frames
+ * stop differing once it is removed, and only the plain view can tell that. */
 spx_status remove_still_layer(rigid_search *self, bool with_first_frame) {
     model_choice choice;
     if (!self->frames->params->fixed_pattern ||

@@ -1,10 +1,12 @@
-/* One way to align a movie's frames, from the search to a survey of what it leaves unexplained. */
+/* One attempt to align a chunk, from the search for peaks to a survey of what is left
+ * unexplained. */
 #ifndef SUBPIX_ALIGN_ATTEMPT_H
 #define SUBPIX_ALIGN_ATTEMPT_H
 
 #include "align/still.h"
 
-/* Frames differ glaringly from this share on. Their edges and a camera's noise give less. */
+/* Frames differ in content if the survey's `changing` share exceeds this. Their edges and a
+ * camera's noise give less. */
 static const double NOTABLE_CHANGE = 0.1;
 
 /* The result of an attempt, kept while another is made. */
@@ -27,24 +29,25 @@ typedef struct rigid_search {
     bool found_still; /* whether the movie's still layer is from this attempt */
     bool changes;     /* whether the plain view has shown a specimen that keeps changing */
     outcome first, latest;
-    outcome fallback; /* that a second try may replace */
+    outcome fallback; /* the result to return to if a second try does no better */
     slot_fit *scratch;
 } rigid_search;
 
-/* The canvas holds a whole frame. */
+/* The grid `on` must hold a whole frame. */
 spx_status rigid_create(rigid_search *self, movie *frames, fft_grid on);
 
 /* Sweeps and refines the members in turn, until none moves. */
 spx_status search_and_refine(rigid_search *self);
 
-/* Gives every frame another chance, from where it is, and cuts the bands in that view. */
+/* Clears the flags of all frames that are not lost, keeps their drifts, and cuts the bands in that
+ * view. */
 spx_status readmit_frames(rigid_search *self, band_view view);
 
-/* Searches for the members that are not placed, flags those that do not belong, lets the windows
- * follow, and surveys the result. */
+/* Searches for the members that are not placed, and flags those that do not belong. It then cuts
+ * the windows again at the new drifts, and surveys the result. */
 spx_status settle_members(rigid_search *self);
 
-/* Readmits the frames, takes them in their order, and settles them. */
+/* Readmits the frames, aligns each to the few before it, and then calls settle_members(). */
 spx_status follow_frames(rigid_search *self, band_view view);
 
 /* Looks for a still layer as find_still_layer() does, and settles the frames without it. */
@@ -56,7 +59,7 @@ bool frames_differ(const rigid_search *self);
 void keep_outcome(const rigid_search *self, outcome *kept);
 void restore_outcome(rigid_search *self, const outcome *kept);
 
-/* Restores it, and cuts its bands again. */
+/* Restores the outcome, and cuts its bands again. */
 spx_status go_back(rigid_search *self, const outcome *kept);
 
 #endif

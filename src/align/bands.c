@@ -3,13 +3,16 @@
 #include "align/outliers.h"
 #include "dsp/median.h"
 
+/* A window's taper takes 1/32 of the region's side, and at least 8 px. */
 enum { TAPERS_PER_SIDE = 32, SHORTEST_TAPER = 8 };
 /* A lattice leaks into all frequencies past a short taper, and whitening would magnify that. */
 enum { WHITENED_TAPERS_PER_SIDE = 4 };
 
-/* Times the median magnitude, which makes it 2.7 deviations of Gaussian noise. */
+/* The clipped view cuts values off at this many times their median magnitude, which is 2.7 standard
+ * deviations of Gaussian noise. */
 static const double CLIPPING_LEVEL = 4;
-/* Of a band's energy, in one term: far below what the noise of any camera puts there. */
+/* Whitening adds this to each term's power, so that it never divides by 0. It is a share of the
+ * band's energy, far below what the noise of any camera puts in one term. */
 static const float FAINTEST_POWER = 1e-12F;
 
 static spx_status weigh_by_b_factor(const registration *self) {
@@ -25,12 +28,12 @@ double taper_length(const registration *self, int axis) {
     return MAX((double)self->side[axis] / tapers, SHORTEST_TAPER);
 }
 
-/* A window that stood still would draw every drift towards 0. */
+/* A window moves with its frame, since one that stood still would pull every drift towards 0. */
 static double window_drift(const registration *self, int slot, int axis) {
     return self->shows_both_layers ? 0 : self->fits[slot].drift[axis];
 }
 
-/* In the slot's own pixels. */
+/* Returns the part of a slot's picture that is not a border of NaN, in its own coordinates. */
 static region recorded_part(const registration *self, int slot) {
     const movie *frames = self->movie;
     region part;
@@ -55,8 +58,9 @@ region shared_part(const registration *self, region wanted) {
     return wanted;
 }
 
-/* A window is a box, blurred by the slope of its taper, and its moments follow from theirs. One
- * that never reaches its full weight is left with its mean alone. */
+/* Gives the scales that make the linear and quadratic terms of the trend orthonormal. A window is a
+ * box convolved with the slope of its taper, so its moments follow from theirs. A window too narrow
+ * to reach its full weight gets scales of 0, and loses only its mean. */
 static void scale_trend(double width, double taper, float scales[2]) {
     const double box = pow(width - taper, 2), blur = taper * taper;
     const double second = box / 12 + blur / 20;
@@ -66,9 +70,9 @@ static void scale_trend(double width, double taper, float scales[2]) {
     scales[1] = is_full ? (float)(second / sqrt(fourth - second * second)) : 0;
 }
 
-/* Gives the slot's pixels without the still layer and the restless ones. In the clipped view they
- * are clipped too, since something far brighter than the specimen would spread over the whole band.
- */
+/* Gives the slot's pixels without the still layer and the flickering pixels. In the clipped view
+ * they are clipped too, since something far brighter than the specimen would spread over the whole
+ * band. */
 static spx_status prepare_pixels(const registration *self, int slot, window_setup window,
                                  place inside, device_memory *pixels) {
     const movie *frames = self->movie;
@@ -122,7 +126,7 @@ spx_status cut_slot(registration *self, int slot) {
                      self->grid.spectrum, self->weights, self->bands);
 }
 
-/* A blank frame is no member. */
+/* A blank frame has no energy, and stops being a member. */
 static spx_status download_energies(registration *self) {
     TRY(workspace_download(self->movie->work, self->totals,
                            (size_t)self->slot_count * sizeof(float), self->sums));
@@ -154,7 +158,8 @@ spx_status invert_coarse(const registration *self) {
                        (fft_images){self->coarse.pixels});
 }
 
-/* Over the highest level, from how many of the pixels exceed each. */
+/* Returns the median magnitude as a fraction of the highest level, interpolated from the counts of
+ * pixels above each level. */
 static double median_magnitude(const float counts[MAGNITUDE_LEVELS], double pixels) {
     int level = 1;
     while (level < MAGNITUDE_LEVELS - 1 && counts[level] < pixels / 2)
@@ -164,8 +169,8 @@ static double median_magnitude(const float counts[MAGNITUDE_LEVELS], double pixe
     return exp2(1 - level - MIN(MAX(between, 0), 1));
 }
 
-/* Clips the image that the search sees. `area` is the share of the canvas that its window covers.
- */
+/* Clips the filtered image that the search sees. `area` is the share of the FFT's grid that the
+ * window covers. */
 static spx_status clip_slot(registration *self, int slot, double area) {
     const workspace *work = self->movie->work;
     const fft_grid coarse = self->coarse;

@@ -1,4 +1,5 @@
-/* From raw pixels to frames that are free of the detector's faults. */
+/* The stages that correct raw frames for dark level, gain, missing pixels and hot pixels, and that
+ * measure the detector's fixed pattern. */
 
 SPX_INLINE int pixel_at(place at, frame_setup setup) {
     return at.y * setup.width + at.x;
@@ -35,7 +36,7 @@ SPX_INLINE void count_gaps(place at, frame_setup setup, INPUT frame, OUTPUT coun
     counts[at.x] = (at.z == 0 ? 0 : counts[at.x]) + (value != value ? 1.0F : 0.0F);
 }
 
-/* Adds up the other pixels, and counts them. */
+/* Marks the gaps with 1, and gives the sum and the count of the other pixels. */
 SPX_INLINE void mark_gaps(place at, frame_setup setup, INPUT frame, OUTPUT gaps, float *sums) {
     const float value = frame[pixel_at(at, setup)];
     const bool is_gap = value != value;
@@ -44,7 +45,9 @@ SPX_INLINE void mark_gaps(place at, frame_setup setup, INPUT frame, OUTPUT gaps,
     sums[1] += is_gap ? 0.0F : 1.0F;
 }
 
-/* Changes from frame to frame measure a pixel's noise, and unlike squares do not cancel. */
+/* Adds a frame to the sum of its half of the chunk, and its squared change from the frame before to
+ * `changes`. That measures each pixel's noise without the cancellation that a sum of squared values
+ * would suffer. */
 SPX_INLINE void tally(place at, frame_setup setup, INPUT frame, INPUT before, OUTPUT half_sum,
                       OUTPUT changes) {
     const int i = pixel_at(at, setup);
@@ -63,7 +66,8 @@ SPX_INLINE void frame_total(place at, frame_setup setup, INPUT early, INPUT late
     total[at.y * (setup.width + 2) + at.x] = early[i] + late[i];
 }
 
-/* How far a pixel lies above its neighbours' median, and their range without the two extremes. */
+/* Returns how far a pixel lies above the median of its 8 neighbours, and gives their range without
+ * the highest and the lowest. */
 SPX_INLINE float excess_of(place at, frame_setup setup, INPUT total, float *range) {
     const int pitch = setup.width + 2;
     INPUT centre = total + (at.y + 1) * pitch + 1;
@@ -103,10 +107,11 @@ SPX_INLINE float spill_of(place at, frame_setup setup, INPUT total) {
            median_of_4(above[0], above[2], below[0], below[2]);
 }
 
-/* A hot or dead pixel stands out from the whole image, from its neighbours, which a sharp feature
- * does not, and from its own noise, which a few stray counts do not. Nor does it spill: light that
- * is focused to a deviation of 0.4 px still gives its neighbours 4% of its peak, and at 1/3 px 1%.
- */
+/* A hot or dead pixel must stand out in three ways: from the whole image; from the range of its
+ * neighbours, unlike a sharp feature; and from its own noise, unlike a few stray counts. A hot
+ * pixel must also not spill into its neighbours, as light does. A spot focused to a standard
+ * deviation of 0.4 px still gives them 4% of its peak, and one of 1/3 px gives 1%, so the limit is
+ * 0.5% plus an allowance for noise. */
 SPX_INLINE void mark_defects(place at, frame_setup setup, INPUT total, INPUT changes, INPUT gain,
                              OUTPUT defects, float *sums) {
     const int i = pixel_at(at, setup);
@@ -125,7 +130,8 @@ SPX_INLINE void mark_defects(place at, frame_setup setup, INPUT total, INPUT cha
     sums[SUSPECT_SPILL_SHARE] += is_suspect ? spill / excess : 0;
 }
 
-/* The mean of the nearest sound pixels, or inside a large defect, the frame's. */
+/* Replaces a defect with the mean of the nearest good pixels, or with the frame's mean if there are
+ * none within 3 px. */
 SPX_INLINE void repair(place at, frame_setup setup, INPUT defects, OUTPUT frame) {
     if (defects[pixel_at(at, setup)] == 0)
         return;
@@ -148,8 +154,8 @@ SPX_INLINE float fourth_difference(float a, float b, float c, float d, float e) 
     return (a - b) + (e - d) + 3 * ((c - b) + (c - d));
 }
 
-/* Passes what lies near half a cycle a pixel along both axes, where optics leave nothing. White
- * noise keeps its variance. */
+/* A filter that passes frequencies near half a cycle a pixel along both axes, where optics leave no
+ * signal. The division by 70 lets white noise keep its variance. */
 SPX_INLINE float finest_detail(place at, frame_setup setup, INPUT image) {
     float rows[5];
     SPX_UNROLL

@@ -1,15 +1,16 @@
-/* The drifts at which two layers fit best. */
+/* Minimises the misfit of the two layers over the frames' drifts. */
 #include "align/layers.h"
 
 enum { GRADIENT_SUMS = 5, MOST_DESCENTS = 30, MOST_TRIALS = 6 };
 
-/* A fall in the misfit of 1/2 is one standard error. */
+/* A step that lowers the misfit by less is not progress. A fall of 1/2 is one standard error. */
 static const double NEGLIGIBLE_GAIN = 0.25;
 static const double SETTLED_STEP = 0.002, LONGEST_STEP = 8; /* px */
 
-/* Conjugate gradients (Polak and Ribiere 1969), from the steps that Newton's method would take if
- * the layers were known. Those alone creep, since a longer drift of a fainter layer fits almost as
- * well. Returns in `longest` the px by which the direction moves any frame. */
+/* Chooses a direction by conjugate gradients (Polak and Ribiere 1969), preconditioned with the
+ * steps that Newton's method would take if the layers were known. Those steps alone converge
+ * slowly, since a longer drift of a fainter layer fits almost as well. `longest` gets the most px
+ * by which the direction moves any frame. */
 static spx_status choose_direction(layers *self, bool starts_afresh, double *longest) {
     registration *search = self->search;
     const workspace *work = search->movie->work;

@@ -9,7 +9,8 @@ enum { SPACE_DEGREES = 4, FITS = 3 };
 
 /* Patches overlap by half both ways, so each shift is worth about half of an independent one. */
 static const double INDEPENDENT_SHARE = 0.5;
-/* Of the median distance from the fit; 3 of them are 3.5 standard deviations. */
+/* A shift is an outlier beyond this many times the median distance from the fit, which for Gaussian
+ * errors in two dimensions is 3.5 standard deviations. */
 static const double FAR_OFF = 3;
 
 typedef struct normal_equations {
@@ -18,7 +19,7 @@ typedef struct normal_equations {
     int count;
 } normal_equations;
 
-/* Chebyshev's polynomials, over the frames. */
+/* Gives Chebyshev's polynomials of the time, which runs from -1 to 1 over the frames. */
 static void time_terms(int frame, int frames, double terms[TIME_TERMS]) {
     terms[0] = 1;
     terms[1] = frames > 1 ? 2.0 * frame / (frames - 1) - 1 : 0;
@@ -26,7 +27,8 @@ static void time_terms(int frame, int frames, double terms[TIME_TERMS]) {
         terms[k] = 2 * terms[1] * terms[k - 1] - terms[k - 2];
 }
 
-/* A patch's weighted means, which stand in for the constant that it lacks. */
+/* Without a template, a patch's shifts are known only up to a constant. Subtracting these weighted
+ * means from both sides of its equations takes that constant out of the fit. */
 typedef struct patch_means {
     double time[TIME_TERMS], shift[2];
 } patch_means;
@@ -92,6 +94,7 @@ static int choose_terms(const patch_shifts *measured, int space_degree, int time
     return count;
 }
 
+/* Schwarz's criterion, for `terms` factors along each of the two axes. Lower is better. */
 static double criterion(const normal_equations *sums, double residual, int terms) {
     const double count = 2 * sums->count * INDEPENDENT_SHARE;
     return count * log(MAX(residual, 1e-12 * sums->squares)) + 2 * terms * log(count);

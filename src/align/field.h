@@ -15,7 +15,8 @@ typedef struct patch_shifts {
     int patches[2], frames;
     float (*centres)[2]; /* of each patch, from -1 to 1 over the frame */
     patch_shift *shifts; /* [patch][frame] */
-    /* Whether they are from a template. If not, each patch's lack a constant of its own. */
+    /* Whether the shifts are measured against a template. If not, those of each patch share an
+     * unknown offset. */
     bool is_anchored;
     float *scratch; /* a value for each shift */
 } patch_shifts;
@@ -25,14 +26,14 @@ typedef struct motion_field {
     double factors[2][FIELD_TERMS]; /* [axis][space term][time term] */
 } motion_field;
 
-/* Chooses the degrees by Schwarz's criterion, and takes the weight from shifts that lie far off.
- * Returns false if no motion stands out from the noise. */
+/* Fits the field, with the degrees that Schwarz's criterion chooses, and sets the weight of
+ * outlying shifts to 0. Returns false if no motion stands out from the noise. */
 bool fit_field(const patch_shifts *measured, motion_field *field);
 
 /* The factors of the space terms in one frame. */
 void field_in_frame(const motion_field *field, int frame, float local[2][SPACE_TERMS]);
 
-/* `position` runs from -1 to 1. */
+/* Evaluates one axis of the local motion, in px. `position` runs from -1 to 1 over the frame. */
 double local_motion(const float factors[SPACE_TERMS], const float position[2]);
 
 #endif

@@ -5,16 +5,17 @@
 #include "align/peaks.h"
 #include "align/second_try.h"
 
-/* A frame is marred if it leaves this many times the usual residual, and this share of its energy.
- */
+/* A frame is suspected of a flash if its residual is over this many times the usual one, and over
+ * this share of its energy. */
 static const double FLASH_RESIDUAL = 2, FLASH_RESIDUAL_SHARE = 0.1;
-/* Changes that persist mislead from a smaller share on than others, as they do not average out. */
+/* Changes that last for several frames do not average out, so they mislead the search from a
+ * smaller share on than NOTABLE_CHANGE. */
 static const double PERSISTENT_CHANGE = 0.03;
-/* With fewer sound frames, something that blinks may have hidden the others. */
+/* If a smaller share of the frames is clean, something that blinks may have spoilt the others. */
 static const double USUAL_CLEAN_SHARE = 0.8;
 
-/* Makes the marred frames probed, and returns how many they are. Frames that were flagged count,
- * unless they are merely faint. */
+/* Sets `is_probed` for the frames that may hold a flash, and returns their number. Flagged frames
+ * are among them, unless they are merely faint. */
 static int probe_flash_frames(rigid_search *self) {
     registration *search = &self->search;
     const double energy = MEDIAN_OF(search, energy), residual = MEDIAN_OF(search, residual);
@@ -36,7 +37,8 @@ static bool is_clean(const slot_fit *fit) {
     return fit->is_member && !fit->is_probed;
 }
 
-/* Holds the sound frames, and starts each marred one from the last sound one, or else the first. */
+/* Holds the clean frames in place. Each of the others starts from the drift of the last clean frame
+ * before it, or else of the first after it. */
 static void hold_clean_frames(registration *search) {
     const slot_fit *clean = search->fits;
     while (!is_clean(clean))
@@ -50,7 +52,8 @@ static void hold_clean_frames(registration *search) {
     }
 }
 
-/* Marred frames stay out of the reference, where they would match each other. */
+/* Aligns the frames with flashes to the clean ones, in the clipped view. They stay out of the
+ * reference, where their flashes would match each other. */
 static spx_status align_flash_frames(rigid_search *self) {
     registration *search = &self->search;
     hold_clean_frames(search);
@@ -81,8 +84,8 @@ static bool all_agree(const registration *search, const slot_fit *kept) {
     return true;
 }
 
-/* A still layer that the plain view has shown explains why the frames may seem to have a lifetime.
- */
+/* Aligns all frames again in the clipped view. If the plain view found a still layer, that explains
+ * any lifetime which the frames seem to have, so the lifetime is ignored. */
 static spx_status align_clipped(rigid_search *self) {
     const bool expects_still = self->found_still;
     TRY(start_afresh(self, VIEW_CLIPPED));
@@ -96,8 +99,8 @@ static spx_status align_clipped(rigid_search *self) {
     return resolve_ambiguity(self);
 }
 
-/* Clipping also takes the signal from a few bright beads. So the plain result stands if the clipped
- * one is weak, or says the same less well. */
+/* Clipping also removes the signal of a specimen that is a few bright beads. So the plain result
+ * stands if the clipped one is weak, or if it agrees but is less precise. */
 static spx_status try_clipping(rigid_search *self) {
     registration *search = &self->search;
     const int before = registration_members(search);
@@ -115,7 +118,9 @@ static bool keeps_changing(const layer_survey *survey) {
     return survey->persistence > LEAST_PERSISTENCE && survey->changing > PERSISTENT_CHANGE;
 }
 
-/* If the plain attempts have lost most frames, the first one says whether the specimen changes. */
+/* A few flashes among clean frames are aligned to those frames. Otherwise the whole chunk is tried
+ * in the clipped view. If the attempts so far have lost most frames, the survey of the first one
+ * tells whether the specimen changes. */
 spx_status overcome_flashes(rigid_search *self) {
     registration *search = &self->search;
     const int flashes = probe_flash_frames(self);

@@ -1,6 +1,7 @@
 #include "align/groups.h"
 
-/* Leaves the members outside the group of `seed` probed, and counts those inside and outside. */
+/* Grows a group from the slot `seed`, by adding members that score over `clear` against it until no
+ * more do. The members outside it are left `is_probed`. */
 static spx_status grow_group(registration *search, int seed, double clear, int *inside,
                              int *outside) {
     *inside = 1;
@@ -28,7 +29,8 @@ static void swap_sides(registration *search) {
         fit->is_probed = fit->is_member && !fit->is_probed;
 }
 
-/* Whether a frame outside the group has most of its score from others, and is not just faint. */
+/* Whether a frame outside the group gets most of its score from other frames outside it. If not,
+ * those frames are merely faint. */
 static bool shows_another_group(const registration *search) {
     for (const slot_fit *fit = search->fits; fit < search->fits + search->slot_count; fit++)
         if (fit->is_probed && fit->probe_score < fit->score / 2)
@@ -36,8 +38,9 @@ static bool shows_another_group(const registration *search) {
     return false;
 }
 
-/* Frames that are too faint to join a group one by one may still match it together. A template
- * needs no such test, as it stands for many frames. */
+/* Frames that are too faint to join a group one by one may still match it together, so this scores
+ * the group against their sum, and clears `apart` if it matches. A template needs no such test,
+ * because it is already the mean of many frames. */
 static spx_status is_apart_from_rest(registration *search, double clear, bool *apart) {
     swap_sides(search);
     TRY(registration_probe(search));

@@ -5,8 +5,8 @@
 
 #include "align/registration.h"
 
-/* Keeps the template's group, or without one the larger, and flags the other members. Groups show
- * only where one frame scores over `clear_score` against another. */
+/* Keeps the template's group, or without a template the larger one, and flags the other members.
+ * Groups can be seen only where a single frame scores over `clear` against another. */
 spx_status keep_one_group(movie *frames, registration *search, double clear);
 
 #endif

@@ -4,23 +4,25 @@
 #include "align/timeline.h"
 #include "dsp/median.h"
 
-/* Frames have no clear peak if they overlap by less: px, which is two tapers, and a share of a
- * side. */
+/* Two frames have no clear peak if they overlap by less than so many px, which is two tapers, or by
+ * less than this share of a side. */
 static const double LEAST_OVERLAP = 16, LEAST_OVERLAP_SHARE = 1.0 / 8;
-/* A jump is longer than so many px, which is about a peak's width, and so many usual steps. */
+/* A step is a jump if it is longer than so many px, which is about a peak's width, and than so many
+ * times the median step. */
 static const double SHORTEST_JUMP = 5, JUMP_STEPS = 4;
-/* Two whole frames score at least a member's score over the root of their number. The least overlap
- * leaves about this share of that. */
+/* A pair of whole frames scores at least a member's score over the root of the number of members. A
+ * pair with the least overlap keeps about this share of that. */
 static const double LEAST_PAIR_SHARE = 0.4;
-/* The longer way must score this many times as much. A still layer holds ghosts of what left the
- * frame, which match there too. */
+/* A step that wraps around the other way is taken only if it scores this many times as much. A
+ * still layer holds ghosts of what has left the frame, and those match there too. */
 static const double WRAP_MARGIN = 2;
 
 static double step_length(const slot_fit *a, const slot_fit *b) {
     return hypot(a->drift[0] - b->drift[0], a->drift[1] - b->drift[1]);
 }
 
-/* A bit for each axis along which the step may be a longer one the other way. */
+/* Returns a bit for each axis along which the step could really be a longer one in the opposite
+ * direction, which the periodic correlation would show at the same place. */
 static int wrapping_axes(const registration *search, const slot_fit *a, const slot_fit *b) {
     const int period[2] = {search->band.fft_width, search->band.fft_height};
     int axes = 0;
@@ -33,8 +35,9 @@ static int wrapping_axes(const registration *search, const slot_fit *a, const sl
     return axes;
 }
 
-/* Scores the frame at the position `next` against that at `sure`, on what the two share. Of the
- * places that a canvas cannot tell apart, it and the frames beyond it take the best. */
+/* Scores the frame at position `next` against the one at `sure`, on the part that they share. It
+ * tries each step that is the same modulo the FFT's size, and moves that frame and all beyond it by
+ * the best. */
 static spx_status try_step(registration *search, slot_fit *kept, int sure, int next,
                            double *score) {
     const double period[2] = {search->band.fft_width, search->band.fft_height};
@@ -86,7 +89,8 @@ static bool is_jump(const registration *search, const slot_fit *a, const slot_fi
            wrapping_axes(search, a, b);
 }
 
-/* The first position of the longest run of members without a jump, or that of the template. */
+/* Returns the position to check outwards from: the template's, or else the start of the longest run
+ * of members without a jump. */
 static int surest_position(const registration *search, double usual) {
     if (search->band.template_slot >= 0 && search->fits[search->band.template_slot].is_member)
         return 0;
@@ -107,8 +111,8 @@ static int surest_position(const registration *search, double usual) {
     return best;
 }
 
-/* One thing of a specimen that changes can match another, so there a pair is clipped, and
- * must score twice what is clear. */
+/* In a specimen that changes, one object can match a different one. A pair of frames is then
+ * clipped, and must score twice clear_score(). */
 spx_status check_jumps(movie *frames, registration *search, const double last_drift[2],
                        slot_fit *kept, bool changes) {
     const double usual = median_step(search);

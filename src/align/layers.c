@@ -5,23 +5,28 @@
 
 _Static_assert(TILE_SUMS == 9 && MAGNITUDE_LEVELS == 12, "as the stages are listed");
 
-/* Tiles follow a spectrum's fall, and have enough terms to give its power to a quarter. */
+/* Tiles are small enough to follow the fall of a spectrum. With at least 4 x 4 terms, they are
+ * large enough to give its power to within a quarter. */
 enum { TILES_ACROSS = 16, TILES_DOWN = 32, SMALLEST_TILE = 4 };
 enum { RESIDUAL_SUMS = 4 };
 
-/* The noise of a camera rises by less than this towards the low frequencies. */
+/* A camera's noise rises by less than this factor towards the low frequencies. */
 static const double COLOURED_NOISE = 1.5;
-/* Chance gives this to none of some hundred tiles, though their terms are not quite independent. */
+/* A power is significant from this many standard deviations. Chance takes none of a few hundred
+ * tiles that far, even though their terms are not quite independent. */
 static const double SIGNIFICANT_DEVIATIONS = 5;
-/* What changes slowly does not average out as noise does. In the clipped view, which is for movies
- * that change, the frames count as about 7 independent ones when a still power is judged. */
+/* Slow changes do not average out as noise does. So in the clipped view, which is for movies that
+ * change, a still layer is judged as if there were only 1 / 0.15, or about 7, independent
+ * frames. */
 static const float CHANGING_MARGIN = 0.15F;
-/* Contrast may fade this many times as fast as the level, which includes the camera's offset. */
+/* A frame's contrast may change up to this many times as fast as its mean, because the mean
+ * includes the camera's offset. */
 static const double OFFSET_ALLOWANCE = 3;
 
-/* Times the usual energy: such a frame shows little but a flash. */
+/* A frame with this many times the usual energy shows little but a flash. */
 static const double STRONG_FLASH_ENERGY = 8;
-/* A frame that is off by more is not just brighter or dimmer than the layers. */
+/* A frame whose scale is off by more than this share is not just brighter or dimmer than the
+ * layers, so it is not rescaled. */
 static const float LARGEST_RESCALING = 0.1F;
 
 spx_status layers_create(layers *self, registration *search) {
@@ -59,8 +64,9 @@ void layers_start(layers *self) {
                                : (member){0};
 }
 
-/* Light that changes shows in a frame's level too. Any other change in its energy is not the still
- * layer's. `level` and `energy` are the usual ones. */
+/* Returns the brightness of a frame's lighting relative to the usual one, from its energy. A change
+ * of lighting shows in the frame's mean too, so the gain is limited to what that allows. `level`
+ * and `energy` are the medians over the frames. */
 static double gain_of(const movie_frame *frame, const slot_fit *fit, double level, double energy) {
     const double farthest = 1 + OFFSET_ALLOWANCE * (frame->level / level - 1);
     const double gain = sqrt(fit->energy / energy);
@@ -145,7 +151,7 @@ spx_status layers_solve(layers *self, double *misfit) {
     return SPX_OK;
 }
 
-/* Into the registration's sums. */
+/* Leaves the sums of measure_residual() for each frame in the registration's `sums`. */
 static spx_status measure_residuals(const layers *self) {
     const registration *search = self->search;
     const workspace *work = search->movie->work;
@@ -184,13 +190,15 @@ spx_status layers_residuals(layers *self, double *persistence) {
     return SPX_OK;
 }
 
-/* With one layer, the variance of what differs between frames. */
+/* The variance of the noise if there is one layer only, and all that differs between frames is
+ * noise. */
 static double single_noise(const float *tile, double frames) {
     const double residual = (tile[ALL_POWER] - tile[SHARED_POWER]) / (tile[TERMS] * (frames - 1));
     return MAX(residual, least_noise(tile, (float)frames));
 }
 
-/* The residual in the tiles that reach beyond the band's limit, where the specimen has least. */
+/* Estimates the white noise from the tiles in the band's corners, beyond its limit, where the
+ * specimen has least power. */
 static double white_noise(const layers *self) {
     const int across = self->setup.tiles_across, down = self->tile_count / across;
     double sum = 0, terms = 0;
@@ -205,10 +213,10 @@ static double white_noise(const layers *self) {
     return sum / terms;
 }
 
-/* A weighted sum of powers over the tiles, each of which is 0 but for noise if nothing is there. */
+/* A weighted sum over the tiles of a power that is 0, apart from noise, if nothing is there. */
 typedef struct excess {
     double sum, variance;
-    double outstanding; /* as far as single tiles are significant */
+    double outstanding; /* the part by which single tiles exceed significance */
 } excess;
 
 static void add_excess(excess *total, double value, double deviation) {
@@ -217,14 +225,15 @@ static void add_excess(excess *total, double value, double deviation) {
     total->outstanding += MAX(value - SIGNIFICANT_DEVIATIONS * deviation, 0);
 }
 
-/* Its share beside the other power, or 0 if it is not significant. */
+/* Returns power / (power + other), or 0 if the power is not significant. */
 static double share_of(excess total, double other) {
     const double power =
         total.sum > SIGNIFICANT_DEVIATIONS * sqrt(total.variance) ? total.sum : total.outstanding;
     return power > 0 ? power / (power + other) : 0;
 }
 
-/* A still layer explains one frame's worth of what a single layer leaves. */
+/* A still layer shows as noise that is lower with two layers than with one. Any other change shows
+ * as noise above the white level. */
 static layer_survey survey_tiles(const layers *self) {
     const double frames = self->setup.frames, white = white_noise(self);
     excess still = {0}, unexplained = {0};
@@ -252,8 +261,8 @@ static layer_survey survey_tiles(const layers *self) {
     return found;
 }
 
-/* One such frame in the mean would leave the same residual in all others, as if the specimen
- * changed. */
+/* Leaves out the frames with a strong flash. One such frame in the mean would put the same residual
+ * into all the others, as if the specimen changed. */
 static void leave_out_strong_flashes(layers *self) {
     const registration *search = self->search;
     const double most = STRONG_FLASH_ENERGY * MEDIAN_OF(search, energy);

@@ -1,10 +1,10 @@
-/* A movie as two layers: one that moves, and one that stands still.
+/* The stages that fit a movie as two layers, one that moves and one that stands still.
  *
- * At each frequency, frame i with its drift undone by the ramp e_i is S + e_i F + noise. The layers
- * S and F and the noise are taken to be Gaussian, with powers that are even over a tile of the
- * band. The likelihood of the drifts then has a closed form. Unlike least squares it does not need
- * the layers to be told apart at every frequency, which they cannot be where the ramps hardly
- * differ. */
+ * At each frequency, frame i with its drift undone by the phase ramp e_i is S + e_i F + noise,
+ * where S is the moving layer and F the still one. Both layers and the noise are taken to be
+ * Gaussian, with powers that are constant over a tile of the band. The likelihood of the drifts
+ * then has a closed form. Least squares would need to tell the layers apart at every frequency,
+ * which is impossible where the ramps hardly differ. The likelihood does not. */
 
 SPX_INLINE phasor load_plane(INPUT planes, int plane, place at, band_setup band) {
     return load_phasor(planes, plane * band_size(band) + band_index(at, band));
@@ -18,7 +18,7 @@ SPX_INLINE void add_to_plane(OUTPUT planes, int plane, place at, band_setup band
     store_plane(planes, plane, at, band, plus(load_plane(planes, plane, at, band), value));
 }
 
-/* Into sums that were cleared. A frame whose scale is 0 is left out. */
+/* Adds a frame to the SUM_PLANES, which must have been cleared. A scale of 0 leaves it out. */
 SPX_INLINE void add_to_layers(place at, layer_setup setup, INPUT members, INPUT bands,
                               OUTPUT sums) {
     const band_setup band = setup.band;
@@ -35,19 +35,20 @@ SPX_INLINE void add_to_layers(place at, layer_setup setup, INPUT members, INPUT 
     add_to_plane(sums, POWER_SUM, at, band, phasor_of(power_of(term), 0));
 }
 
-/* The frames' terms at one frequency, as three parts whose noises are independent and alike. */
+/* The N frames' terms at one frequency, rotated into parts whose noises are independent and equal:
+ * `moving`, `mean`, and N - 2 more that hold only noise. */
 typedef struct term_parts {
     place at;
-    float presence; /* 0 for a place of a tile that lies beyond the band, and else 1 */
-    phasor moving;  /* root(mobility) S + noise: what only motion can explain */
-    float mobility; /* from 0 if all ramps are equal, to the number of frames */
-    phasor mean;    /* conj(smear) S + root(frames) F + noise */
-    phasor smear;
-    float rest; /* the power of the other frames - 2 parts, which are noise alone */
-    float all, shared;
+    float presence;    /* 0 for a place of a tile that lies beyond the band, and else 1 */
+    phasor moving;     /* root(mobility) S + noise: what only motion can explain */
+    float mobility;    /* from 0 if all ramps are equal, to the number of frames */
+    phasor mean;       /* conj(smear) S + root(frames) F + noise */
+    phasor smear;      /* the sum of the ramps over root(frames) */
+    float rest;        /* the power of the N - 2 parts that are noise alone */
+    float all, shared; /* the frames' total power, and the part that one layer explains */
 } term_parts;
 
-/* `at.z` is the tile. */
+/* `at.z` is the tile, and `at.x` and `at.y` are the position within it. */
 SPX_INLINE term_parts parts_of(place at, layer_setup setup, INPUT sums) {
     const band_setup band = setup.band;
     const int x = at.z % setup.tiles_across * setup.tile[0] + at.x;
@@ -86,13 +87,13 @@ SPX_INLINE void measure_tiles(place at, layer_setup setup, INPUT sums, INPUT wei
     totals[WEIGHT_YY] += weight * fy * fy;
 }
 
-/* What the moving part says of the moving layer, and how far the mean is from what that predicts.
- */
+/* An estimate of the moving layer from the `moving` part alone. The surplus is what that estimate
+ * leaves unexplained in the `mean` part, and is the evidence for a still layer. */
 typedef struct first_guess {
     float noise;
     float moving_variance; /* expected of the moving part */
     phasor layer;
-    float layer_variance; /* the variance of `layer` */
+    float layer_variance;
     phasor surplus;
     float surplus_variance; /* expected if nothing stands still */
 } first_guess;
@@ -110,7 +111,8 @@ SPX_INLINE first_guess guess_from(term_parts own, layer_setup setup, INPUT tile)
     return guess;
 }
 
-/* Offsets of rows and columns lie on the axes, where they dwarf the rest of their tile. */
+/* Fixed offsets of whole rows or columns lie on the spectrum's axes, where they would dominate the
+ * power of their tile. */
 SPX_INLINE bool is_on_axis(place at, band_setup band) {
     return (at.x == 0) | (at.y == band.rows / 2);
 }
@@ -125,8 +127,9 @@ SPX_INLINE void measure_still(place at, layer_setup setup, INPUT sums, INPUT til
     totals[1] += weight;
 }
 
-/* Finds the layers' expected values, and adds up minus the log of the likelihood. A surplus of over
- * 8 times its variance, which chance gives one term in 3000, has a still power of its own. */
+/* Finds the layers' expected values, and adds up minus the log-likelihood. A term whose surplus is
+ * over 8 times its variance, as chance makes one in 3000 (exp(-8)), gets a still power of its own
+ * in place of its tile's. */
 SPX_INLINE void solve_layers(place at, layer_setup setup, INPUT sums, INPUT tiles,
                              INPUT still_tiles, OUTPUT layers, float *misfit) {
     const term_parts own = parts_of(at, setup, sums);
@@ -156,8 +159,8 @@ SPX_INLINE void solve_layers(place at, layer_setup setup, INPUT sums, INPUT tile
     *misfit += own.presence * (own.at.x == 0 ? 0.5F : 1.0F) * (squares + logs);
 }
 
-/* For each frame, the misfit's slope along x and y over 4 pi. Then, over 8 pi^2, the curvature that
- * it would have if the layers were known. */
+/* Gives for each frame the misfit's gradient along x and y, divided by 4 pi. Then it gives the
+ * curvature (xx, xy, yy) that the misfit would have if the layers were known, divided by 8 pi^2. */
 SPX_INLINE void misfit_gradient(place at, layer_setup setup, INPUT members, INPUT bands,
                                 INPUT layers, float *totals) {
     const band_setup band = setup.band;
@@ -196,8 +199,8 @@ SPX_INLINE explained_term explain(place at, band_setup band, int slot, INPUT mem
     return found;
 }
 
-/* For each frame, the power of that residual as the search weighs it, and its product with that of
- * the frame before. Then its product with the model, and the model's power. */
+/* Gives four sums for each frame, weighted as in the search: the residual's power, its product with
+ * the residual of the frame before, its product with the model, and the model's power. */
 SPX_INLINE void measure_residual(place at, layer_setup setup, INPUT members, INPUT bands,
                                  INPUT layers, INPUT weights, float *totals) {
     const band_setup band = setup.band;
@@ -221,15 +224,15 @@ SPX_INLINE void add_to_bands(place at, band_setup setup, INPUT members, INPUT pl
     store_phasor(own, band_index(at, setup), plus(load_phasor(own, band_index(at, setup)), change));
 }
 
-/* The plane `slot`, without the offsets of rows and columns, into a coarse spectrum that was
- * cleared. */
+/* Copies the plane `slot` into a cleared coarse spectrum, without the offsets of rows and
+ * columns. */
 SPX_INLINE void spread_layer(place at, band_setup setup, INPUT layers, OUTPUT coarse) {
     const float weight = is_on_axis(at, setup) ? 0 : damping_of(at, setup);
     store_phasor(coarse, spectrum_index(at, setup, setup.coarse_width, setup.coarse_height),
                  scaled(load_plane(layers, setup.slot, at, setup), weight));
 }
 
-/* The second and fourth moments of a coarse image's slope, and the second of its values. */
+/* Adds up a coarse image's squared gradient, the square of that, and its squared values. */
 SPX_INLINE void add_moments(place at, band_setup setup, INPUT image, float *sums) {
     INPUT pixel = image + at.y * setup.coarse_width + at.x;
     const float squared =
@@ -239,8 +242,9 @@ SPX_INLINE void add_moments(place at, band_setup setup, INPUT image, float *sums
     sums[2] += pixel[0] * pixel[0];
 }
 
-/* What the frames' mean holds besides the still layer, into a whole spectrum that was cleared.
- * `factor` is 1 over their number. */
+/* The mean of the unaligned frames is the still layer plus the specimen, smeared by its drift. This
+ * writes that smear into a cleared spectrum of full size. `factor` is 1 over the number of
+ * frames. */
 SPX_INLINE void spread_smear(place at, band_setup setup, INPUT sums, INPUT layers,
                              OUTPUT spectrum) {
     store_phasor(spectrum, spectrum_index(at, setup, setup.fft_width, setup.fft_height),
@@ -248,7 +252,8 @@ SPX_INLINE void spread_smear(place at, band_setup setup, INPUT sums, INPUT layer
                        load_plane(layers, STILL_LAYER, at, setup)));
 }
 
-/* Takes that off the frames' mean. The window's sums undo the scaling of cut_window(). */
+/* Subtracts the smear from the frames' mean, which leaves the still layer. The window's sums undo
+ * the scaling of cut_window(). */
 SPX_INLINE void remove_smear(place at, window_setup setup, INPUT smear, INPUT window_sums,
                              OUTPUT mean) {
     mean[at.y * setup.frame_width + at.x] -=

@@ -2,23 +2,26 @@
 
 #include "align/bands.h"
 
-/* Motion must fit better than a change on the spot by more than chance gives it, which is 1 for
- * each frame's drift. Clipping bends a change so that it fits less well, by up to this much a tile.
- */
+/* Motion must lower the misfit, against a specimen that changes in place, by more than chance
+ * would, which is 1 for each frame's drift. Clipping distorts a change in place so that it fits
+ * worse, by up to this much for each tile. */
 static const double CLIPPED_GAIN_PER_TILE = 2;
-/* A few things that move among many that do not are swimmers, and the many are the specimen. Things
- * that keep their distance are seldom swimmers, so the many must grow with the square of the few.
- */
+/* A few things that move among many that do not are swimmers, and the many are the specimen. There
+ * must be under FEW_THINGS of them. Several things that move together are seldom swimmers, so the
+ * still things must number OUTNUMBERED times the square of the moving ones. */
 static const double FEW_THINGS = 3, OUTNUMBERED = 8;
-/* Two tracks are those of one thing within so many px, or this share of their size. */
+/* Two tracks belong to the same thing if they agree within so many px RMS, or within this share of
+ * their size. */
 static const double SAME_TRACK = 1, SAME_TRACK_SHARE = 0.25;
-/* px. The frames' edges distort the layers by about this much, and clipping by more, so a smaller
- * departure says nothing. The edges' part grows with the drift, by a share of it. */
+/* The track with two layers must depart from that with one by so many px RMS. The frames' edges
+ * distort the layers by about that much, and clipping by more. The edges' part grows with the
+ * drift, by EDGES_SHARE of it. */
 static const double LEAST_DEPARTURE = 0.02, LEAST_CLIPPED_DEPARTURE = 0.25, EDGES_SHARE = 0.003;
 
-/* A specimen that bleaches, blurs or grows on the spot can pass for a faint one that moves. This is
- * the misfit, at the given drifts, of a layer that waxes as the best drifts depart from them along
- * their main axis. */
+/* A specimen that bleaches, blurs or grows in place can be mistaken for a faint one that moves.
+ * This gives the misfit of that other explanation: the frames keep their `given` drifts, and a
+ * second layer fades in or out. Its strength in each frame is how far the `best` drift departs from
+ * the given one, along the main axis of those departures. */
 static spx_status misfit_of_change(layers *model, const layer_tracks *tracks, double *misfit) {
     registration *search = model->search;
     track departures = tracks->scratch[0];
@@ -45,8 +48,8 @@ static spx_status misfit_of_change(layers *model, const layer_tracks *tracks, do
     return SPX_OK;
 }
 
-/* About how many things a solved layer shows: the area that its slopes fill, over that of one spot
- * as wide as the peak of the correlation. */
+/* Estimates how many objects a solved layer shows: the area that its gradients cover, over that of
+ * one spot as wide as the correlation peak. */
 static spx_status count_things(const layers *model, int plane, double *things) {
     const registration *search = model->search;
     const workspace *work = search->movie->work;
@@ -67,8 +70,8 @@ static spx_status count_things(const layers *model, int plane, double *things) {
     return SPX_OK;
 }
 
-/* Clipping it, or leaving out its middle, makes one thing look like many, so a swimmer is also
- * known by its track. */
+/* Whether the moving layer is only a swimmer. Clipping, or leaving out flickering pixels, makes one
+ * object look like many, so a swimmer that was found before is also recognised by its track. */
 static bool is_swimmer(const layers *model, const layer_tracks *tracks, double moving,
                        double still) {
     const registration *search = model->search;
@@ -80,7 +83,7 @@ static bool is_swimmer(const layers *model, const layer_tracks *tracks, double m
                 MAX(SAME_TRACK, SAME_TRACK_SHARE * size));
 }
 
-/* The distance between the tracks that the two halves of the frame give. */
+/* Fits each half of the frame alone, and gives the RMS distance in px between the two tracks. */
 static spx_status compare_halves(layers *model, const layer_tracks *tracks, double *distance) {
     registration *search = model->search;
     const int axis = search->side[1] > search->side[0];
@@ -101,9 +104,10 @@ static spx_status compare_halves(layers *model, const layer_tracks *tracks, doub
     return layers_solve(model, &misfit);
 }
 
-/* Where the specimen changes in many ways, its few brightest things can be lined up on each other.
- * Other changes pass for a motion that is short beside its features, on which the two halves of the
- * frame do not agree. */
+/* Two kinds of false motion remain when the residuals show a specimen that changes. Its few
+ * brightest objects may have been lined up on each other, which their count reveals. Or a change
+ * may look like a motion shorter than its features, on which the two halves of the frame
+ * disagree. */
 spx_status choose_model(layers *model, layer_tracks *tracks, model_choice *choice) {
     registration *search = model->search;
     double of_change, misfit, persistence, distance = 0;

@@ -7,13 +7,17 @@
 
 enum { LEAST_FRAMES_FOR_HOT_PIXELS = 4, DETAIL_REACH = 4 };
 
-/* The noise of a spill, which is a difference of two medians of 4, over that of a pixel. */
+/* A pixel's spill is how much it lifts its nearest neighbours (spill_of() in correct.cl). It is a
+ * difference of two medians of 4, whose noise is this many times that of a pixel. */
 static const double SPILL_NOISE = 0.77;
-/* Deviations by which one pixel must spill to be kept, and all suspects together to be sources. */
+/* A bright pixel is a real source of light if it spills by CLEAR_SPILL standard deviations. The
+ * suspects as a whole are sources if their summed spill reaches COMMON_SPILL. */
 static const double CLEAR_SPILL = 3, COMMON_SPILL = 4;
-/* Of their peak. Charge that leaks from hot pixels gives less. */
+/* They must also spill this share of their peak on average. Charge that leaks from hot pixels gives
+ * less. */
 static const double COMMON_SPILL_SHARE = 0.015;
-/* Suspects with this share of all pixels' excess have made the noise seem larger than it is. */
+/* If the suspects hold this share of all pixels' excess, they have inflated the estimate of the
+ * noise, and the marking is repeated without their part. */
 static const double NOTABLE_EXCESS = 0.05;
 
 static size_t pixel_count(const movie *self) {
@@ -115,7 +119,8 @@ static spx_status load_one(movie *self, const spx_image *image, int index, frame
                      self->dark, self->gain, frame);
 }
 
-/* `images` is NULL if the frames are loaded already. */
+/* Forms the sums of the chunk's two halves, and `changes`. `images` is NULL if the frames are
+ * loaded already. */
 static spx_status tally_frames(movie *self, const spx_image *images, frame_setup setup) {
     const workspace *work = self->work;
     const device_memory tallies[] = {self->halves[0], self->halves[1], self->changes};
@@ -138,7 +143,7 @@ static spx_status tally_frames(movie *self, const spx_image *images, frame_setup
     return SPX_OK;
 }
 
-/* The rim is the outer lines that are mostly gaps. */
+/* Measures the frame's border of NaN: the outer rows and columns that are mostly gaps. */
 static spx_status find_nan_border(const movie *self, frame_setup setup, movie_frame *frame) {
     const int lines = setup.width + setup.height;
     TRY(RUN_STAGE(self->work->stages, count_gaps, box_of(lines, 1, MAX(setup.width, setup.height)),
@@ -216,8 +221,9 @@ static spx_status mark(const movie *self, frame_setup setup, device_memory total
     return workspace_download(self->work, self->totals, DEFECT_SUMS * sizeof *sums, sums);
 }
 
-/* The spill of a faint source is lost in the noise, but that of many is not. Where the suspects are
- * mostly sources, the burden of proof is reversed. */
+/* Marks the hot and dead pixels. The spill of one faint source is lost in the noise, but that of
+ * many together is not. So if the suspects are sources on the whole, each is kept unless it clearly
+ * does not spill. */
 static spx_status find_defects(movie *self, frame_setup setup, device_memory total) {
     const stages *set = self->work->stages;
     const bool seeks_hot =
@@ -264,8 +270,9 @@ static spx_status repair_defects(const movie *self, frame_setup setup) {
     return SPX_OK;
 }
 
-/* Noise differs between the movie's halves and the specimen has moved, so the finest detail that
- * they share is the detector's. It is taken to be white. */
+/* Measures the power of the detector's fixed pattern, which is taken to be white. Between the
+ * chunk's two halves the noise differs and the specimen has moved, so the finest detail that they
+ * share is the detector's. */
 static spx_status measure_pattern(movie *self, frame_setup setup) {
     const place inside = box_of(setup.width - DETAIL_REACH, setup.height - DETAIL_REACH, 1);
     const int early = setup.frames / 2, late = setup.frames - early;
@@ -277,7 +284,8 @@ static spx_status measure_pattern(movie *self, frame_setup setup) {
     return SPX_OK;
 }
 
-/* It takes the frame's memory, and gives its own in return. */
+/* Keeps the movie's first trusted frame before the second chunk overwrites it. The two buffers are
+ * swapped, which saves a copy. */
 static void keep_first_frame(movie *self) {
     self->has_first_frame &= self->template_frames > 0;
     for (int i = 0; i < self->count && self->template_frames > 0 && !self->has_first_frame; i++) {

@@ -1,4 +1,4 @@
-/* The frames that a plan holds, corrected, and what is known of each. */
+/* The chunk of a movie that is on the device: its corrected frames, and what is known of each. */
 #ifndef SUBPIX_ALIGN_MOVIE_H
 #define SUBPIX_ALIGN_MOVIE_H
 
@@ -9,17 +9,18 @@
 
 typedef struct movie_frame {
     device_memory pixels;
-    bool is_lost;
-    bool has_flash;       /* by a flash, and so left out of the template */
-    float level;          /* its mean */
-    int nan_border[2][2]; /* lines of NaN before and after the picture, along x and y */
-    float still_gain;     /* how bright the still layer is in it */
-    double drift[2];
-    float local[2][SPACE_TERMS];
+    bool is_lost;                /* it could not be read */
+    bool has_flash;              /* such a frame is left out of the template */
+    float level;                 /* its mean */
+    int nan_border[2][2];        /* lines of NaN before and after the picture, along x and y */
+    float still_gain;            /* how bright the still layer is in it */
+    double drift[2];             /* px, right and down */
+    float local[2][SPACE_TERMS]; /* the factors of its local motion along x and y, in px */
     uint32_t flag;
 } movie_frame;
 
-/* A transform, with memory for both its sides that any stage may use between transforms. */
+/* An FFT with a buffer for its image and one for its spectrum. Between transforms, any stage may
+ * use them as scratch. */
 typedef struct fft_grid {
     const fft *transform;
     device_memory pixels, spectrum;
@@ -34,19 +35,20 @@ typedef struct movie {
     float pattern_power; /* the variance of the detector's fixed pattern */
     int repaired_pixels;
 
-    int64_t frames_before;   /* of the movie, in earlier runs */
-    device_memory unshifted; /* the sum of all that were not lost... */
-    double unshifted_level;  /* ...and of their levels */
+    int64_t frames_before;   /* how many frames the earlier chunks had */
+    device_memory unshifted; /* the unaligned sum of all frames that were not lost */
+    double unshifted_level;  /* the sum of their levels */
 
-    /* The mean of the earlier runs' trusted frames, aligned. */
+    /* The aligned mean of the trusted frames of earlier chunks. */
     device_memory template;
     int64_t template_frames;
 
-    /* The first trusted frame of all, whose drift is 0. Only later runs have it. */
+    /* The movie's first trusted frame, whose drift is 0. It is set from the second chunk on. */
     movie_frame first_frame;
     bool has_first_frame;
 
-    /* What stands still before the specimen. A later run keeps it until it finds another. */
+    /* The still layer: what does not move with the specimen. A later chunk keeps it until it finds
+     * another. */
     device_memory still;
     float still_level;
     bool has_still;
@@ -54,9 +56,9 @@ typedef struct movie {
     const spx_align_params *params;
     intake intake;
     device_memory dark, gain, defects, totals;
-    device_memory halves[2]; /* which are scratch once the frames are loaded */
+    device_memory halves[2]; /* the sums of the chunk's two halves; scratch after loading */
     device_memory changes;   /* each pixel's squared steps from frame to frame, added up */
-    float change_limit;      /* above which a pixel is left out of the measurement, or 0 */
+    float change_limit;      /* pixels whose `changes` exceed it are not measured; 0 for none */
     device_memory gap_counts;
     float *sums, *line_gaps;
 } movie;
@@ -66,8 +68,8 @@ spx_status fft_grid_create(workspace *work, int width, int height, fft_grid *cre
 /* The caller has set `params` and the fields up to `capacity`, and destroys the intake. */
 spx_status movie_create(movie *self);
 
-/* Takes the next frames in, after the caller has set the counts of earlier ones. `scratch` holds a
- * frame with a border. */
+/* Loads and corrects the next chunk. The caller has set `frames_before` and `template_frames`.
+ * `scratch` must hold a frame with a border of one pixel. */
 spx_status movie_load(movie *self, const spx_image *images, int count, device_memory scratch);
 
 spx_status clear_floats(const workspace *work, int width, int height, device_memory memory);

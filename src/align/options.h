@@ -1,4 +1,4 @@
-/* Whether alignment's parameters make sense. */
+/* Checks alignment's parameters against each other and the frame size. */
 #ifndef SUBPIX_ALIGN_OPTIONS_H
 #define SUBPIX_ALIGN_OPTIONS_H
 

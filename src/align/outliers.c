@@ -1,12 +1,12 @@
 #include "align/outliers.h"
 
-/* Trimming at 2 deviations sheds outliers. Twice done, it leaves Gaussian pixels 0.83 of their
- * deviation, so the bulk reaches 5 true ones. */
+/* Outliers are shed by trimming at 2 standard deviations, twice. That leaves Gaussian pixels 0.83
+ * of their deviation, so 6 trimmed deviations are 5 true ones. */
 enum { TRIMS = 3, INLIER_SUMS = 3 };
 static const double TRIMMED_DEVIATIONS = 2, INLIER_DEVIATIONS = 6;
 
-/* A restless pixel has this many times the usual variance. If over this share are, it is the
- * specimen that changes them. */
+/* A pixel flickers if it changes from frame to frame with this many times the usual variance. If
+ * more than MOST_FLICKERING of the pixels do, the change is the specimen's and none is left out. */
 static const float FLICKER_VARIANCE = 8, MOST_FLICKERING = 0.05F;
 
 static spx_status add_up_inliers(const movie *self, device_memory pixels, place inside,

@@ -4,10 +4,12 @@
 
 #include "dsp/fft_size.h"
 
-/* A patch only climbs to its nearest peak, so noise scores far less than in a search. */
+/* The least score of a frame in a patch, and the least median score of a patch. They are lower than
+ * in a sweep, because noise scores far less at the nearest peak than at the highest anywhere. */
 static const double LEAST_SCORE = 2.5, LEAST_MEDIAN_SCORE = 4;
-/* px of local motion, from which patches are cut again to follow it. */
+/* If the local motion exceeds so many px, the patches are cut again to follow it. */
 static const double WORTH_FOLLOWING = 0.5;
+/* This floor, in px, keeps the weight of a patch without noise finite. */
 static const double LEAST_UNCERTAINTY = 0.001;
 
 static int patch_count(const patch_grid *self) {
@@ -61,7 +63,8 @@ static region place_patch(const patch_grid *self, const movie *frames, int patch
     return own;
 }
 
-/* Returns whether the patch is good. A single frame's uncertainty is too rough to weigh it by. */
+/* Stores a patch's shifts, and returns whether it has enough signal. All its frames are weighted by
+ * their median uncertainty, since that of a single frame is too noisy. */
 static bool record_patch(patch_grid *self, const movie *frames, int patch) {
     const double uncertainty = MAX(MEDIAN_OF(&self->search, uncertainty), LEAST_UNCERTAINTY);
     const bool good =
@@ -96,8 +99,8 @@ static spx_status measure_patches(patch_grid *self, const movie *frames, int *go
     return SPX_OK;
 }
 
-/* Returns the greatest motion of any patch. Without a template, the first trusted frame has none.
- */
+/* Sets the trusted frames' local motion, and returns the greatest at any patch, in px. Without a
+ * template, it is measured from the first trusted frame. */
 static double apply_field(const patch_grid *self, const motion_field *field, movie *frames) {
     float origin[2][SPACE_TERMS] = {0};
     bool has_origin = self->measured.is_anchored;

@@ -2,17 +2,20 @@
 
 #include "align/bands.h"
 
-/* So many frames have most of the signal of a whole movie, and span little change. */
+/* A frame is matched against this many before it. They are enough to have most of the signal of a
+ * whole movie, and few enough that the specimen changes little over them. */
 enum { FRAMES_FOLLOWED = 8 };
 
-/* A peak at the expected place counts this much more, and half as much more so many px away. It
- * outweighs what noise and a window's overlap do to the equal peaks of a lattice. */
+/* A peak at the expected position counts 1 + FAVOUR times its height, and the bonus falls to half
+ * at FAVOUR_REACH px from there. That outweighs the differences which noise and the windows'
+ * overlap make between the otherwise equal peaks of a lattice. */
 static const float FAVOUR = 0.25F, FAVOUR_REACH = 8;
-/* A summit within so many deviations of a peak's middle is only noise on that peak. */
+/* A local maximum within this many standard deviations of a peak's centre is only noise on that
+ * peak, and not a second one. */
 static const double PEAK_RADIUS = 2;
 
 typedef struct peak {
-    int cells[2];  /* from where the member is */
+    int cells[2];  /* cells of the coarse grid, from the member's present drift */
     double height; /* not finite if there is no peak */
     double noise;  /* the correlation's RMS */
 } peak;
@@ -22,7 +25,7 @@ static double cell_size(const registration *self, int axis) {
                 : (double)self->band.fft_width / self->band.coarse_width;
 }
 
-/* Of a member whose entry is up to date. */
+/* Sets up the search for one member's peak. Its entry in `members` must be up to date. */
 static band_setup search_of(const registration *self, int slot, const double centre[2]) {
     const double limit = self->movie->params->max_shift, reach = isnan(limit) ? INFINITY : limit;
     band_setup band = self->band;
@@ -37,7 +40,7 @@ static band_setup search_of(const registration *self, int slot, const double cen
     return band;
 }
 
-/* Into the coarse pixels. */
+/* Correlates the band's slot with the other members, into the pixels of the coarse grid. */
 static spx_status correlate(const registration *self, band_setup band) {
     TRY(clear_coarse(self));
     TRY(RUN_STAGE(self->movie->work->stages, cross_power, band_box(self, 1), band, self->bands,
@@ -45,7 +48,7 @@ static spx_status correlate(const registration *self, band_setup band) {
     return invert_coarse(self);
 }
 
-/* Of equal values, staying put wins. */
+/* Finds the highest of the values within the band's search range. A tie goes to no movement. */
 static spx_status find_highest(registration *self, band_setup band, device_memory values,
                                peak *found) {
     const workspace *work = self->movie->work;
@@ -68,7 +71,8 @@ static spx_status find_highest(registration *self, band_setup band, device_memor
     return SPX_OK;
 }
 
-/* In the correlation that the coarse pixels hold. The height is without the favour. */
+/* Finds the best local maximum of the correlation in the coarse grid. The height that it gives is
+ * the true one, without the bonus for being near the expected position. */
 static spx_status find_maximum(registration *self, band_setup band, maxima_setup choice,
                                peak *found) {
     const workspace *work = self->movie->work;
@@ -104,7 +108,8 @@ static spx_status change_reference(const registration *self, int slot, member fo
                      self->pattern_ramps, self->reference);
 }
 
-/* One at a time: frames that all moved at once could swap places for ever. */
+/* The members move one at a time, since frames that all moved at once could swap places for
+ * ever. */
 spx_status sweep_members(registration *self, const double centre[2], bool *moved) {
     TRY(registration_form_reference(self));
     *moved = false;
@@ -124,9 +129,10 @@ spx_status sweep_members(registration *self, const double centre[2], bool *moved
     return SPX_OK;
 }
 
-/* Moves a member that is not in the reference, if it has a clear peak. The peaks of a lattice do
- * not stand out from each other, so it will also do if its score says that it must have one.
- * `share` is that of all members which the reference holds. */
+/* Moves a member that is not in the reference to its peak, if that peak is clear. The peaks of a
+ * lattice do not stand out from each other, so a peak is also accepted if the member's earlier
+ * score shows that it has signal. `share` is the fraction of all members that the reference
+ * holds. */
 static spx_status place_member(registration *self, int slot, const double centre[2],
                                const double expected[2], double share) {
     slot_fit *fit = &self->fits[slot];
@@ -155,8 +161,8 @@ static spx_status count_member(registration *self, int slot, float share) {
     return change_reference(self, slot, absent, own);
 }
 
-/* The template goes where it matches the first frames, by preference as far from them as it was
- * from the last frame before them. */
+/* Moves the template to where it matches the chunk's first frames. It is expected where the drift
+ * would continue without a step from the last frame of the chunk before. */
 static spx_status place_template(registration *self, const double centre[2], int first) {
     double expected[2];
     for (int axis = 0; axis < 2; axis++)

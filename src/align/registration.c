@@ -9,12 +9,15 @@ _Static_assert(sizeof(member) == 4 * sizeof(float) && MATCH_SUMS == 10 && RINGS 
 
 enum { MOST_STEPS = 40 };
 
-/* The band ends where its weight has fallen to exp(-4). */
+/* The band ends at the frequency f where the weight exp(-B f^2) has fallen to exp(-4). */
 static const double BAND_EXPONENT = 4;
-/* Waves that fit into the region fewer times are damped: they are mostly the lighting. */
+/* Waves that fit into the region fewer times than this are damped, because they are mostly uneven
+ * lighting. */
 static const double LOWEST_WAVES = 3;
+/* The steps are in px. The limit on the score keeps it finite for frames without noise. */
 static const double LONGEST_STEP = 1, SETTLED_STEP = 0.001, HIGHEST_SCORE = 1e6;
-/* A peak that is this much flatter one way than the other is a ridge, as stripes give. */
+/* A peak whose curvature one way is under this share of that the other way is a ridge, such as
+ * stripes give. Its position is then known in one direction only. */
 static const double RIDGE_CURVATURE = 0.02;
 
 static size_t band_terms(const registration *self) {
@@ -40,7 +43,7 @@ spx_status registration_create(registration *self, const movie *frames, fft_grid
     const double limit = MIN(sqrt(BAND_EXPONENT / frames->params->b_factor), 0.45);
     *self = (registration){frames, on, .side = {side[0], side[1]}};
     const int columns = MAX((int)(limit * spec.width), 2) + 1;
-    const int in_vectors = ROUND_UP(columns, 8); /* a row's remainder costs more than the rest */
+    const int in_vectors = ROUND_UP(columns, 8); /* whole vectors are faster than a remainder */
     self->band = (band_setup){spec.width, spec.height,
                               columns > 32 && 2 * in_vectors < spec.width ? in_vectors : columns,
                               2 * MAX((int)(limit * spec.height), 2) + 1};
@@ -99,8 +102,9 @@ spx_status registration_upload(registration *self) {
                             (size_t)self->slot_count * sizeof *self->members, self->member_table);
 }
 
-/* Work on a few neighbours does not grow with the movie. Sets the band's `slot` to the first
- * member, and gives a plane to each slot from there to the last. */
+/* Returns the box for a stage that needs only the slots from the first member to the last, one
+ * plane each, and sets the band's `slot` to the first. Work on a few neighbouring frames then does
+ * not grow with the length of the movie. */
 static place member_box(const registration *self, band_setup *band) {
     int first = 0, last = self->slot_count - 1;
     while (first < last && !self->fits[first].is_member)
@@ -122,12 +126,13 @@ spx_status registration_form_reference(registration *self) {
                      self->pattern_ramps, self->reference);
 }
 
-/* Of a symmetric matrix given as xx, xy and yy; `sign` chooses the greater or the lesser. */
+/* Returns the greater (`sign` 1) or lesser (-1) eigenvalue of the symmetric matrix {xx, xy, yy}. */
 static double eigenvalue(const double m[3], double sign) {
     return (m[0] + m[2]) / 2 + sign * hypot((m[0] - m[2]) / 2, m[1]);
 }
 
-/* The slope's noise, through the inverse curvature. */
+/* Returns the standard error of a Newton step, in px along its worst direction. The covariance of
+ * the correlation's slope is propagated through the inverse of its curvature. */
 static double step_noise(const double inverse[3], const float *sums) {
     const double a = inverse[0], b = inverse[1], c = inverse[2];
     const double xx = sums[NOISE_XX], xy = sums[NOISE_XY], yy = sums[NOISE_YY];
@@ -141,8 +146,9 @@ static double score_of(const float *sums) {
     return sums[PEAK] == 0 ? 0 : MIN(sums[PEAK] / sqrt((double)sums[NOISE]), HIGHEST_SCORE);
 }
 
-/* Newton's step where the correlation is a cap, and else one uphill. The others are moving too,
- * which `damping` allows for. */
+/* Moves a member towards its peak: by Newton's step where the correlation curves down both ways,
+ * and otherwise by a fixed step uphill. The other members move at the same time, so a full step
+ * would overshoot, and `damping` shortens it. */
 static void take_step(slot_fit *fit, const float *sums, double damping) {
     const double curve[3] = {sums[CURVE_XX], sums[CURVE_XY], sums[CURVE_YY]};
     const double slope[2] = {sums[SLOPE_X], sums[SLOPE_Y]};
@@ -223,8 +229,8 @@ spx_status registration_refine(registration *self, double least) {
     return SPX_OK;
 }
 
-/* Signal over the variance of the noise is the weight that gives the least error. A ring's signal
- * counts as far as it exceeds its own standard error. */
+/* The weight that gives the least error is the signal over the variance of the noise. Only the part
+ * of a ring's signal that exceeds its own standard error is counted. */
 spx_status registration_adapt(registration *self) {
     const workspace *work = self->movie->work;
     band_setup band;

@@ -1,5 +1,17 @@
-/* Finds the shifts that bring one region of all frames together. Each frame has a slot, and the
- * movie's template, if it has one, has the slot after theirs. */
+/* Finds the shifts that bring the same region of all frames into register. The words used
+ * throughout src/align are defined here:
+ *
+ * - A frame's drift is how far its content has moved, in unbinned px, right and down.
+ * - A chunk is the frames that are in memory together. The template is the aligned mean of the
+ *   trusted frames of earlier chunks.
+ * - Each frame of the chunk has a slot, and the template, if there is one, has the slot after.
+ * - A band is the low frequencies of a slot's spectrum. To cut a band is to taper a window of the
+ *   frame, transform it and keep those frequencies.
+ * - The members are the slots that take part. The reference is the sum of their bands, each with
+ *   its drift undone. A member is correlated with the reference less its own part.
+ * - A sweep looks for each member's highest peak on a coarse grid. Refining then climbs that peak
+ *   to a fraction of a pixel.
+ * - A score is the height of a correlation peak over its noise. */
 #ifndef SUBPIX_ALIGN_REGISTRATION_H
 #define SUBPIX_ALIGN_REGISTRATION_H
 
@@ -7,44 +19,46 @@
 
 #include "align/movie.h"
 
-/* In the coordinates of a frame without drift. */
+/* A rectangle in px, as {x, y}, in the coordinates of a frame without drift. */
 typedef struct region {
     double low[2], high[2];
 } region;
 
-/* How the bands are cut and weighed. */
+/* How the frames are filtered before they are correlated. */
 typedef enum band_view {
     VIEW_PLAIN,
-    VIEW_CLIPPED,  /* nothing counts for more than the frame's usual contrast: against flashes */
-    VIEW_WHITENED, /* no frequency counts for more than another: against lattices */
+    VIEW_CLIPPED,  /* bright pixels are clipped, so that flashes do not dominate */
+    VIEW_WHITENED, /* all frequencies get equal power, so that a lattice does not dominate */
 } band_view;
 
+/* What is known of one slot. */
 typedef struct slot_fit {
     double drift[2];
-    double window_drift[2]; /* what it was when the band was cut */
-    bool is_member;         /* of the reference */
-    bool is_probed;         /* a member that registration_probe() leaves out of the reference */
+    double window_drift[2]; /* the drift for which its band was cut */
+    bool is_member;         /* it takes part in the registration */
+    bool is_probed;         /* a member that is scored against the reference, but not in it */
     bool is_placed;         /* a member that a sweep leaves where it is */
-    bool is_held;           /* one that refining scores, but leaves where it is too */
+    bool is_held;           /* a member that refining scores, but does not move */
     double energy;          /* of its weighted band */
-    double residual;        /* the part of that which the layers do not explain */
+    double residual;        /* the part of that energy which layers.h does not explain */
     double score, probe_score;
     double uncertainty;           /* px, along the worst direction; infinite without a peak */
     double last_step;             /* px */
     double frequency;             /* RMS, in cycles a pixel, of what it shares with the others */
-    double second_peak;           /* the height of its next highest peak, over that of its own */
-    double second_peak_offset[2]; /* px from its own */
+    double second_peak;           /* the height of its second highest peak over that of its own */
+    double second_peak_offset[2]; /* px from its own peak to that one */
 } slot_fit;
 
 typedef struct registration {
     const movie *movie;
+    /* The first grid transforms a window. The coarse one holds a correlation for a sweep. */
     fft_grid grid, coarse;
-    int side[2]; /* of the largest region */
+    int side[2]; /* px, of the largest region that can be cut */
     band_setup band;
     band_view view;
-    region window; /* that was last cut */
-    bool
-        shows_both_layers; /* the windows do not follow the drift, and the still layer is left in */
+    region window; /* the region that was last cut */
+    /* If set, the windows do not follow the drift, and the still layer is left in the frames. */
+    bool shows_both_layers;
     int slot_count;
     int frame_slots; /* those that hold single frames, which come first */
     slot_fit *fits;
@@ -55,14 +69,15 @@ typedef struct registration {
     device_memory strips, columns;
 } registration;
 
-/* The canvas holds a region of that size. Only a registration that `searches` can sweep. */
+/* The grid `on` must hold a region of `side` px. Sweeps are possible only if `searches` is set. */
 spx_status registration_create(registration *self, const movie *frames, fft_grid on,
                                const int side[2], bool searches);
 
 /* Takes each frame's drift from the movie. Frames that are flagged there are not members. */
 void registration_start(registration *self);
 
-/* Of one of the `frame_slots`. The movie's first frame may take the template's slot. */
+/* Returns the frame in one of the `frame_slots`. The movie's first frame may be in the
+ * template's. */
 static inline const movie_frame *frame_in(const registration *self, int slot) {
     return slot < self->movie->count ? &self->movie->frames[slot] : &self->movie->first_frame;
 }
@@ -74,48 +89,54 @@ static inline place band_box(const registration *self, int planes) {
 /* Brings a slot's entry in `members` up to date with its fit. */
 member *registration_member(registration *self, int slot);
 
-/* The same for all, and their table on the device. */
+/* Does the same for all slots, and uploads the table to the device. */
 spx_status registration_upload(registration *self);
 
 /* Adds up the members that are not probed, each with its drift undone. */
 spx_status registration_form_reference(registration *self);
 
-/* Climbs to the nearest peaks. Members that score under `least` need not settle. */
+/* Moves each member to the top of its nearest peak. It does not wait for members that score under
+ * `least` to converge. */
 spx_status registration_refine(registration *self, double least);
 
 /* Scores every member where it is, against those that are not `is_probed`, into `probe_score`. */
 spx_status registration_probe(registration *self);
 
-/* A sweep knows a drift only up to whole canvases. This takes, for each member in turn, the one
- * that is nearest to the member before, and for the first to `start`. */
+/* A correlation wraps around, so a sweep finds a drift only modulo the size of the FFT. This
+ * chooses for each member the drift nearest to that of the member before it, and for the first
+ * member the one nearest to `start`. */
 void registration_unwrap(registration *self, const double start[2]);
 
 /* Until the next cut, weighs each frequency by how well the aligned members agree on it. */
 spx_status registration_adapt(registration *self);
 
-/* Takes the drift of that slot off all. */
+/* Subtracts that slot's drift from every drift, which makes it the origin. */
 void registration_anchor(registration *self, int slot);
 
-/* Notes where the movie's trusted frames put the detector's pattern in the next template. */
+/* Records the shifts of the trusted frames. The next template holds a copy of the detector's fixed
+ * pattern at each of them, which its correlations must allow for. */
 spx_status registration_remember(registration *self);
 
-/* Over the frames that are members, of the double at that offset in their fits. 0 without any. */
+/* Returns the median, over the member frames, of the double at offset `field` in their fits, or 0
+ * if there are no members. */
 double registration_median(const registration *self, size_t field);
 #define MEDIAN_OF(search, field) registration_median(search, offsetof(slot_fit, field))
 
 /* How many frames are members. */
 int registration_members(const registration *self);
 
-/* px: the standard deviation of the members' peaks, along their widest direction. */
+/* Returns the typical width of the members' peaks: the standard deviation in px, along the widest
+ * direction. */
 static inline double peak_width(const registration *self) {
     return 1 / (2 * M_PI * MEDIAN_OF(self, frequency));
 }
 
-/* The highest score that noise alone is likely to reach anywhere in a sweep. */
+/* Returns the highest score that noise alone is likely to reach in a sweep. The greatest of N
+ * Gaussian values is about sqrt(2 ln N), and N is the number of cells in the coarse grid. */
 double registration_noise_ceiling(const registration *self);
 
-/* A frame must score 1.5 above that. Frames of noise alone also line up with each other, so the
- * best of a movie must score twice as much. */
+/* A frame counts as matched from least_score() on. Frames of pure noise can be lined up with each
+ * other too, so the best frame of a movie must also reach clear_score(). */
 static inline double least_score(const registration *self) {
     return registration_noise_ceiling(self) + 1.5;
 }

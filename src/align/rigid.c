@@ -11,16 +11,19 @@
 
 static const double UNSETTLED_STEP = 0.05, MOST_UNCERTAINTY = 1; /* px */
 
-/* A still layer with a smaller share of what moves holds a drift of 2 px back by under 0.01 px. */
+/* A still layer with less than this share of the moving layer's power biases a drift of 2 px by
+ * under 0.01 px, so it is not worth fitting. */
 static const double NOTABLE_STILL = 0.005;
-/* A drift that leaves less than this share immobile is not held by anything still. */
+/* If the survey's `immobile` share is below this, the frames have moved too far to be locked onto
+ * something that stands still. */
 static const double NOTABLE_IMMOBILE = 0.3;
-/* The frames' edges leave up to this share unexplained, of what moves. */
+/* The frames' edges alone leave up to this share of the moving power unexplained. */
 static const double UNEXPLAINED_BY_EDGES = 0.02;
-/* A running clock leaves this share unexplained, or more. */
+/* An overlay that changes, such as a running clock, leaves at least this share unexplained. */
 static const double FLICKERING_SHARE = 0.01;
 
-/* A still layer shows as such, or if it has won, as a specimen that is left unexplained. */
+/* A still layer shows in the survey directly. If the frames have locked onto it, it shows as a
+ * drift near 0 that leaves the specimen unexplained. */
 static bool may_have_still_layer(const layer_survey *survey) {
     const double mobile = 1 - survey->immobile;
     return survey->still > NOTABLE_STILL * mobile ||
@@ -28,13 +31,15 @@ static bool may_have_still_layer(const layer_survey *survey) {
             survey->unexplained > UNEXPLAINED_BY_EDGES * mobile);
 }
 
+/* Whether the part that all members show is under half of the frame along either axis. */
 static bool travels_far(const registration *search) {
     const region shared = shared_part(search, WHOLE_FRAME);
     return 2 * (shared.high[0] - shared.low[0]) < search->side[0] ||
            2 * (shared.high[1] - shared.low[1]) < search->side[1];
 }
 
-/* For a later chunk that moves too little to show a still layer by itself. */
+/* A later chunk may move too little to reveal a still layer by itself. The movie's first frame,
+ * which is further away, can reveal it. */
 static spx_status compare_with_first_frame(rigid_search *self) {
     registration *search = &self->search;
     if (!self->frames->has_first_frame || self->frames->first_frame.has_flash ||
@@ -46,7 +51,8 @@ static spx_status compare_with_first_frame(rigid_search *self) {
     return differs ? remove_still_layer(self, true) : SPX_OK;
 }
 
-/* From bands that are cut in the plain view. */
+/* Makes the first attempt, and follows up any ambiguous peaks or still layer that it shows. The
+ * bands must have been cut in the plain view. */
 static spx_status align_plainly(rigid_search *self) {
     bool is_doubtful;
     TRY(settle_members(self));
@@ -62,8 +68,9 @@ static spx_status align_plainly(rigid_search *self) {
     return is_doubtful || self->found_still ? resolve_ambiguity(self) : SPX_OK;
 }
 
-/* Something still that flickers, such as a clock's digits or a hot cluster with its shot noise,
- * fits neither layer. It then holds the frames, or spoils the still layer that was found. */
+/* Something that stays in place but flickers, such as a clock's digits or a cluster of hot pixels
+ * with its shot noise, fits neither layer. The frames then lock onto it, or it corrupts the still
+ * layer that was found. */
 static bool is_unexplained(const rigid_search *self) {
     if (self->found_still)
         return self->survey.changing > FLICKERING_SHARE ||
@@ -72,7 +79,9 @@ static bool is_unexplained(const rigid_search *self) {
            (may_have_still_layer(&self->survey) && self->survey.immobile > 1 - NOTABLE_IMMOBILE);
 }
 
-/* The restless pixels may also be those of the specimen, whose holes then stand still. */
+/* Whether the new drifts differ from the fallback's, and from 0, by more than their error. The
+ * flickering pixels may be the specimen's own, and then the holes left in their place stand still
+ * and give a false drift of 0. */
 static bool moves_otherwise(rigid_search *self) {
     const registration *search = &self->search;
     const double tolerance = AGREEMENT + MEDIAN_OF(search, uncertainty);
@@ -105,7 +114,7 @@ static spx_status try_without_flickering_pixels(rigid_search *self) {
     return return_to_fallback(self);
 }
 
-/* Once a chunk has had to do without its restless pixels, the next one does too. */
+/* Once a chunk has been aligned without its flickering pixels, the next one is too. */
 static spx_status find_members(rigid_search *self) {
     self->lifetime = 0;
     self->found_still = self->still.tracks.has_swimmer = false;
@@ -132,6 +141,8 @@ static void flag_far_frames(movie *frames, registration *search) {
     }
 }
 
+/* Flags the members whose drift is out of range, imprecise, unconverged or tied to nothing. The
+ * error allowed grows with sqrt(B), as the width of a peak does. */
 static void flag_unreliable_frames(movie *frames, registration *search) {
     const slot_fit *template = &search->fits[frames->count];
     const bool has_reference = frames->template_frames
@@ -150,7 +161,7 @@ static void flag_unreliable_frames(movie *frames, registration *search) {
     }
 }
 
-/* A template of flashes is better than none. */
+/* Frames with flashes are left out of the template, unless that would leave it empty. */
 static void keep_a_template_frame(movie *frames) {
     bool has_clean = frames->template_frames > 0;
     for (int i = 0; i < frames->count; i++)

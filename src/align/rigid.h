@@ -5,7 +5,7 @@
 #include "align/attempt.h"
 
 /* Sets each frame's drift and flag, and leaves its score in the registration. Most movies need one
- * attempt; further ones are made only for what its survey shows. */
+ * attempt. Further ones are made only if the survey of the first (layers.h) calls for them. */
 spx_status find_rigid_drift(rigid_search *self);
 
 #endif

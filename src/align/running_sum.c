@@ -5,8 +5,10 @@
 
 #include "dsp/fft_size.h"
 
+/* Frames are padded by at least so many px on each side, where sum.cl fades them out. */
 enum { MARGIN = 8 };
 
+/* The critical dose at 200 kV, over that at 300 kV (Grant and Grigorieff 2015). */
 static const float CRITICAL_DOSE_AT_200_KV = 0.8F;
 
 static place every_term(const running_sum *self, int bin) {
@@ -48,8 +50,8 @@ spx_status running_sum_create(running_sum *self, const movie *frames) {
     return workspace_floats(work, floats / 2, &self->squared_weights);
 }
 
-/* Leaves the frame, without its level, in the canvas's spectrum, and in `left` the fraction of a
- * pixel by which that is still to be moved. */
+/* Transforms the frame, less its mean and with its motion undone, into the grid's spectrum. `left`
+ * gets the fraction of a pixel that a phase ramp has still to undo. */
 static spx_status transform(const running_sum *self, const movie_frame *frame, bool is_local,
                             float left[2]) {
     const stages *set = self->movie->work->stages;
@@ -120,7 +122,8 @@ static spx_status to_image(const running_sum *self, device_memory spectrum, int 
                      self->grid.pixels, target);
 }
 
-/* Gives minus what is not the specimen's in a trusted frame, as a frame with the same motion. */
+/* Replaces a trusted frame by minus its artefacts, as a frame with the same motion. A frame with a
+ * flash counts as an artefact altogether. */
 static spx_status isolate_artefacts(const movie *frames, movie_frame *frame) {
     const place all = box_of(frames->size[0], frames->size[1], 1);
     const device_memory pixels = frames->halves[0];
@@ -133,7 +136,8 @@ static spx_status isolate_artefacts(const movie *frames, movie_frame *frame) {
     return SPX_OK;
 }
 
-/* Moves that as each frame was moved. Only a movie of several chunks pays for it. */
+/* Adds up the chunk's artefacts, each moved as its frame was. This is put off until a template is
+ * needed, so that a movie of one chunk does not pay for it. */
 static spx_status add_artefacts(running_sum *self) {
     const movie *frames = self->movie;
     const place terms = every_term(self, 1), floats = box_of(2 * terms.x, terms.y, 1);

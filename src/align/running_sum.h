@@ -10,10 +10,10 @@ typedef struct running_sum {
     fft_grid grid; /* of padded frames */
     const fft *binned;
     device_memory cropped, plain, weighted, squared_weights;
-    device_memory
-        artefacts; /* what still layers, restless pixels and flashes have put into `plain` */
-    bool is_local; /* the last run */
-    bool has_artefacts, artefacts_pending; /* the latter if the last run's part is not in it yet */
+    /* The part of `plain` that comes from still layers, flickering pixels and flashes. */
+    device_memory artefacts;
+    bool is_local;                         /* whether the last chunk had local motion */
+    bool has_artefacts, artefacts_pending; /* pending: the last chunk's are not added yet */
     int64_t frames, first_frame;
     double level;
 } running_sum;
@@ -23,8 +23,8 @@ spx_status running_sum_create(running_sum *self, const movie *frames);
 /* Adds the movie's trusted frames. To start again, set `frames` to 0. */
 spx_status running_sum_add(running_sum *self, bool is_local);
 
-/* The plain mean so far, unbinned and without the clutter, into the movie's template. Call it
- * while the movie still holds the last run's frames. */
+/* Writes the mean so far to the movie's template: unbinned, without dose weights and without the
+ * artefacts. Call it while the movie still holds the last chunk's frames. */
 spx_status running_sum_template(running_sum *self);
 
 /* Each writes a binned image to `target`. */

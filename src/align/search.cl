@@ -1,8 +1,9 @@
-/* Correlation of each frame with the sum of the others, on the low frequencies alone.
+/* The stages that correlate each frame with the sum of the others, on the low frequencies alone.
+ * registration.h defines the terms.
  *
- * The reference has two planes: the sum of the aligned bands, and the same sum for a detector
- * pattern of unit amplitude. The pattern moves with every shift that is undone, so the second plane
- * tells how much of any correlation is due to it. */
+ * The reference has two planes. The first is the sum of the aligned bands. The second is the same
+ * sum for a fixed detector pattern of unit amplitude. Undoing a frame's drift moves the pattern
+ * too, so the second plane tells how much of any correlation is due to the pattern. */
 
 SPX_INLINE float taper(window_setup setup, int axis, int index) {
     const float position = (float)(setup.origin[axis] + index);
@@ -14,6 +15,7 @@ SPX_INLINE INPUT window_row(window_setup setup, INPUT frame, int y) {
     return frame + (setup.origin[1] + y) * setup.frame_width + setup.origin[0];
 }
 
+/* Subtracts the still layer, and replaces flickering pixels with the frame's mean level. */
 SPX_INLINE void remove_still(place at, window_setup setup, INPUT frame, INPUT still, INPUT changes,
                              OUTPUT moving) {
     const int i = (setup.origin[1] + at.y) * setup.frame_width + setup.origin[0] + at.x;
@@ -21,7 +23,7 @@ SPX_INLINE void remove_still(place at, window_setup setup, INPUT frame, INPUT st
     moving[i] = changes[i] > setup.change_limit ? setup.inliers[0] : value;
 }
 
-/* Polynomials of degrees 0 to 2, which are orthonormal under the taper. */
+/* Gives the polynomials of degrees 0 to 2 along one axis, which are orthonormal under the taper. */
 SPX_INLINE void trend_terms(window_setup setup, int axis, int index, float *terms) {
     const float middle = 0.5F * (setup.low[axis] + setup.high[axis]) - (float)setup.origin[axis];
     terms[0] = 1;
@@ -29,7 +31,8 @@ SPX_INLINE void trend_terms(window_setup setup, int axis, int index, float *term
     terms[2] = (terms[1] * terms[1] - 1) * setup.trend[axis][1];
 }
 
-/* Pixels are taken from the first, so that a blank frame gives exactly 0. */
+/* Adds up the sums from which cut_window() fits the lighting. The window's first pixel is
+ * subtracted from all, so that a blank frame gives exactly 0. */
 SPX_INLINE void weigh_window(place at, window_setup setup, INPUT frame, float *sums) {
     const float weight = taper(setup, 0, at.x) * taper(setup, 1, at.y);
     const float value = window_row(setup, frame, at.y)[at.x] - window_row(setup, frame, 0)[0];
@@ -43,8 +46,9 @@ SPX_INLINE void weigh_window(place at, window_setup setup, INPUT frame, float *s
     sums[WINDOW_SQUARES] += weight * weight;
 }
 
-/* Without its trend, which the taper would turn into edges that match wherever they were cut. It is
- * scaled so that white noise has its variance as its power. */
+/* Copies a window, tapered and without its trend. The taper would turn a trend into edges, which
+ * match at whatever drift the window was cut for. The scale is such that the power spectrum of
+ * white noise equals its variance. */
 SPX_INLINE void cut_window(place at, window_setup setup, INPUT frame, INPUT sums, OUTPUT window) {
     const float weight = taper(setup, 0, at.x) * taper(setup, 1, at.y);
     const float share = 1 / greater(sums[WINDOW_WEIGHT], 1);
@@ -73,7 +77,7 @@ SPX_INLINE spx_u64 band_start(band_setup setup, int slot) {
     return 2 * (spx_u64)slot * (spx_u64)band_size(setup);
 }
 
-/* In cycles a pixel. */
+/* Frequencies are in cycles a pixel. */
 SPX_INLINE float frequency_x(place at, band_setup setup) {
     return (float)at.x * (1 / (float)setup.fft_width);
 }
@@ -83,19 +87,19 @@ SPX_INLINE float frequency_y(place at, band_setup setup) {
     return (float)cycles * (1 / (float)setup.fft_height);
 }
 
-/* What moves the content back by the drift. */
+/* The phase ramp that moves the content back by the member's drift. */
 SPX_INLINE phasor undo_ramp(place at, band_setup setup, member own) {
     return turn(frequency_x(at, setup) * own.drift[0] + frequency_y(at, setup) * own.drift[1]);
 }
 
-/* From 1 on the ring to 0 on its neighbours. */
+/* A frequency's share in a ring, which falls linearly from 1 on the ring to 0 on the next ones. */
 SPX_INLINE float ring_share(place at, band_setup setup, int ring) {
     const float fx = frequency_x(at, setup), fy = frequency_y(at, setup);
     const float radius = sqrt(fx * fx + fy * fy) * ((float)(RINGS - 1) / setup.limit);
     return greater(1 - fabs(radius - (float)ring), 0);
 }
 
-/* From 0 for the longest waves, which are mostly the lighting, to 1. */
+/* A high-pass filter, from 0 to 1, against the longest waves, which are mostly the lighting. */
 SPX_INLINE float damping_of(place at, band_setup setup) {
     const float rise = power_of(phasor_of(frequency_x(at, setup) / setup.lowest[0],
                                           frequency_y(at, setup) / setup.lowest[1]));
@@ -107,7 +111,8 @@ SPX_INLINE int spectrum_index(place at, band_setup setup, int width, int height)
     return (at.y - setup.rows / 2 + height) % height * (width / 2 + 1) + at.x;
 }
 
-/* The first column counts half, as unlike the others it stands for no twin. */
+/* Only half of a real image's spectrum is stored, so each term also stands for its conjugate. The
+ * first column holds its own conjugates, and therefore gets half the weight. */
 SPX_INLINE void weigh_band(place at, band_setup setup, OUTPUT weights) {
     const float fx = frequency_x(at, setup), fy = frequency_y(at, setup);
     const float damping = damping_of(at, setup);
@@ -119,7 +124,8 @@ SPX_INLINE void weigh_band(place at, band_setup setup, OUTPUT weights) {
                                      damping * damping * (at.x == 0 ? 0.5F : 1.0F);
 }
 
-/* `own.drift` is minus the window's origin, which puts every band in the frame's coordinates. */
+/* Copies the band out of a window's spectrum, and adds up its weighted energy. `own.drift` is minus
+ * the window's origin, which puts every band in the coordinates of the whole frame. */
 SPX_INLINE void keep_band(place at, band_setup setup, INPUT spectrum, INPUT weights, OUTPUT bands,
                           float *energy) {
     const int source = spectrum_index(at, setup, setup.fft_width, setup.fft_height);
@@ -142,7 +148,8 @@ typedef struct aligned_term {
     phasor content, pattern;
 } aligned_term;
 
-/* The template holds the pattern at all the `places` of its frames. */
+/* Returns a slot's term with its drift undone. A frame holds the detector's pattern once. The
+ * template holds a copy for each of its frames, and `pattern_ramps` is the sum of their ramps. */
 SPX_INLINE aligned_term aligned(place at, band_setup setup, int slot, member own, INPUT bands,
                                 INPUT pattern_ramps) {
     const int i = band_index(at, setup);
@@ -169,6 +176,7 @@ SPX_INLINE void add_member(place at, band_setup setup, INPUT members, INPUT band
     add_share(at, setup, aligned(at, setup, slot, own, bands, pattern_ramps), own.share, reference);
 }
 
+/* Updates the reference for a member that has moved from `setup.former` to `setup.own`. */
 SPX_INLINE void move_member(place at, band_setup setup, INPUT bands, INPUT pattern_ramps,
                             OUTPUT reference) {
     const aligned_term now = aligned(at, setup, setup.slot, setup.own, bands, pattern_ramps);
@@ -185,6 +193,7 @@ SPX_INLINE void add_pattern_ramps(place at, band_setup setup, INPUT members, OUT
                  plus(load_phasor(pattern_ramps, i), scaled(undo_ramp(at, setup, own), own.share)));
 }
 
+/* Returns the cross power of a member with all the others, less the fixed pattern's part in it. */
 SPX_INLINE phasor cross_with_others(place at, band_setup setup, int slot, member own, INPUT bands,
                                     INPUT pattern_ramps, INPUT reference) {
     const int i = band_index(at, setup);
@@ -196,7 +205,8 @@ SPX_INLINE phasor cross_with_others(place at, band_setup setup, int slot, member
                  scaled(against(term.pattern, their_pattern), setup.pattern_power));
 }
 
-/* At the peak the signal is all in the real part, so the imaginary part measures the noise. */
+/* Adds up the correlation's height, slope and curvature at the present drift. At the peak all the
+ * signal is in the real part of the cross power, so the imaginary part measures the noise. */
 SPX_INLINE void match(place at, band_setup setup, INPUT members, INPUT bands, INPUT pattern_ramps,
                       INPUT reference, INPUT weights, float *sums) {
     const int slot = setup.slot + at.z;
@@ -217,7 +227,7 @@ SPX_INLINE void match(place at, band_setup setup, INPUT members, INPUT bands, IN
     sums[NOISE_YY] += fy * fy * noise;
 }
 
-/* The signal and the noise of each ring, unweighted. */
+/* Adds up the signal and the noise of each ring, without weights. */
 SPX_INLINE void match_by_ring(place at, band_setup setup, INPUT members, INPUT bands,
                               INPUT pattern_ramps, INPUT reference, float *sums) {
     const int slot = setup.slot + at.z;
@@ -230,7 +240,8 @@ SPX_INLINE void match_by_ring(place at, band_setup setup, INPUT members, INPUT b
     }
 }
 
-/* Into a coarse spectrum that was cleared. The inverse transform adds the twins itself. */
+/* Writes the weighted cross power into a coarse spectrum, which must have been cleared. The inverse
+ * transform supplies the conjugate terms itself, so the first column gets its full weight back. */
 SPX_INLINE void cross_power(place at, band_setup setup, INPUT bands, INPUT pattern_ramps,
                             INPUT reference, INPUT weights, OUTPUT coarse) {
     const phasor cross =
@@ -239,7 +250,7 @@ SPX_INLINE void cross_power(place at, band_setup setup, INPUT bands, INPUT patte
                  scaled(cross, weights[band_index(at, setup)] * (at.x == 0 ? 2.0F : 1.0F)));
 }
 
-/* On a grid that wraps around. */
+/* The squared distance from (x, y), in cells, on a grid that wraps around. */
 SPX_INLINE float squared_distance(place at, maxima_setup setup, float x, float y) {
     const float across = ((float)at.x - x) / (float)setup.width;
     const float down = ((float)at.y - y) / (float)setup.height;
@@ -253,7 +264,8 @@ SPX_INLINE float rise_between(float before, float middle, float after) {
     return fall > 0 ? (after - before) * (after - before) / (8 * fall) : 0;
 }
 
-/* Leaves the height of each summit that counts, and adds up the correlation's squares. */
+/* Writes the height of each local maximum, with its bonus, and minus infinity everywhere else. It
+ * also adds up the squares of the correlation, which measure its noise. */
 SPX_INLINE void mark_maxima(place at, maxima_setup setup, INPUT correlation, OUTPUT maxima,
                             float *squares) {
     const int left = at.x > 0 ? at.x - 1 : setup.width - 1;
@@ -277,7 +289,7 @@ SPX_INLINE void mark_maxima(place at, maxima_setup setup, INPUT correlation, OUT
     *squares += value * value;
 }
 
-/* `best` holds heights, and then the rows that they were found in. */
+/* Keeps a running maximum over z. `best` holds `count` heights, and then the row of each. */
 SPX_INLINE void keep_higher(place at, float height, float row, int count, int index, OUTPUT best) {
     const float former = best[index], former_row = best[count + index];
     const bool higher = (at.z == 0) | (height > former);
@@ -285,7 +297,9 @@ SPX_INLINE void keep_higher(place at, float height, float row, int count, int in
     best[count + index] = higher ? row : former_row;
 }
 
-/* Each column of each strip keeps its highest value within the search. */
+/* The highest value is found in two steps, so that a GPU has enough threads. Here each column is
+ * split into PEAK_STRIPS interleaved strips, and each strip keeps its highest value within the
+ * search range. join_strips() then leaves one for each column. */
 SPX_INLINE void search_strips(place at, band_setup setup, INPUT correlation, OUTPUT strips) {
     const int row = clamp_int(at.z * PEAK_STRIPS + at.y, 0, setup.coarse_height - 1);
     const float x = (float)signed_frequency(at.x, setup.coarse_width);

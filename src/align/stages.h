@@ -1,4 +1,4 @@
-/* The stages of alignment, and what they are told. */
+/* The list of alignment's stages, and the parameters that the host passes to them. */
 #ifndef SUBPIX_ALIGN_STAGES_H
 #define SUBPIX_ALIGN_STAGES_H
 
@@ -8,14 +8,15 @@
 typedef struct frame_setup {
     pixel_layout input;
     int width, height;
-    int frames;        /* that were tallied */
-    float threshold;   /* of a hot pixel's excess, summed over them */
-    float least_spill; /* into its neighbours, from which a bright pixel is a real source */
+    int frames;        /* how many were added up */
+    float threshold;   /* a hot pixel exceeds its neighbours by this, in the sum of those frames */
+    float least_spill; /* a bright pixel that lifts its neighbours by this much is real light */
     float level, factor;
     int has_gain;
 } frame_setup;
 
-/* What marking the defects adds up. Suspects are the bright pixels that stand out. */
+/* The sums that mark_defects() gives. A suspect is a pixel bright enough to be hot, its excess is
+ * its height above its neighbours, and its spill is how much it lifts the nearest of them. */
 enum { DEFECTS, SUSPECTS, SUSPECT_EXCESS, SUSPECT_SPILL, SUSPECT_SPILL_SHARE, DEFECT_SUMS };
 
 /* A tapered rectangle of a frame, which is copied to the corner of a transform. */
@@ -26,33 +27,36 @@ typedef struct window_setup {
     float steepness[2];    /* 1 over the taper's length */
     float trend[2][2];     /* the scales of the linear and the quadratic term along each axis */
     float still_gain;      /* how bright the still layer is in this frame */
-    float change_limit;    /* a pixel that changes more is given the bulk's middle */
-    float inliers[2];      /* the middle of most pixels' values, and how far from it they reach */
-    float fall;            /* 1 if values far beyond that fall back to the middle, or 0 */
+    float change_limit;    /* a pixel whose `changes` exceed this is replaced by inliers[0] */
+    float inliers[2];      /* the mean of the pixels without outliers, and the range on each side */
+    /* 1 to replace values far beyond that range by the mean, 0 only to clip. */
+    float fall;
 } window_setup;
 
-/* The lighting over a window is taken to be quadratic along each axis. Weighing a window gives its
- * pixels times each product of those terms, and then the sums of the weights and their squares. */
+/* The lighting over a window is modelled as quadratic along each axis. weigh_window() gives the sum
+ * of the pixels times each product of those terms, then that of the weights and of their
+ * squares. */
 enum { TREND_TERMS = 3, WINDOW_WEIGHT = TREND_TERMS * TREND_TERMS, WINDOW_SQUARES, WINDOW_SUMS };
 
 /* A frame's part in the reference. The stages also read an array of these as floats. */
 typedef struct member {
     float drift[2];
     float scale; /* gives its band about unit energy */
-    float share; /* 1, or 0 if it is left out; the template has its number of frames */
+    float share; /* its weight: 1, 0 if left out, or the template's number of frames */
 } member;
 
 /* Rings of frequency, evenly spaced from 0 to the band's limit. */
 enum { RINGS = 6 };
 
-/* A band is a spectrum's low frequencies: `columns` from 0, and `rows` about 0. */
+/* A band is the low frequencies of a spectrum: `columns` terms along x from frequency 0, and `rows`
+ * terms along y with frequency 0 in the middle. */
 typedef struct band_setup {
     int fft_width, fft_height;
     int columns, rows;
     int coarse_width, coarse_height; /* of the grid on which peaks are looked for */
-    float limit;                     /* cycles a pixel */
+    float limit;                     /* the band's highest frequency, in cycles a pixel */
     float lowest[2];                 /* frequencies along x and y, below which weights fall */
-    float b_factor, rings[RINGS];    /* the weights are the product of both */
+    float b_factor, rings[RINGS];    /* a weight is exp(-B f^2) times that of its ring */
     int template_slot;               /* or -1 */
     float template_frames, pattern_power;
     int slot; /* of the one frame that a stage takes, or of the first */
@@ -61,23 +65,27 @@ typedef struct band_setup {
     float factor;          /* for the stages that scale or clip */
 } band_setup;
 
-/* Which summits of a correlation count, and how much. Places and lengths are in coarse cells. */
+/* Which local maxima of a correlation count, and how much. Positions and lengths are in cells of
+ * the coarse grid. */
 typedef struct maxima_setup {
     int width, height;
-    float favoured[2], favour_reach, favour; /* a summit there counts 1 + favour times */
-    float hole[2], hole_radius;              /* and none in there counts */
+    float favoured[2], favour_reach, favour; /* a maximum there counts 1 + favour times */
+    float hole[2], hole_radius;              /* maxima within this circle are ignored */
 } maxima_setup;
 
-/* Magnitudes are counted against so many levels, each half the one before. */
+/* A median is found from a histogram with this many levels, each half the one before. */
 enum { MAGNITUDE_LEVELS = 12 };
 
-/* The powers of the layers and of the noise are taken to be even over a tile of the band. */
+/* The band is divided into tiles. The powers of the layers and of the noise are taken to be
+ * constant within each. */
 typedef struct layer_setup {
     band_setup band;
     int tile[2], tiles_across;
     float frames;
-    float still_margin; /* a still power counts as far as it exceeds this many times the noise */
-    int second_layer_fades; /* with each member's `share`, in place of standing still */
+    float still_margin; /* a still layer's power counts only above this many times the noise */
+    /* The second layer is fixed to the specimen, and its strength in each frame is the member's
+     * `share`. */
+    int second_layer_fades;
 } layer_setup;
 
 /* What is added up over a tile. layers.cl explains the terms. */
@@ -94,7 +102,7 @@ enum {
     TILE_SUMS
 };
 
-/* The least variance that single precision can tell from a tile's power. */
+/* The least variance of noise that single precision can resolve beside a tile's total power. */
 SPX_INLINE float least_noise(INPUT tile, float frames) {
     return (2e-5F * tile[ALL_POWER] / frames + 1e-18F) / tile[TERMS];
 }
@@ -104,14 +112,14 @@ SPX_INLINE float tile_noise(INPUT tile, float frames) {
     return greater(tile[REST_POWER] / ((frames - 2) * tile[TERMS]), least_noise(tile, frames));
 }
 
-/* By least squares, and at most all the power that is not noise. */
+/* The moving layer's power, fitted by least squares and limited to all that is not noise. */
 SPX_INLINE float tile_moving_power(INPUT tile, float frames) {
     const float noise = tile_noise(tile, frames);
     const float fitted = (tile[MOVING_POWER] - noise * tile[MOBILITY]) / tile[SQUARED_MOBILITY];
     return greater(lesser(fitted, tile[ALL_POWER] / (tile[TERMS] * frames) - noise), 0);
 }
 
-/* Times the number of frames, from the two sums of measure_still(). */
+/* The still layer's power times the number of frames, from the two sums of measure_still(). */
 SPX_INLINE float tile_still_power(INPUT sums) {
     return greater(sums[0], 0) / greater(sums[1], 1e-18F);
 }
@@ -122,8 +130,8 @@ enum { MOVING_LAYER, STILL_LAYER, MOVING_PULL, STILL_PULL, LAYER_PLANES };
 
 enum { PEAK_STRIPS = 32 };
 
-/* What correlating a frame with the others gives: the sums of the cross power's real and imaginary
- * parts, and of the latter's square, times powers of the frequency. */
+/* The sums that match() gives. PEAK and CURVE add up the cross power's real part, SLOPE its
+ * imaginary part, and NOISE the square of that. Each X or Y is a factor of that frequency. */
 enum {
     PEAK,
     SLOPE_X,
@@ -159,10 +167,10 @@ typedef struct sum_setup {
     int fft_width, fft_height;
     int margin, bin;
     float level, factor;
-    float dose;          /* since the first frame that was added */
+    float dose;          /* electrons a square angstrom, since the first frame that was added */
     float pixel_size;    /* angstrom */
     float critical_dose; /* relative to that at 300 kV */
-    float whole[2], fraction[2];
+    float whole[2], fraction[2]; /* px: the drift, split into whole pixels and the rest */
     float field[2][SPACE_TERMS]; /* local motion; x and y run from -1 to 1 over the frame */
 } sum_setup;
 

@@ -5,12 +5,15 @@
 
 enum { MOST_SWEEPS = 3, FOLLOWING_CUTS = 2 };
 
-/* The RMS sizes, in px, at which a drift that was held back is tried. */
+/* A still layer shrinks the drift that one layer finds, so that track is tried again at these RMS
+ * sizes, in px. */
 static const double TRIED_SIZES[] = {0.25, 0.7, 2, 5, 12};
-/* Layers that were fitted to the frames raise their scores, even those of noise. */
+/* Scores must be this many times as high as usual here, because layers that were fitted to the
+ * frames raise the scores even of noise. */
 static const double FITTED_MARGIN = 1.5;
-/* The weights leave this share of a band's terms, in effect, and a residual may exceed the usual
- * one by so many of its standard errors. */
+/* With the search's weights, only this share of a band's terms count in effect, which sets the
+ * standard error of a residual. The first frame's may exceed the usual by so many standard
+ * errors. */
 static const double COUNTED_TERMS = 0.39, RESIDUAL_ERRORS = 4;
 
 spx_status still_create(still_finder *self, registration *search) {
@@ -36,8 +39,8 @@ static void place_members(registration *search, bool is_placed) {
         search->fits[i].is_placed = is_placed;
 }
 
-/* Descends, with sweeps for the frames that are on a wrong peak, and keeps the drifts if they are
- * the best so far. Drifts that only line up noise do not count. */
+/* Minimises the misfit, with sweeps for any frames that are on a wrong peak, and keeps the drifts
+ * if they are the best so far. Drifts that only line up noise are not kept. */
 static spx_status improve(still_finder *self, const double centre[2], double *least_misfit) {
     layers *model = &self->model;
     registration *search = model->search;
@@ -80,7 +83,8 @@ static spx_status choose_factor(layers *model, track drifts, const double *facto
     return SPX_OK;
 }
 
-/* A still layer holds a drift back, but often leaves its shape. */
+/* The first starting point is the track with one layer, enlarged. A still layer shrinks a track,
+ * but often leaves its shape. */
 static spx_status start_from_given(still_finder *self) {
     const double size = track_size(self->model.search, self->tracks.given);
     double factors[1 + LENGTH(TRIED_SIZES)] = {1};
@@ -91,8 +95,9 @@ static spx_status start_from_given(still_finder *self) {
     return choose_factor(&self->model, self->tracks.given, factors, count);
 }
 
-/* Nothing still is left in frames without their mean, though a smeared specimen is. What they show
- * of a jump looks the same forwards and backwards. */
+/* The second starting point comes from the frames less their mean. That removes everything still,
+ * though it adds a smeared negative of the specimen. A jump then looks the same forwards and
+ * backwards, so both signs of the track are tried. */
 static spx_status start_from_differences(still_finder *self, const double centre[2],
                                          bool *has_signal) {
     layers *model = &self->model;
@@ -109,8 +114,8 @@ static spx_status start_from_differences(still_finder *self, const double centre
     return choose_factor(model, self->tracks.scratch[0], (double[]){1, -1}, 2);
 }
 
-/* The first frame without the frames' mean shows its own specimen, which is sought in the others.
- */
+/* In a later chunk, the second starting point comes from the movie's first frame. Less the frames'
+ * mean, it shows its own specimen, which a sweep looks for in the others. */
 static spx_status start_from_first_frame(still_finder *self, const double centre[2]) {
     layers *model = &self->model;
     registration *search = model->search;
@@ -147,7 +152,8 @@ static spx_status fit_layers(still_finder *self, const double centre[2], model_c
     return isfinite(least_misfit) ? choose_model(&self->model, &self->tracks, choice) : SPX_OK;
 }
 
-/* The members' mean, in which the band holds the solved still layer alone. */
+/* Forms the still layer as an image: the members' mean, with its low frequencies replaced by the
+ * solved still layer. */
 static spx_status render_solved(const layers *model, movie *frames) {
     const registration *search = model->search;
     const workspace *work = frames->work;
@@ -177,9 +183,9 @@ static spx_status render_solved(const layers *model, movie *frames) {
                      frames->still);
 }
 
-/* Windows that stand still hold the moving layer back a little. So the solved still layer is taken
- * off the frames, and put back into bands whose windows follow the drift. The reference's memory
- * keeps it meanwhile. */
+/* Windows that stand still bias the moving layer's drift a little towards 0. So the still layer is
+ * subtracted from the frames, the bands are cut with windows that follow the drift, and the layer
+ * is added back to them for the fit. Meanwhile it is kept in the reference's memory. */
 static spx_status follow_with_windows(layers *model) {
     registration *search = model->search;
     const place floats = box_of(2 * search->band.columns, (STILL_LAYER + 1) * search->band.rows, 1);
@@ -242,8 +248,8 @@ spx_status find_still_layer(still_finder *self, movie *frames, const double cent
     return SPX_OK;
 }
 
-/* The layers are those of the members alone. Having been fitted, these keep up to two frames' worth
- * less of their noise. */
+/* The layers are fitted to the members without the first frame. The fit absorbs up to two frames'
+ * worth of the members' noise, so the first frame's residual may be higher by that much. */
 spx_status first_frame_differs(still_finder *self, bool *differs) {
     registration *search = self->model.search;
     const registration whole = *search;

@@ -11,23 +11,24 @@ typedef struct still_finder {
 
 spx_status still_create(still_finder *self, registration *search);
 
-/* Notes the registration's drifts as those that the frames show at first sight. */
+/* Records the registration's drifts as those of the first attempt. */
 void still_start(still_finder *self);
 
-/* Fits a moving and a still layer to the members, in the registration's view. If the specimen
- * moves, the movie gets the still layer, and the members are held at the other's drift. Otherwise
- * the fits are spoilt. The bands always are. `with_first_frame` fits the movie's first frame too,
- * and holds the template where that goes. */
+/* Fits a moving and a still layer to the members, in the registration's view. If the choice is
+ * SPECIMEN_MOVES, the movie gets the still layer, and the members are held at the moving layer's
+ * drifts. Otherwise the caller must restore the fits. In either case the bands must be cut again.
+ * `with_first_frame` fits the movie's first frame too, and holds the template at that frame's
+ * drift. */
 spx_status find_still_layer(still_finder *self, movie *frames, const double centre[2],
                             bool with_first_frame, model_choice *choice);
 
-/* Gives the movie the still layer that goes with the members' drift. It spoils the bands, and
- * leaves flashes out of the members. */
+/* Gives the movie the still layer that goes with the members' drifts. Frames with flashes stop
+ * being members, and the bands must be cut again afterwards. */
 spx_status render_still_layer(still_finder *self, movie *frames);
 
-/* Whether the movie's first frame differs from the members more than they do from each other. A
- * specimen that creeps behind something still may not show that in any one chunk. The view is
- * plain. */
+/* Whether the movie's first frame differs from the members more than they do from each other. That
+ * reveals a specimen which creeps behind something still, too slowly to show within one chunk. The
+ * view must be plain. */
 spx_status first_frame_differs(still_finder *self, bool *differs);
 
 #endif

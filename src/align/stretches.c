@@ -6,13 +6,13 @@
 
 enum { CUTS = 2 };
 
-/* Of a frame's side. A stretch then keeps two thirds of it in view. */
+/* A stretch travels at most this share of a frame's side, so that two thirds stay in view. */
 static const double LONGEST_TRAVEL = 1.0 / 3;
-/* Frames no longer match when they score under this share of what neighbours do. */
+/* Two frames no longer match if they score under this share of what neighbouring frames do. */
 static const double FADED_SCORE = 0.25;
 
-/* Makes members of just those at the positions from `first` to `last` that were, and cuts them to
- * what they share, however little that is. */
+/* Keeps only the members at the positions from `first` to `last`, and cuts their bands from the
+ * part that they share, however small that is. */
 static spx_status cut_stretch(registration *search, const slot_fit *kept, int first, int last) {
     for (int position = 0; position < search->slot_count; position++) {
         const int slot = slot_at(search, position);
@@ -22,8 +22,9 @@ static spx_status cut_stretch(registration *search, const slot_fit *kept, int fi
     return cut_bands(search, shared_part(search, WHOLE_FRAME));
 }
 
-/* The farthest position, going one way from `from`, up to which at most `most` members lie within
- * `travel` of a side from the one there. `from` itself if there is none. */
+/* Returns where a stretch ends that starts at `from` and goes forwards (`way` 1) or backwards (-1).
+ * It takes at most `most` more members, all within `travel` times a side of the one at `from`. If
+ * there are none, it returns `from`. */
 static int reach_from(const registration *search, const slot_fit *kept, int from, int way,
                       double travel, int most) {
     const double *origin = kept[slot_at(search, from)].drift;
@@ -42,7 +43,8 @@ static int reach_from(const registration *search, const slot_fit *kept, int from
     return end;
 }
 
-/* Those up to `done` are refined already, and the others up to `last` are tied to them. */
+/* Refines the positions from `first` to `last`. Those up to `done` were refined before and keep
+ * their drifts, which fixes the offset of the new ones. */
 static spx_status refine_stretch(registration *search, slot_fit *kept, int first, int done,
                                  int last) {
     restore_fits(search, kept);
@@ -78,7 +80,8 @@ static spx_status refine_stretch(registration *search, slot_fit *kept, int first
     return SPX_OK;
 }
 
-/* The last sixteenth of the frames are the reference, and the first quarter are the early ones. */
+/* The last sixteenth of the frames form the reference, and each earlier frame is scored against it.
+ * The specimen has a lifetime if the first quarter no longer match. */
 spx_status measure_lifetime(registration *search, int *lifetime) {
     const int members = registration_members(search), quarter = members / 4;
     for (int i = 0, seen = 0; i < search->movie->count; i++) {

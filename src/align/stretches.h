@@ -1,15 +1,17 @@
-/* Movies that travel or change too much for all their frames to be refined at once. */
+/* Movies that travel or change too much for all their frames to be refined at once. They are
+ * refined in stretches, which are overlapping runs of consecutive frames. */
 #ifndef SUBPIX_ALIGN_STRETCHES_H
 #define SUBPIX_ALIGN_STRETCHES_H
 
 #include "align/registration.h"
 
-/* If the early frames do not match the last, `lifetime` is the number that do, and otherwise 0. */
+/* Measures for how many frames the specimen stays recognisable. `lifetime` gets the number of
+ * frames that match the last ones, or 0 if even the early frames do. */
 spx_status measure_lifetime(registration *search, int *lifetime);
 
-/* Refines the members again, in stretches that one window can follow and that are short beside any
- * lifetime. Each stretch overlaps the one before, and is tied to it there. `kept` has room for a
- * fit a slot. It spoils the bands. */
+/* Refines the members again, in stretches that share most of their view and are short beside any
+ * lifetime. Each stretch is tied to the one before where they overlap. `kept` is scratch for one
+ * fit a slot. The bands must be cut again afterwards. */
 spx_status refine_stretches(registration *search, slot_fit *kept, int lifetime);
 
 #endif

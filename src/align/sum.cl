@@ -1,7 +1,7 @@
-/* Frames without their motion, added up as spectra. */
+/* The stages that undo each frame's motion and add the frames up as spectra. */
 
-/* Beyond the frame, and towards the grid's edge, values fade to the frame's level: a step would
- * ring when it is shifted. */
+/* A weight that fades values to the frame's mean over 4 px, both beyond the frame and towards the
+ * grid's edge. A sharp step there would ring when it is shifted. */
 SPX_INLINE float presence(float source, int length, int index, int fft_length) {
     const float outside = greater(-source, source - (float)(length - 1));
     const float from_edge = lesser((float)index, (float)(fft_length - 1 - index));
@@ -30,7 +30,8 @@ SPX_INLINE void place_frame(place at, sum_setup setup, INPUT frame, OUTPUT padde
     place_value(at, setup, (float)x, (float)y, value, padded);
 }
 
-/* For the samples at -2 to 3, of the point `f` in [0, 1] (Duchon 1979). They add up to 1. */
+/* Gives Lanczos's weights (Duchon 1979) of the samples at -2 to 3, for the point `f` in [0, 1].
+ * They add up to 1. */
 SPX_INLINE void lanczos_weights(float f, float *weights) {
     const float inner = clamp_float(f, 1e-4F, 1 - 1e-4F);
     float total = 0;
@@ -45,6 +46,7 @@ SPX_INLINE void lanczos_weights(float f, float *weights) {
         weights[k] *= 1 / total;
 }
 
+/* Returns the coordinate in the frame, along one axis, that a place of the padded grid shows. */
 SPX_INLINE float source_of(place at, sum_setup setup, int axis) {
     const float x = (float)(2 * (at.x - setup.margin)) / (float)(setup.width - 1) - 1;
     const float y = (float)(2 * (at.y - setup.margin)) / (float)(setup.height - 1) - 1;
@@ -92,7 +94,9 @@ SPX_INLINE void add_spectrum(place at, sum_setup setup, INPUT spectrum, OUTPUT s
     store_phasor(sum, i, plus(load_phasor(sum, i), shifted_term(at, setup, spectrum)));
 }
 
-/* Grant and Grigorieff 2015. A dose that all frames share cancels in restore_power(). */
+/* Adds a frame with the weight exp(-dose / (2 Nc)), where the critical dose at k cycles an angstrom
+ * is Nc = 0.24499 k^-1.6649 + 2.8141 (Grant and Grigorieff 2015). A dose that all frames share
+ * cancels in restore_power(). */
 SPX_INLINE void add_by_dose(place at, sum_setup setup, INPUT spectrum, OUTPUT sum,
                             OUTPUT squared_weights) {
     const float kx = (float)at.x / ((float)setup.fft_width * setup.pixel_size);
@@ -114,7 +118,8 @@ SPX_INLINE void restore_power(place at, sum_setup setup, INPUT sum, INPUT square
     store_phasor(spectrum, i, scaled(load_phasor(sum, i), 1 / sqrt(squared_weights[i])));
 }
 
-/* Binning drops the terms at the new grid's limit, which could not keep their phase. */
+/* Bins by cropping the spectrum. The terms at the new Nyquist frequency are dropped, because a real
+ * image cannot keep their phase. */
 SPX_INLINE void crop_spectrum(place at, sum_setup setup, INPUT spectrum, OUTPUT cropped) {
     const int width = setup.fft_width / setup.bin, height = setup.fft_height / setup.bin;
     const place source = {at.x, 2 * at.y > height ? at.y - height + setup.fft_height : at.y, 0};

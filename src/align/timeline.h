@@ -1,6 +1,5 @@
-/* A registration's slots in the order of time, and a copy of their fits that outlasts work on a
- * few.
- */
+/* Helpers that visit a registration's slots in order of time, and that keep a copy of their fits
+ * while a few slots are worked on. */
 #ifndef SUBPIX_ALIGN_TIMELINE_H
 #define SUBPIX_ALIGN_TIMELINE_H
 
@@ -8,7 +7,7 @@
 
 #include "align/registration.h"
 
-/* The template comes first. */
+/* Returns the slot at a position in time. The template, if there is one, is at position 0. */
 static inline int slot_at(const registration *search, int position) {
     return (position + search->movie->count) % search->slot_count;
 }
@@ -21,7 +20,7 @@ static inline void restore_fits(registration *search, const slot_fit *kept) {
     memcpy(search->fits, kept, (size_t)search->slot_count * sizeof *kept);
 }
 
-/* Adds the move to the drifts from a position on, going one way. */
+/* Adds `move` to every drift from position `from` to the end (`way` 1) or to the start (-1). */
 static inline void move_rest(const registration *search, slot_fit *kept, int from, int way,
                              const double move[2]) {
     for (int position = from; position >= 0 && position < search->slot_count; position += way)

@@ -1,4 +1,4 @@
-/* Sets of drifts, one for each single frame of a registration. Only its members' count. */
+/* A track is a drift for each frame of a registration. Only the entries of members count. */
 #ifndef SUBPIX_ALIGN_TRACKS_H
 #define SUBPIX_ALIGN_TRACKS_H
 
@@ -19,7 +19,7 @@ static inline double track_mean(const registration *search, track drifts, int ax
     return sum / registration_members(search);
 }
 
-/* The RMS distance from its mean. */
+/* The size of a track is the RMS distance of its drifts from their mean, in px. */
 static inline double track_size(const registration *search, track drifts) {
     double squares = 0;
     for (int axis = 0; axis < 2; axis++) {
@@ -39,7 +39,7 @@ static inline double subtract_tracks(const registration *search, track a, track 
     return track_size(search, difference);
 }
 
-/* Gives the members those drifts, stretched about their mean. */
+/* Gives the members those drifts, scaled by `factor` about their mean. */
 static inline void load_track(registration *search, track drifts, double factor) {
     for (int axis = 0; axis < 2; axis++) {
         const double mean = track_mean(search, drifts, axis);

@@ -1,6 +1,7 @@
-/* Other ways to look at the bands, for movies in which brightness misleads. */
+/* The stages of the clipped and whitened views, for movies in which flashes or a lattice would
+ * mislead a plain correlation. */
 
-/* The count, sum and squares of a window's pixels that lie within the bulk, about its middle. */
+/* Gives the count, sum and sum of squares of a window's inliers, relative to inliers[0]. */
 SPX_INLINE void measure_inliers(place at, window_setup setup, INPUT frame, float *sums) {
     const float value = window_row(setup, frame, at.y)[at.x] - setup.inliers[0];
     const bool is_within = fabs(value) <= setup.inliers[1];
@@ -9,7 +10,8 @@ SPX_INLINE void measure_inliers(place at, window_setup setup, INPUT frame, float
     sums[2] += is_within ? value * value : 0;
 }
 
-/* Values are clipped to the bulk's reach. From twice that, they may fall back to its middle. */
+/* Clips values to the inliers' range. If `fall` is 1, values from twice to three times that range
+ * fade back to the mean. */
 SPX_INLINE void clip_outliers(place at, window_setup setup, OUTPUT frame) {
     const int i = (setup.origin[1] + at.y) * setup.frame_width + setup.origin[0] + at.x;
     const float value = frame[i] - setup.inliers[0], reach = setup.inliers[1];
@@ -27,14 +29,14 @@ SPX_INLINE int coarse_index(place at, band_setup setup) {
     return spectrum_index(at, setup, setup.coarse_width, setup.coarse_height);
 }
 
-/* A frame's band as the search weighs it, into a coarse spectrum that was cleared. */
+/* Copies a frame's band, filtered as the search weighs it, into a cleared coarse spectrum. */
 SPX_INLINE void spread_band(place at, band_setup setup, INPUT bands, OUTPUT coarse) {
     const phasor term = load_phasor(bands + band_start(setup, setup.slot), band_index(at, setup));
     store_phasor(coarse, coarse_index(at, setup),
                  scaled(term, smoothing_of(at, setup) * damping_of(at, setup)));
 }
 
-/* How many pixels of a coarse image exceed `factor`, half of it, a quarter, and so on. */
+/* Counts how many pixels of a coarse image exceed `factor`, half of it, a quarter, and so on. */
 SPX_INLINE void count_magnitudes(place at, band_setup setup, INPUT image, float *counts) {
     const float magnitude = fabs(image[at.y * setup.coarse_width + at.x]);
     SPX_UNROLL
@@ -47,7 +49,8 @@ SPX_INLINE void clip_magnitudes(place at, band_setup setup, OUTPUT image) {
     image[i] = clamp_float(image[i], -setup.factor, setup.factor);
 }
 
-/* Undoes spread_band()'s smoothing, and the gain of the two transforms. */
+/* Stores a clipped image's spectrum as the band again, undoing spread_band()'s smoothing and the
+ * gain of the two transforms. */
 SPX_INLINE void keep_clipped(place at, band_setup setup, INPUT coarse, INPUT weights, OUTPUT bands,
                              float *energy) {
     const float gain = smoothing_of(at, setup) * (float)(setup.coarse_width * setup.coarse_height);
