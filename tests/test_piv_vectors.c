@@ -14,7 +14,7 @@ typedef struct bench {
     piv_pass pass;
     float *peaks, *raw, *field, *carried;
     const float *predictor;
-    unsigned *verdicts;
+    unsigned *test_flags;
 } bench;
 
 static piv_measurement peak_at(double u, double v, float significance) {
@@ -43,7 +43,7 @@ static bench set_up(int columns, int rows, int step, float significance) {
     self.predictor = add_predictor(memory, grid, 5, &pass->predictor);
     self.peaks = add_planes(memory, grid, PEAK_PLANES, &pass->peaks);
     self.raw = add_planes(memory, grid, RAW_PLANES, &pass->raw);
-    self.verdicts = add_planes(memory, grid, 1, &pass->verdicts);
+    self.test_flags = add_planes(memory, grid, 1, &pass->test_flags);
     self.field = add_planes(memory, grid, FIELD_PLANES, &pass->field);
     self.carried = add_planes(memory, grid, PREDICTOR_PLANES, &pass->carried);
     pass->frames.first.memory = pass->frames.second.memory = pass->peaks; /* which are not read */
@@ -59,8 +59,8 @@ static void run(bench *self, bool judges) {
                            .still_peaks = self->pass.carried};
     send_buffers(&self->memory);
     if (judges)
-        assert_ok(validator_judge(&own, &self->pass, (evidence){0}));
-    assert_ok(validator_settle(&own, &self->pass));
+        assert_ok(validator_test(&own, &self->pass, (extra_tests){0}));
+    assert_ok(validator_replace(&own, &self->pass));
     fetch_buffers(&self->memory);
 }
 
@@ -168,7 +168,7 @@ static void check_settle(int columns, int rows, bool is_first) {
     self.pass.is_first = is_first;
     for (int i = 0; i < count; i++) {
         const bool has_failed = between(&self.memory, 0, 0.7 * count) < i;
-        self.verdicts[i] = !has_failed ? 0 : i % 3 ? SPX_FLAG_NO_SIGNAL : SPX_FLAG_OUTLIER;
+        self.test_flags[i] = !has_failed ? 0 : i % 3 ? SPX_FLAG_NO_SIGNAL : SPX_FLAG_OUTLIER;
         store_measurement(self.raw, grid, i,
                           peak_at(between(&self.memory, -9, 9), between(&self.memory, -9, 9), 12));
     }
@@ -177,17 +177,17 @@ static void check_settle(int columns, int rows, bool is_first) {
     for (int both = 0; both < 2 * count; both++) {
         const int i = both % count;
         const float *plane = self.raw + both - i;
-        const unsigned verdict = self.verdicts[i];
-        const double median = reference_neighbour_median(plane, self.verdicts, grid, i, 1);
+        const unsigned flag = self.test_flags[i];
+        const double median = reference_neighbour_median(plane, self.test_flags, grid, i, 1);
         double filled = median;
         for (int distance = 2; distance <= 4 && isnan(filled); distance++)
-            filled = reference_neighbour_median(plane, self.verdicts, grid, i, distance);
+            filled = reference_neighbour_median(plane, self.test_flags, grid, i, distance);
         if (isnan(filled))
             filled = is_first ? 0 : self.predictor[both];
-        const bool replaced = (verdict & SPX_FLAG_OUTLIER) && !isnan(median);
-        assert_int_equal(flag_at(&self, i), verdict | (replaced ? SPX_FLAG_REPLACED : 0));
-        assert_close(self.field[both], !verdict ? plane[i] : replaced ? median : NAN, 1e-6);
-        assert_close(self.carried[both], verdict ? filled : plane[i], 1e-6);
+        const bool replaced = (flag & SPX_FLAG_OUTLIER) && !isnan(median);
+        assert_int_equal(flag_at(&self, i), flag | (replaced ? SPX_FLAG_REPLACED : 0));
+        assert_close(self.field[both], !flag ? plane[i] : replaced ? median : NAN, 1e-6);
+        assert_close(self.carried[both], flag ? filled : plane[i], 1e-6);
         assert_close(plane_of(self.field, grid, PLANE_CORRELATION)[both],
                      plane_of(self.raw, grid, PLANE_CORRELATION)[both], 0);
     }

@@ -129,7 +129,7 @@ static void correlate_columns(phasor *first, const phasor *second, int size) {
 }
 
 /* The same for a window and its own negative. */
-static void oppose_columns(phasor *spectrum, int size) {
+static void correlate_with_negative(phasor *spectrum, int size) {
     for (int k = 0; k <= size / 2; k++) {
         phasor a[LARGEST_FFT];
         phasor *line = spectrum + k * LINE_PITCH(size);
@@ -259,7 +259,7 @@ static void correlate_batch(const piv_correlation *job, window_batch *batch, voi
     if (job->kind == WINDOWS_OF_CHANGE) {
         sums[0] = sums[1] =
             transform_rows(&batch->corners[0], &batch->corners[1], batch->gains, size, first);
-        oppose_columns(first, size);
+        correlate_with_negative(first, size);
     } else {
         sums[0] = transform_rows(&batch->corners[0], NULL, batch->gains, size, first);
         sums[1] = transform_rows(&batch->corners[1], NULL, batch->gains, size, second);

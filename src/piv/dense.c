@@ -36,7 +36,7 @@ static spx_status for_own_planes(refiner *self, plane_action *action) {
             {&self->equations[depth], owns * EQUATION_PLANES},
             {&self->pooled[depth], POOLED_PLANES},
             {&self->residual[depth], owns * POWER_SUMS},
-            {&self->softened[depth], owns * VARIANCE_PLANES},
+            {&self->preconditioned[depth], owns * VARIANCE_PLANES},
             {&self->light, depth ? 0 : LIGHT_PLANES},
             {&self->field, depth ? 0 : 2},
             {&self->divergence, depth ? 0 : 2},
@@ -46,7 +46,7 @@ static spx_status for_own_planes(refiner *self, plane_action *action) {
         const node_level level = self->levels[depth];
         for (int i = 0; i < LENGTH(sets); i++)
             if (sets[i].count)
-                TRY(action(self, level.columns + 2 * RIM, sets[i].count * (level.rows + 2 * RIM),
+                TRY(action(self, level.columns + 2 * HALO, sets[i].count * (level.rows + 2 * HALO),
                            sets[i].planes));
     }
     return SPX_OK;
@@ -54,7 +54,7 @@ static spx_status for_own_planes(refiner *self, plane_action *action) {
 
 /* Restores the rims of the planes that serve as scratch while the frames are filtered. */
 static spx_status clear_scratch(const refiner *self) {
-    const int width = self->levels[0].columns + 2 * RIM, rows = self->levels[0].rows + 2 * RIM;
+    const int width = self->levels[0].columns + 2 * HALO, rows = self->levels[0].rows + 2 * HALO;
     TRY(clear_rows(self->work, width, EQUATION_PLANES * rows, self->equations[0]));
     return clear_rows(self->work, width, POWER_SUMS * rows, self->residual[0]);
 }
@@ -75,8 +75,9 @@ spx_status refiner_create(refiner *self, workspace *work, const spx_piv_params *
                        .width = size[0],
                        .height = size[1]},
                       .has_uncertainty = params->uncertainty};
-    self->borrows = EQUATION_PLANES * (int64_t)(level.columns + 2 * RIM) * (level.rows + 2 * RIM) <=
-                    (int64_t)size[0] * size[1];
+    self->borrows =
+        EQUATION_PLANES * (int64_t)(level.columns + 2 * HALO) * (level.rows + 2 * HALO) <=
+        (int64_t)size[0] * size[1];
     if (!isnan(params->smoothness))
         self->setup.given_stiffness = (float)(params->smoothness / SMOOTHNESS_PER_STIFFNESS);
     const memory_request wanted[] = {
@@ -245,14 +246,15 @@ static spx_status precondition(const refiner *self, int product) {
     TRY(coarsen_to(self, self->residual, 2, TOP_DEPTH));
     for (int depth = TOP_DEPTH; depth > 0; depth--) {
         const dense_setup setup = setup_between(self, depth, above(depth));
-        TRY(RUN_STAGE(set, soften_level, every_twin(self, depth, 1), setup, self->residual[depth],
-                      self->pooled[depth], self->softened[above(depth)], self->totals,
-                      self->softened[depth]));
+        TRY(RUN_STAGE(set, precondition_level, every_twin(self, depth, 1), setup,
+                      self->residual[depth], self->pooled[depth],
+                      self->preconditioned[above(depth)], self->totals,
+                      self->preconditioned[depth]));
     }
     const dense_setup setup = setup_between(self, 0, 1);
-    return SUM_STAGE(set, soften_nodes, every_twin(self, 0, 1), setup, self->totals, product,
-                     self->residual[0], self->pooled[0], self->equations[0], self->softened[1],
-                     self->totals, self->softened[0]);
+    return SUM_STAGE(set, precondition_nodes, every_twin(self, 0, 1), setup, self->totals, product,
+                     self->residual[0], self->pooled[0], self->equations[0],
+                     self->preconditioned[1], self->totals, self->preconditioned[0]);
 }
 
 /* Finds the change that the equations and the penalty ask of the field. */
@@ -260,7 +262,7 @@ static spx_status solve(const refiner *self, bool ignores_slopes) {
     const stages *set = self->work->stages;
     const place nodes = every_node(self, 0, 1), both = every_node(self, 0, 2);
     const device_memory pooled = self->pooled[0], residual = self->residual[0];
-    const device_memory image = self->softened[0]; /* free once the direction has turned */
+    const device_memory image = self->preconditioned[0]; /* free once the direction has turned */
     dense_setup setup = self->setup;
     setup.ignores_slopes = ignores_slopes;
     TRY(RUN_STAGE(set, find_divergence, nodes, setup, self->field, pooled, self->totals,
@@ -272,7 +274,7 @@ static spx_status solve(const refiner *self, bool ignores_slopes) {
         setup.new_product = step % 2 ? PRODUCT_OLD : PRODUCT_NEW;
         setup.old_product = step % 2 ? PRODUCT_NEW : PRODUCT_OLD;
         TRY(precondition(self, setup.new_product));
-        TRY(RUN_STAGE(set, turn_direction, both, setup, self->softened[0], self->totals,
+        TRY(RUN_STAGE(set, update_direction, both, setup, self->preconditioned[0], self->totals,
                       self->direction));
         TRY(RUN_STAGE(set, find_divergence, nodes, setup, self->direction, pooled, self->totals,
                       self->divergence));
@@ -287,8 +289,8 @@ static spx_status solve(const refiner *self, bool ignores_slopes) {
 /* The verdicts on the nodes take the place of the light. */
 static spx_status report_field(const refiner *self, const refinement *job) {
     const stages *set = self->work->stages;
-    const device_memory *variances = self->softened, *equations = self->equations;
-    const device_memory verdicts = self->light, windows = job->pass.field;
+    const device_memory *variances = self->preconditioned, *equations = self->equations;
+    const device_memory results = self->light, windows = job->pass.field;
     const place nodes = every_node(self, 0, 1);
     for (int depth = TOP_DEPTH; depth >= 0; depth--) {
         const dense_setup setup = setup_between(self, depth, above(depth));
@@ -303,25 +305,25 @@ static spx_status report_field(const refiner *self, const refinement *job) {
         setup.mask = layout_of(job->mask, SPX_U8);
     TRY(RUN_STAGE(set, rate_cells, nodes, setup, self->light, self->field, equations[0]));
     TRY(coarsen_to(self, equations, EQUATION_PLANES, WIDE_DEPTH));
-    TRY(RUN_STAGE(set, judge_nodes, nodes, setup, equations[CLOSE_DEPTH], equations[NEAR_DEPTH],
+    TRY(RUN_STAGE(set, flag_nodes, nodes, setup, equations[CLOSE_DEPTH], equations[NEAR_DEPTH],
                   equations[WIDE_DEPTH], variances[0], self->change, windows, self->totals,
-                  verdicts));
+                  results));
     TRY(RUN_STAGE(set, finish_nodes, every_node(self, 0, 2), setup, self->field, self->predictor));
     return RUN_STAGE(set, sample_field, box_of(setup.output.columns, setup.output.rows, 1), setup,
-                     self->predictor, verdicts, self->totals, windows, self->start,
+                     self->predictor, results, self->totals, windows, self->start,
                      job->mask ? job->mask->memory : self->predictor, job->output);
 }
 
 static spx_status report_uncertainty(const refiner *self, device_memory output) {
     const stages *set = self->work->stages;
-    const device_memory *squares = self->residual, verdicts = self->light;
+    const device_memory *squares = self->residual, results = self->light;
     const piv_grid grid = self->setup.output;
     TRY(solve(self, true));
     TRY(RUN_STAGE(set, square_changes, every_node(self, 0, 2), self->setup, self->change,
                   squares[0]));
     TRY(blur_nodes(self, squares, 2, CLOSE_DEPTH));
     return RUN_STAGE(set, sample_uncertainty, box_of(grid.columns, grid.rows, 2), self->setup,
-                     verdicts, squares[0], self->totals, output);
+                     results, squares[0], self->totals, output);
 }
 
 static spx_status take_step(const refiner *self, const refinement *job, const piv_pass *pass,
@@ -350,16 +352,16 @@ spx_status refine_field(refiner *self, const refinement *job) {
         const piv_frames scratch = scratch_frames(job);
         self->equations[0] = scratch.first.memory;
         self->residual[0] = scratch.second.memory;
-        self->softened[0] = pass.warped.first.memory;
+        self->preconditioned[0] = pass.warped.first.memory;
         self->change = pass.warped.second.memory;
     }
     TRY(clear_scratch(self));
     self->setup.filtered[0] = layout_of(&pass.frames.first, SPX_F32);
     self->setup.filtered[1] = layout_of(&pass.frames.second, SPX_F32);
     self->setup.pitch = pass.warped.first.pitch;
-    if (!self->has_rims) /* not before now, so that an idle lane takes none of the host's memory */
+    if (!self->has_halos) /* not before now, so that an idle lane takes none of the host's memory */
         TRY(for_own_planes(self, zero_planes));
-    self->has_rims = true;
+    self->has_halos = true;
     TRY(clear_rows(self->work, DENSE_TOTALS, 1, self->totals));
     TRY(start_field(self, job, &pass));
     TRY(measure_texture(self, job, &pass));

@@ -11,12 +11,13 @@ typedef struct refiner {
     workspace *work;
     dense_setup setup;
     node_level levels[LEVELS];
-    bool has_uncertainty, has_rims;
+    bool has_uncertainty, has_halos;
     bool borrows; /* the memory of frames for four sets of planes, as all but small frames allow */
     device_memory start, predictor, totals;
     device_memory field, light, divergence, direction, change;
     device_memory equations[LEVELS], pooled[LEVELS];
-    device_memory residual[LEVELS], softened[LEVELS]; /* the solver's, and scratch outside it */
+    device_memory residual[LEVELS],
+        preconditioned[LEVELS]; /* the solver's, and scratch outside it */
 } refiner;
 
 spx_status refiner_create(refiner *self, workspace *work, const spx_piv_params *params,

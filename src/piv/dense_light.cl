@@ -77,7 +77,7 @@ SPX_INLINE pixel_pair matched(cell_light light, float first, float second) {
 }
 
 /* A parabola across a cell, whose mean is 0. */
-SPX_INLINE float bowl(int position) {
+SPX_INLINE float parabola(int position) {
     return position % (CELL - 1) ? -1.0F : 1.0F;
 }
 
@@ -95,8 +95,8 @@ SPX_INLINE void sum_texture(place at, dense_setup setup, INPUT first, INPUT seco
         change += pair.change;
         power += squared(pair.mean);
         misfit += squared(pair.change);
-        fine_mean += (bowl(k % CELL) + bowl(k / CELL)) * pair.mean;
-        fine_change += (bowl(k % CELL) + bowl(k / CELL)) * pair.change;
+        fine_mean += (parabola(k % CELL) + parabola(k / CELL)) * pair.mean;
+        fine_change += (parabola(k % CELL) + parabola(k / CELL)) * pair.change;
     }
     sums[SMOOTH_POWER] += or_zero(squared(mean) / (CELL * CELL));
     sums[ALL_POWER] += or_zero(power);
@@ -135,7 +135,7 @@ SPX_INLINE void compare_at_rest(place at, dense_setup setup, INPUT first, INPUT 
  * Dirt can also hold the field at 0. So a cell amid flow on all sides is expected to move, and the
  * more so the more it outshines the particles; `suspicion` says how far that counts. Fluid at rest
  * beside a jet has flow on one side only. */
-SPX_INLINE float stillness(place at, dense_setup setup, INPUT light, INPUT field, float suspicion) {
+SPX_INLINE float stillness(place at, dense_setup setup, INPUT light, INPUT field, float prior) {
     float misfit = 0, curve = 0;
     SPX_UNROLL
     for (int k = 0; k < 9; k++) {
@@ -147,7 +147,7 @@ SPX_INLINE float stillness(place at, dense_setup setup, INPUT light, INPUT field
         smooth_step(2 * share_of(curve, light[node_index(at, setup, WIDE_POWER)]) - 1);
     const float amid_flow = smooth_step(4 * light[node_index(at, setup, MOVING_SHARE)] - 2);
     /* These are in px^2. The misfit stops growing once particles have moved by their own width. */
-    const float least = suspicion * amid_flow * (0.3F + 1.5F * bright), most = 2;
+    const float least = prior * amid_flow * (0.3F + 1.5F * bright), most = 2;
     const float expected =
         curve * clamp_float(squared_length(field, setup, at) - 0.05F, least, most);
     return smooth_step(share_of(0.4F * expected - misfit, 0.2F * expected));

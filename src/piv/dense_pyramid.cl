@@ -17,7 +17,7 @@ SPX_INLINE float exponential(float value) {
 }
 
 SPX_INLINE int index_on(node_level level, int plane, int x, int y) {
-    return (plane * (level.rows + 2 * RIM) + y + RIM) * (level.columns + 2 * RIM) + x + RIM;
+    return (plane * (level.rows + 2 * HALO) + y + HALO) * (level.columns + 2 * HALO) + x + HALO;
 }
 
 SPX_INLINE int node_index(place at, dense_setup setup, int plane) {
@@ -111,7 +111,7 @@ SPX_INLINE float pooled_at(INPUT planes, dense_setup setup, place at, int depth,
     }
     const float across = x - (float)(int)x, down = y - (float)(int)y;
     const int upper = index_on(level, plane, (int)x, (int)y);
-    const int lower = upper + level.columns + 2 * RIM;
+    const int lower = upper + level.columns + 2 * HALO;
     return (1 - down) * (planes[upper] + across * (planes[upper + 1] - planes[upper])) +
            down * (planes[lower] + across * (planes[lower + 1] - planes[lower]));
 }

@@ -65,9 +65,9 @@ SPX_INLINE bool is_amid_doubt(INPUT windows, dense_setup setup, place window) {
 
 /* docs/dense.md lists these rules. Most compare a node with its wide surroundings, because good
  * pairs differ so much in their seeding and correlation. */
-SPX_INLINE void judge_nodes(place at, dense_setup setup, INPUT close_planes, INPUT near_planes,
-                            INPUT wide_planes, INPUT variances, INPUT change, INPUT windows,
-                            INPUT totals, OUTPUT verdicts) {
+SPX_INLINE void flag_nodes(place at, dense_setup setup, INPUT close_planes, INPUT near_planes,
+                           INPUT wide_planes, INPUT variances, INPUT change, INPUT windows,
+                           INPUT totals, OUTPUT results) {
     const cell_survey close = survey_at(close_planes, setup, at, CLOSE_DEPTH);
     const cell_survey near = survey_at(near_planes, setup, at, NEAR_DEPTH);
     const cell_survey wide = survey_at(wide_planes, setup, at, WIDE_DEPTH);
@@ -75,7 +75,7 @@ SPX_INLINE void judge_nodes(place at, dense_setup setup, INPUT close_planes, INP
     const unsigned own_flag = window_flag(windows, setup, window, 0, 0);
     const float noise = variances[node_index(at, setup, NOISE_VARIANCE)];
     const float gap = variances[node_index(at, setup, GAP_VARIANCE)];
-    const float doubt = sqrt(noise + variances[node_index(at, setup, DETAIL_VARIANCE)] +
+    const float error = sqrt(noise + variances[node_index(at, setup, DETAIL_VARIANCE)] +
                              squared_length(change, setup, at) / 2); /* px */
 
     const bool is_unmatched = !(near.correlation > 0.15F) || near.match < 0.15F * wide.match;
@@ -87,26 +87,26 @@ SPX_INLINE void judge_nodes(place at, dense_setup setup, INPUT close_planes, INP
         close.match < 0.4F * (wide.match - 0.2F) && close.seeding < 0.5F * wide.seeding;
     /* Beside an empty part, or where many particles are lost, their spacing is overrated. */
     const bool is_sparse = near.seeding < 0.4F && wide.correlation > 0.45F;
-    const bool is_unresolved = !(doubt < 0.5F) || (is_sparse && gap > 0.03F);
+    const bool is_unresolved = !(error < 0.5F) || (is_sparse && gap > 0.03F);
     /* A texture that stands still correlates in part, and leads some windows to 0. */
     const bool is_mixed =
         near.seeding > 0.3F && near.correlation < 0.85F && is_amid_doubt(windows, setup, window);
     const bool is_doubted = is_mixed || (own_flag & ~(unsigned)FLAG_MASKED);
     const bool is_unproven = lesser(near.correlation, close.correlation) < 0.5F &&
                              (near.correlation < 0.7F * wide.correlation ||
-                              wide.correlation < 0.3F || doubt > (is_mixed ? 0.15F : 0.25F));
+                              wide.correlation < 0.3F || error > (is_mixed ? 0.15F : 0.25F));
 
-    int verdict = 0;
+    int result = 0;
     if (is_unmatched || misfits || is_beyond_seeding || is_unresolved ||
         (is_doubted && is_unproven))
-        verdict = is_unmatched && is_blank ? FLAG_NO_SIGNAL : FLAG_NOT_CONVERGED;
-    verdict |= (is_unmatched || misfits ? FITS_BADLY : 0) | (is_doubted ? DOUBTED_AT_REST : 0);
-    verdict |= is_doubted && near.correlation < 0.7F ? DOUBTED_IF_SLOW : 0;
-    verdicts[node_index(at, setup, NODE_VERDICT)] = (float)verdict;
-    verdicts[node_index(at, setup, NODE_CORRELATION)] =
+        result = is_unmatched && is_blank ? FLAG_NO_SIGNAL : FLAG_NOT_CONVERGED;
+    result |= (is_unmatched || misfits ? FITS_BADLY : 0) | (is_doubted ? DOUBTED_AT_REST : 0);
+    result |= is_doubted && near.correlation < 0.7F ? DOUBTED_IF_SLOW : 0;
+    results[node_index(at, setup, NODE_FLAGS)] = (float)result;
+    results[node_index(at, setup, NODE_CORRELATION)] =
         correlation_of(pooled_at(near_planes, setup, at, NEAR_DEPTH, POWER),
                        pooled_at(near_planes, setup, at, NEAR_DEPTH, MISFIT));
-    verdicts[node_index(at, setup, NODE_VARIANCE)] = 0.62F * noise + gap;
+    results[node_index(at, setup, NODE_VARIANCE)] = 0.62F * noise + gap;
 }
 
 /* The warp joins the nodes by straight lines, which cut the corners of a curved flow, so the nodes
@@ -133,23 +133,23 @@ SPX_INLINE bool is_extrapolated(dense_setup setup, int axis, int index, float di
 
 /* A smoothness that the user gave may be too high for the flow. Where the field then fits badly,
  * the windows' field is the better guess. */
-SPX_INLINE void sample_field(place at, dense_setup setup, INPUT nodes, INPUT verdicts, INPUT totals,
+SPX_INLINE void sample_field(place at, dense_setup setup, INPUT nodes, INPUT results, INPUT totals,
                              INPUT windows, INPUT start, PIXELS mask, OUTPUT field) {
     const place node = nearest_on(setup.nodes, setup.output, at);
     const place own = nearest_on(setup.windows, setup.output, at);
     const int index = at.y * setup.output.columns + at.x;
     const piv_vector window =
         load_vector(windows, setup.windows, own.y * setup.windows.columns + own.x);
-    const unsigned verdict = (unsigned)verdicts[node_index(node, setup, NODE_VERDICT)];
-    const bool keeps_windows = setup.given_stiffness > 0 && (verdict & FITS_BADLY) && !window.flag;
+    const unsigned result = (unsigned)results[node_index(node, setup, NODE_FLAGS)];
+    const bool keeps_windows = setup.given_stiffness > 0 && (result & FITS_BADLY) && !window.flag;
     INPUT source = keeps_windows ? start : nodes;
     const piv_grid grid = keeps_windows ? setup.start : setup.nodes;
     piv_vector vector = {
         interpolated(plane_of(source, grid, PLANE_U), grid, setup.output, at.x, at.y),
         interpolated(plane_of(source, grid, PLANE_V), grid, setup.output, at.x, at.y),
-        verdict & (FLAG_NO_SIGNAL | FLAG_NOT_CONVERGED),
-        verdicts[node_index(node, setup, NODE_CORRELATION)], window.ratio};
-    const float least = verdict & DOUBTED_IF_SLOW ? 1 : verdict & DOUBTED_AT_REST ? 0.4F : 0;
+        result & (FLAG_NO_SIGNAL | FLAG_NOT_CONVERGED),
+        results[node_index(node, setup, NODE_CORRELATION)], window.ratio};
+    const float least = result & DOUBTED_IF_SLOW ? 1 : result & DOUBTED_AT_REST ? 0.4F : 0;
     if (!vector.flag && squared(vector.u) + squared(vector.v) < squared(least))
         vector.flag = FLAG_NOT_CONVERGED;
     if (is_beyond(setup.limits, vector) && vector.flag != FLAG_NO_SIGNAL)

@@ -21,8 +21,8 @@ SPX_INLINE float level_stiffness(place node, dense_setup setup, INPUT pooled, IN
 }
 
 /* A level adds what the next finer one, which is 16 times as stiff, does not give. */
-SPX_INLINE void soften_level(place at, dense_setup setup, INPUT residual, INPUT pooled,
-                             INPUT coarser, INPUT totals, OUTPUT softened) {
+SPX_INLINE void precondition_level(place at, dense_setup setup, INPUT residual, INPUT pooled,
+                                   INPUT coarser, INPUT totals, OUTPUT preconditioned) {
     SPX_UNROLL
     for (int twin = 0; twin < 2; twin++) {
         const place node = twin_of(at, twin);
@@ -33,16 +33,16 @@ SPX_INLINE void soften_level(place at, dense_setup setup, INPUT residual, INPUT 
             share_of(cover, weight + stiffness) - share_of(cover, weight + 16 * stiffness);
         SPX_UNROLL
         for (int k = 0; k < 2; k++)
-            store_twin(softened, setup, node, k,
+            store_twin(preconditioned, setup, node, k,
                        gain * residual[node_index(node, setup, k)] +
                            from_above(coarser, setup, k, at, twin, 0));
     }
 }
 
 /* Level 0 solves each node's two equations by themselves. */
-SPX_INLINE void soften_nodes(place at, dense_setup setup, INPUT residual, INPUT pooled,
-                             INPUT equations, INPUT coarser, INPUT totals, OUTPUT softened,
-                             float *product) {
+SPX_INLINE void precondition_nodes(place at, dense_setup setup, INPUT residual, INPUT pooled,
+                                   INPUT equations, INPUT coarser, INPUT totals,
+                                   OUTPUT preconditioned, float *product) {
     SPX_UNROLL
     for (int twin = 0; twin < 2; twin++) {
         const place node = twin_of(at, twin);
@@ -53,21 +53,21 @@ SPX_INLINE void soften_nodes(place at, dense_setup setup, INPUT residual, INPUT 
         const float inverse = share_of(1, xx * yy - xy * xy);
         const float u = residual[node_index(node, setup, 0)];
         const float v = residual[node_index(node, setup, 1)];
-        const float soft_u =
+        const float step_u =
             inverse * (yy * u - xy * v) + from_coarser(coarser, setup, 0, at, twin);
-        const float soft_v =
+        const float step_v =
             inverse * (xx * v - xy * u) + from_coarser(coarser, setup, 1, at, twin);
-        store_twin(softened, setup, node, 0, soft_u);
-        store_twin(softened, setup, node, 1, soft_v);
-        *product += u * soft_u + v * soft_v;
+        store_twin(preconditioned, setup, node, 0, step_u);
+        store_twin(preconditioned, setup, node, 1, step_v);
+        *product += u * step_u + v * step_v;
     }
 }
 
-SPX_INLINE void turn_direction(place at, dense_setup setup, INPUT softened, INPUT totals,
-                               OUTPUT direction) {
+SPX_INLINE void update_direction(place at, dense_setup setup, INPUT preconditioned, INPUT totals,
+                                 OUTPUT direction) {
     const int i = node_index(at, setup, at.z);
     const float kept = share_of(totals[setup.new_product], totals[setup.old_product]);
-    direction[i] = softened[i] + (setup.is_first ? 0 : kept) * direction[i];
+    direction[i] = preconditioned[i] + (setup.is_first ? 0 : kept) * direction[i];
 }
 
 SPX_INLINE void apply_operator(place at, dense_setup setup, INPUT equations, INPUT direction,

@@ -13,7 +13,7 @@ enum { CELL = 4 };
 enum { SMOOTHNESS_PER_STIFFNESS = CELL * CELL * CELL * CELL };
 
 /* Planes of nodes have a rim of zeros this wide, so that no stage has to test for an edge. */
-enum { RIM = 4 };
+enum { HALO = 4 };
 
 /* One level of a pyramid. Level 0 has the nodes, and each further one half as many each way. */
 typedef struct node_level {
@@ -86,7 +86,7 @@ enum { COMPLIANCE = ROUGHNESS, DENSITY = SQUARED_WEIGHT };
 enum { NOISE_VARIANCE, DETAIL_VARIANCE, GAP_VARIANCE, VARIANCE_PLANES };
 
 /* The planes of what is concluded about each node. */
-enum { NODE_VERDICT, NODE_CORRELATION, NODE_VARIANCE };
+enum { NODE_FLAGS, NODE_CORRELATION, NODE_VARIANCE };
 
 /* The floats of `totals`. First come the solver's products, and the sums of other stages. */
 enum { PRODUCT_OLD, PRODUCT_NEW, PRODUCT_CURVE };
@@ -161,9 +161,9 @@ typedef struct dense_setup {
     X(set_stiffness, MAP, dense_setup, 3, 0)                                                       \
     X(find_divergence, MAP, dense_setup, 4, 0)                                                     \
     X(start_solving, MAP, dense_setup, 7, 0)                                                       \
-    X(soften_level, MAP, dense_setup, 5, 0)                                                        \
-    X(soften_nodes, SUM, dense_setup, 6, 1)                                                        \
-    X(turn_direction, MAP, dense_setup, 3, 0)                                                      \
+    X(precondition_level, MAP, dense_setup, 5, 0)                                                  \
+    X(precondition_nodes, SUM, dense_setup, 6, 1)                                                  \
+    X(update_direction, MAP, dense_setup, 3, 0)                                                    \
     X(apply_operator, SUM, dense_setup, 5, 1)                                                      \
     X(advance, MAP, dense_setup, 5, 0)                                                             \
     X(move_nodes, MAP, dense_setup, 3, 0)                                                          \
@@ -172,7 +172,7 @@ typedef struct dense_setup {
     X(sample_uncertainty, MAP, dense_setup, 4, 0)                                                  \
     X(rate_cells, MAP, dense_setup, 3, 0)                                                          \
     X(finish_nodes, MAP, dense_setup, 2, 0)                                                        \
-    X(judge_nodes, MAP, dense_setup, 8, 0)                                                         \
+    X(flag_nodes, MAP, dense_setup, 8, 0)                                                          \
     X(sample_field, MAP, dense_setup, 7, 0)
 
 #endif

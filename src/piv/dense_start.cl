@@ -7,10 +7,10 @@ typedef struct plane_sums {
 
 /* The plane's height at (0, 0). A slope that the points leave open is taken as level. */
 SPX_INLINE float plane_height(plane_sums sums) {
-    const float open = 0.01F; /* squared spacings of the points */
+    const float ridge = 0.01F; /* squared spacings of the points */
     const float x = sums.x / sums.weight, y = sums.y / sums.weight, mean = sums.value / sums.weight;
-    const float xx = sums.xx / sums.weight - x * x + open, xy = sums.xy / sums.weight - x * y;
-    const float yy = sums.yy / sums.weight - y * y + open;
+    const float xx = sums.xx / sums.weight - x * x + ridge, xy = sums.xy / sums.weight - x * y;
+    const float yy = sums.yy / sums.weight - y * y + ridge;
     const float along_x = sums.value_x / sums.weight - mean * x;
     const float along_y = sums.value_y / sums.weight - mean * y;
     return mean - (x * (yy * along_x - xy * along_y) + y * (xx * along_y - xy * along_x)) /

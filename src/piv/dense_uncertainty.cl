@@ -56,12 +56,12 @@ SPX_INLINE void square_changes(place at, dense_setup setup, INPUT change, OUTPUT
 
 /* `squares` is of what the field would lose if it were smoothed once more, which is some of what
  * the flow has lost. The warp misplaces the finest particles by a few thousandths of a pixel. */
-SPX_INLINE void sample_uncertainty(place at, dense_setup setup, INPUT verdicts, INPUT squares,
+SPX_INLINE void sample_uncertainty(place at, dense_setup setup, INPUT results, INPUT squares,
                                    INPUT totals, OUTPUT field) {
     const place node = nearest_on(setup.nodes, setup.output, at);
     const spx_u64 count = (spx_u64)vector_count(setup.output);
     const float smooth = greater(smooth_share(totals), 0.15F);
-    const float variance = verdicts[node_index(node, setup, NODE_VARIANCE)] +
+    const float variance = results[node_index(node, setup, NODE_VARIANCE)] +
                            2.7F * squares[node_index(node, setup, at.z)] +
                            squared(5e-7F / (squared(squared(smooth)) * smooth));
     field += at.y * setup.output.columns + at.x;

@@ -21,14 +21,14 @@ ISA_DECLARE(stage_set, piv_vectors);
 static const double LEVEL_BLUR = 6, COVARIANCE_BLUR = 1.25;
 
 /* The scratch memory of one pair in flight. */
-typedef struct piv_lane {
-    device_memory predictor, peaks, raw, verdicts, middle_field, carried, flat[2], warped[2],
+typedef struct pair_scratch {
+    device_memory predictor, peaks, raw, test_flags, middle_field, carried, flat[2], warped[2],
         totals;
     plane_stack frames;
     pyramid pyramid;
     validator validator;
     refiner refiner;
-} piv_lane;
+} pair_scratch;
 
 /* Rows start on a GPU's memory segment, and do not all fall into one set of a CPU's cache. */
 static int warped_pitch(const piv_layout *layout) {
@@ -42,10 +42,10 @@ static bool flattens(const spx_piv_params *params) {
 }
 
 static piv_grid tiles_of(const piv_engine *self) {
-    return self->params->ensemble ? (piv_grid){0} : second_look_tiles(self->layout->size);
+    return self->params->ensemble ? (piv_grid){0} : hidden_motion_tiles(self->layout->size);
 }
 
-static spx_status allocate_lane(piv_engine *self, piv_lane *lane) {
+static spx_status allocate_scratch(piv_engine *self, pair_scratch *scratch) {
     const piv_layout *layout = self->layout;
     const spx_piv_params *params = self->params;
     size_t plane = 0;
@@ -56,32 +56,33 @@ static spx_status allocate_lane(piv_engine *self, piv_lane *lane) {
     const size_t image = (size_t)warped_pitch(layout) * (size_t)layout->size[1];
     const size_t flat = flattens(params) ? image : 1, warped = warps ? image : 1;
     const memory_request wanted[] = {
-        {&lane->predictor, PREDICTOR_PLANES * plane},
-        {&lane->peaks, PEAK_PLANES * plane},
-        {&lane->raw, RAW_PLANES * plane},
-        {&lane->verdicts, plane},
-        {&lane->middle_field, FIELD_PLANES * plane},
-        {&lane->carried, PREDICTOR_PLANES * plane},
-        {&lane->flat[0], flat},
-        {&lane->flat[1], flat},
-        {&lane->warped[0], warped},
-        {&lane->warped[1], warped},
-        {&lane->totals, MOST_SUMS},
+        {&scratch->predictor, PREDICTOR_PLANES * plane},
+        {&scratch->peaks, PEAK_PLANES * plane},
+        {&scratch->raw, RAW_PLANES * plane},
+        {&scratch->test_flags, plane},
+        {&scratch->middle_field, FIELD_PLANES * plane},
+        {&scratch->carried, PREDICTOR_PLANES * plane},
+        {&scratch->flat[0], flat},
+        {&scratch->flat[1], flat},
+        {&scratch->warped[0], warped},
+        {&scratch->warped[1], warped},
+        {&scratch->totals, MOST_SUMS},
     };
     TRY(workspace_requests(&self->work, wanted, LENGTH(wanted)));
-    lane->validator = (validator){self->vector_stages, self->stages, self->fused, tiles_of(self)};
-    TRY(validator_allocate(&lane->validator, &self->work));
+    scratch->validator =
+        (validator){self->vector_stages, self->stages, self->fused, tiles_of(self)};
+    TRY(validator_allocate(&scratch->validator, &self->work));
     if (layout->searches_far)
-        TRY(pyramid_create(&lane->pyramid, &self->work, self->vector_stages, layout->grids[0],
+        TRY(pyramid_create(&scratch->pyramid, &self->work, self->vector_stages, layout->grids[0],
                            layout->size));
     const place both = box_of(layout->size[0], layout->size[1], 2);
     if (params->dense && flattens(params) && isnan(params->first_blur)) { /* nothing is blurred */
-        lane->frames.size = both;
-        TRY(workspace_floats(&self->work, 2 * image, &lane->frames.planes));
+        scratch->frames.size = both;
+        TRY(workspace_floats(&self->work, 2 * image, &scratch->frames.planes));
     } else if (layout->prepares || params->uncertainty) {
-        TRY(stack_create(&self->work, both, &lane->frames));
+        TRY(stack_create(&self->work, both, &scratch->frames));
     }
-    return params->dense ? refiner_create(&lane->refiner, &self->work, params, layout) : SPX_OK;
+    return params->dense ? refiner_create(&scratch->refiner, &self->work, params, layout) : SPX_OK;
 }
 
 static spx_status upload_mask(piv_engine *self) {
@@ -131,9 +132,9 @@ spx_status piv_engine_create(piv_engine *self, spx_device *device) {
     TRY(preparer_create(&self->preparer, &self->work, params, layout->origin, layout->size));
     if (params->mask)
         TRY(upload_mask(self));
-    TRY(workspace_host(&self->work, (size_t)lanes, sizeof *self->lanes, &self->lanes));
+    TRY(workspace_host(&self->work, (size_t)lanes, sizeof *self->scratches, &self->scratches));
     for (int lane = 0; lane < lanes; lane++)
-        TRY(allocate_lane(self, &self->lanes[lane]));
+        TRY(allocate_scratch(self, &self->scratches[lane]));
     return SPX_OK;
 }
 
@@ -157,7 +158,7 @@ static int margin_of(piv_grid grid) {
     return MIN(MIN(grid.window[0], grid.window[1]) / 8, 4);
 }
 
-static piv_pass pass_of(const piv_engine *self, const piv_lane *lane, int number) {
+static piv_pass pass_of(const piv_engine *self, const pair_scratch *scratch, int number) {
     const piv_layout *layout = self->layout;
     return (piv_pass){
         .grid = layout->grids[number],
@@ -166,48 +167,50 @@ static piv_pass pass_of(const piv_engine *self, const piv_lane *lane, int number
         .limits = {(float)self->params->median_threshold, (float)self->params->outlier_distance,
                    number == layout->pass_count - 1},
         .margin = margin_of(layout->grids[number]),
-        .frames = flattens(self->params) ? frames_of(layout, lane->flat)
-                                         : frames_in(&lane->frames, lane->frames.planes),
-        .warped = frames_of(layout, lane->warped),
-        .predictor = lane->predictor,
-        .peaks = lane->peaks,
-        .raw = lane->raw,
-        .verdicts = lane->verdicts,
-        .field = lane->middle_field,
-        .carried = lane->carried,
+        .frames = flattens(self->params) ? frames_of(layout, scratch->flat)
+                                         : frames_in(&scratch->frames, scratch->frames.planes),
+        .warped = frames_of(layout, scratch->warped),
+        .predictor = scratch->predictor,
+        .peaks = scratch->peaks,
+        .raw = scratch->raw,
+        .test_flags = scratch->test_flags,
+        .field = scratch->middle_field,
+        .carried = scratch->carried,
     };
 }
 
 /* Makes the frames that the passes correlate, and the first level of the pyramid. */
-static spx_status take_frames(const piv_engine *self, const piv_lane *lane, const queue_job *job,
-                              const device_image *mask) {
+static spx_status take_frames(const piv_engine *self, const pair_scratch *scratch,
+                              const queue_job *job, const device_image *mask) {
     const piv_layout *layout = self->layout;
     const device_memory *backgrounds = &self->preparer.backgrounds;
     piv_flattening flattening = {
         {job->frames[0], job->frames[1], layout->size[0], layout->size[1], self->type},
-        frames_of(layout, lane->flat),
+        frames_of(layout, scratch->flat),
         mask,
         backgrounds->handle ? backgrounds : NULL,
         .stream = job->stream};
     if (layout->prepares) {
-        TRY(prepare_frames(&self->preparer, &flattening.frames, mask, &lane->frames, lane->totals));
+        TRY(prepare_frames(&self->preparer, &flattening.frames, mask, &scratch->frames,
+                           scratch->totals));
         flattening =
-            (piv_flattening){frames_in(&lane->frames, lane->frames.planes), flattening.flat};
+            (piv_flattening){frames_in(&scratch->frames, scratch->frames.planes), flattening.flat};
     }
     if (layout->searches_far)
-        pyramid_feed(&lane->pyramid, &flattening);
+        pyramid_feed(&scratch->pyramid, &flattening);
     if (!flattens(self->params)) /* the pyramid still wants its level */
-        flattening.flat = frames_of(layout, lane->warped);
+        flattening.flat = frames_of(layout, scratch->warped);
     return flattens(self->params) || layout->searches_far
                ? self->stages->flatten(self->fused, &flattening)
                : SPX_OK;
 }
 
 /* The first pass has no use for the warped frames' memory, so its blurred frames may lie there. */
-static spx_status blur_first_frames(const piv_engine *self, const piv_lane *lane, piv_pass *pass) {
+static spx_status blur_first_frames(const piv_engine *self, const pair_scratch *scratch,
+                                    piv_pass *pass) {
     device_memory blurred;
-    TRY(blur_stack(&self->work, &lane->frames, self->params->first_blur, &blurred));
-    pass->frames = frames_in(&lane->frames, blurred);
+    TRY(blur_stack(&self->work, &scratch->frames, self->params->first_blur, &blurred));
+    pass->frames = frames_in(&scratch->frames, blurred);
     if (!flattens(self->params))
         return SPX_OK;
     const piv_flattening flattening = {pass->frames, pass->warped};
@@ -216,7 +219,7 @@ static spx_status blur_first_frames(const piv_engine *self, const piv_lane *lane
 }
 
 static spx_status correlate(const piv_engine *self, int lane, int number, piv_pass *pass) {
-    const piv_lane *own = &self->lanes[lane];
+    const pair_scratch *own = &self->scratches[lane];
     if (number > 0) {
         TRY(self->stages->predict(self->fused, pass));
         TRY(self->stages->warp(self->fused, pass));
@@ -239,18 +242,19 @@ static vector_limits limits_of(const spx_piv_params *params) {
 }
 
 /* Windows that are partly masked still serve the next pass, so only the last heeds the mask. */
-static spx_status validate(const piv_engine *self, const piv_lane *lane, int number,
+static spx_status validate(const piv_engine *self, const pair_scratch *scratch, int number,
                            const piv_pass *pass, const device_image *mask) {
     const spx_piv_params *params = self->params;
     /* An ensemble's frames are gone by now. Plans of two passes are chosen for speed, and do
      * without the first pass's second look, which only improves the predictor. */
     const bool is_last = pass->limits.is_last, has_frames = !params->ensemble;
-    const evidence known = {
-        .far = number == 0 && self->layout->searches_far ? &lane->pyramid : NULL,
-        .looks_again = has_frames && (is_last || (number == 0 && self->layout->pass_count > 2)),
+    const extra_tests extra = {
+        .far = number == 0 && self->layout->searches_far ? &scratch->pyramid : NULL,
+        .checks_hidden_motion =
+            has_frames && (is_last || (number == 0 && self->layout->pass_count > 2)),
         .checks_aliases = has_frames && is_last && !(number == 0 && starts_direct(params)),
     };
-    TRY(validator_judge(&lane->validator, pass, known));
+    TRY(validator_test(&scratch->validator, pass, extra));
     if (self->layout->screens) {
         screen_setup setup = {
             .grid = pass->grid,
@@ -263,17 +267,18 @@ static spx_status validate(const piv_engine *self, const piv_lane *lane, int num
             setup.mask = layout_of(mask, SPX_U8);
         TRY(RUN_STAGE(self->work.stages, screen_vector,
                       box_of(pass->grid.columns, pass->grid.rows, 1), setup, pass->raw,
-                      mask ? mask->memory : pass->raw, pass->verdicts));
+                      mask ? mask->memory : pass->raw, pass->test_flags));
     }
-    return validator_settle(&lane->validator, pass);
+    return validator_replace(&scratch->validator, pass);
 }
 
 /* On the frames warped by the final field. */
-static spx_status add_uncertainty(const piv_engine *self, const piv_lane *lane, piv_pass pass) {
+static spx_status add_uncertainty(const piv_engine *self, const pair_scratch *scratch,
+                                  piv_pass pass) {
     const workspace *work = &self->work;
-    const plane_stack *frames = &lane->frames;
+    const plane_stack *frames = &scratch->frames;
     const place size = frames->size;
-    pass.frames = pass_of(self, lane, 0).frames; /* never blurred */
+    pass.frames = pass_of(self, scratch, 0).frames; /* never blurred */
     pass.predictor = pass.carried;
     TRY(self->stages->warp(self->fused, &pass));
     TRY(load_frames(work, &pass.warped, NULL, NULL, frames));
@@ -296,7 +301,7 @@ static spx_status add_uncertainty(const piv_engine *self, const piv_lane *lane, 
     return RUN_STAGE(work->stages, find_uncertainty, both, setup, pass.peaks, pass.field);
 }
 
-static spx_status refine(const piv_engine *self, piv_lane *lane, const piv_pass *pass,
+static spx_status refine(const piv_engine *self, pair_scratch *scratch, const piv_pass *pass,
                          const device_image *mask, const queue_job *pair) {
     const int *size = self->layout->size;
     piv_pass whole = *pass;
@@ -305,15 +310,15 @@ static spx_status refine(const piv_engine *self, piv_lane *lane, const piv_pass 
         .stages = self->stages,
         .engine = self->fused,
         .pass = whole,
-        .frames = &lane->frames,
+        .frames = &scratch->frames,
         .mask = mask,
         .output = pair->outputs[FINAL_FIELD],
         .limits = limits_of(self->params),
         .preparer = &self->preparer,
         .input = {pair->frames[0], pair->frames[1], size[0], size[1], self->type},
-        .totals = lane->totals,
+        .totals = scratch->totals,
     };
-    return refine_field(&lane->refiner, &job);
+    return refine_field(&scratch->refiner, &job);
 }
 
 static const device_image *fixed_mask(const piv_engine *self) {
@@ -324,12 +329,12 @@ spx_status piv_engine_compute(void *engine, const queue_job *job) {
     piv_engine *self = engine;
     const piv_layout *layout = self->layout;
     const spx_piv_params *params = self->params;
-    piv_lane *lane = &self->lanes[job->lane];
+    pair_scratch *scratch = &self->scratches[job->lane];
     const device_image *mask = params->mask_each_pair ? &job->frames[PAIR_MASK] : fixed_mask(self);
-    TRY(take_frames(self, lane, job, mask));
+    TRY(take_frames(self, scratch, job, mask));
     piv_pass pass = {0};
     for (int number = self->ensemble_pass; number < layout->pass_count; number++) {
-        pass = pass_of(self, lane, number);
+        pass = pass_of(self, scratch, number);
         pass.stream = job->stream;
         if (number == layout->pass_count - 1 && !params->dense)
             pass.field = job->outputs[FINAL_FIELD];
@@ -338,26 +343,26 @@ spx_status piv_engine_compute(void *engine, const queue_job *job) {
         TRY(correlate(self, job->lane, number, &pass));
         if (params->ensemble)
             return SPX_OK;
-        TRY(validate(self, lane, number, &pass, mask));
+        TRY(validate(self, scratch, number, &pass, mask));
     }
-    return params->dense         ? refine(self, lane, &pass, mask, job)
-           : params->uncertainty ? add_uncertainty(self, lane, pass)
+    return params->dense         ? refine(self, scratch, &pass, mask, job)
+           : params->uncertainty ? add_uncertainty(self, scratch, pass)
                                  : SPX_OK;
 }
 
 spx_status piv_engine_restart(piv_engine *self) {
     self->ensemble_pass = 0;
     for (int i = 0; i < self->layout->pass_count; i++)
-        TRY(windows_forget(&self->correlators[i]));
+        TRY(windows_clear_sums(&self->correlators[i]));
     return SPX_OK;
 }
 
 spx_status piv_engine_conclude(piv_engine *self, device_memory field) {
     const int number = self->ensemble_pass;
-    piv_pass pass = pass_of(self, self->lanes, number);
+    piv_pass pass = pass_of(self, self->scratches, number);
     if (number == self->layout->pass_count - 1)
         pass.field = field;
     self->ensemble_pass = (number + 1) % self->layout->pass_count;
     TRY(windows_conclude(&self->correlators[number], &pass));
-    return validate(self, self->lanes, number, &pass, fixed_mask(self));
+    return validate(self, self->scratches, number, &pass, fixed_mask(self));
 }

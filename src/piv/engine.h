@@ -24,7 +24,7 @@ typedef struct piv_engine {
     preparer preparer;
     window_correlator correlators[SPX_PIV_MAX_PASSES];
     device_image fixed_mask;
-    struct piv_lane *lanes;
+    struct pair_scratch *scratches;
     bool pairs_overlap; /* as queue_spec's jobs_overlap */
     int ensemble_pass;
 } piv_engine;

@@ -28,7 +28,7 @@ enum {
 };
 
 /* A verdict on a sound vector that breaks the user's limits. It is reported as an outlier. */
-enum { VERDICT_BEYOND_LIMITS = 128 };
+enum { FLAG_BEYOND_LIMITS = 128 };
 
 typedef struct piv_vector {
     float u, v;

@@ -5,7 +5,7 @@
 #include "piv/flatten.h"
 
 /* A level of this many pixels shows a quarter of the frame as a lag of at most 10. */
-enum { FEW_ENOUGH = 40 };
+enum { COARSEST_SIDE = 40 };
 
 static int padded_size(const pyramid_level *level, int axis) {
     return MAX(level->size[axis], LEVEL_WINDOW);
@@ -24,9 +24,9 @@ static pyramid_setup lay_out_levels(piv_grid grid, const int size[2]) {
         setup.levels[setup.level_count++] = level;
         setup.windows.columns = level.first_window += level.windows[0] * level.windows[1];
         setup.pitch = level.left += padded_size(&level, 0) + 1;
-        shrinks = MAX(level.size[0], level.size[1]) > FEW_ENOUGH;
+        shrinks = MAX(level.size[0], level.size[1]) > COARSEST_SIDE;
         for (int axis = 0; axis < 2; axis++) {
-            if (level.size[axis] > FEW_ENOUGH) {
+            if (level.size[axis] > COARSEST_SIDE) {
                 level.size[axis] = CEIL_DIV(level.size[axis], 2);
                 level.bin[axis] *= 2;
             }

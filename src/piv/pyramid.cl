@@ -46,7 +46,7 @@ SPX_INLINE int nearest_window(pyramid_level level, int axis, float position) {
  * coarser level is less exact and less local, so it must be clearer to win. Returns false if no
  * level finds any. */
 SPX_INLINE bool find_far_motion(place at, pyramid_setup setup, INPUT peaks, float *motion) {
-    const float handicap = 1.25F;
+    const float coarser_penalty = 1.25F;
     float needed = 4.5F; /* which chance reaches in 1 window of 300 */
     bool is_found = false;
     for (int i = 0; i < setup.level_count; i++) {
@@ -64,7 +64,7 @@ SPX_INLINE bool find_far_motion(place at, pyramid_setup setup, INPUT peaks, floa
             needed = own.significance;
             is_found = true;
         }
-        needed *= is_found ? handicap : 1;
+        needed *= is_found ? coarser_penalty : 1;
     }
     return is_found;
 }

@@ -34,11 +34,12 @@ SPX_INLINE bool breaks_limits(place at, screen_setup setup, INPUT raw) {
                setup.strict_median[0];
 }
 
-SPX_INLINE void screen_vector(place at, screen_setup setup, INPUT raw, PIXELS mask, OUTPUT words) {
-    SPX_GLOBAL unsigned *verdicts = (SPX_GLOBAL unsigned *)words;
+SPX_INLINE void screen_vector(place at, screen_setup setup, INPUT raw, PIXELS mask,
+                              OUTPUT flag_words) {
+    SPX_GLOBAL unsigned *test_flags = (SPX_GLOBAL unsigned *)flag_words;
     const int index = at.y * setup.grid.columns + at.x;
     if (setup.has_mask && is_window_masked(at, setup, mask))
-        verdicts[index] = FLAG_MASKED;
-    else if (!verdicts[index] && breaks_limits(at, setup, raw))
-        verdicts[index] = VERDICT_BEYOND_LIMITS;
+        test_flags[index] = FLAG_MASKED;
+    else if (!test_flags[index] && breaks_limits(at, setup, raw))
+        test_flags[index] = FLAG_BEYOND_LIMITS;
 }

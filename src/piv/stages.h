@@ -43,15 +43,15 @@ typedef struct piv_pass {
     piv_grid grid, previous_grid;
     bool is_first;
     piv_limits limits;
-    int margin;              /* px along the frames' borders that the warp leaves out */
-    piv_frames frames;       /* floats */
-    piv_frames warped;       /* floats; the first pass correlates `frames` instead */
-    device_memory predictor; /* what the frames were warped by */
-    device_memory peaks;     /* as the correlator found them */
-    device_memory raw;       /* those that were chosen */
-    device_memory verdicts;  /* one plane of flags */
-    device_memory field;     /* the field as reported */
-    device_memory carried;   /* a predictor on the previous grid, until the pass replaces it */
+    int margin;               /* px along the frames' borders that the warp leaves out */
+    piv_frames frames;        /* floats */
+    piv_frames warped;        /* floats; the first pass correlates `frames` instead */
+    device_memory predictor;  /* what the frames were warped by */
+    device_memory peaks;      /* as the correlator found them */
+    device_memory raw;        /* those that were chosen */
+    device_memory test_flags; /* one plane of flags */
+    device_memory field;      /* the field as reported */
+    device_memory carried;    /* a predictor on the previous grid, until the pass replaces it */
     device_stream *stream;
 } piv_pass;
 

@@ -51,8 +51,8 @@ SPX_INLINE int count_support(place at, vector_setup setup, INPUT raw, INPUT pred
 /* One independent window supports a chance peak in 1 case of 10, two in 1 of 250 and three in 1 of
  * 10,000, so each lowers the significance that a peak needs. What is left of a glow supports itself
  * at 0, so there more is needed. An earlier pass's faint peaks are still worth following. */
-SPX_INLINE bool is_convincing(place at, vector_setup setup, INPUT raw, INPUT predictor,
-                              piv_measurement own) {
+SPX_INLINE bool is_significant(place at, vector_setup setup, INPUT raw, INPUT predictor,
+                               piv_measurement own) {
     if (own.significance >= CERTAIN_SIGNIFICANCE)
         return true;
     const int support = count_support(at, setup, raw, predictor, own.vector) +
@@ -104,8 +104,8 @@ SPX_INLINE bool fails_median_test(place at, vector_setup setup, INPUT raw, piv_m
  * vector passes if two of them are `alike`, as they are along a narrow jet. Where the jet meets the
  * border, one will do for a very clear peak. Otherwise, the more of them are `united` around their
  * median, the less it may stray. */
-SPX_INLINE bool stands_alone(place at, vector_setup setup, INPUT raw, INPUT predictor,
-                             piv_vector own, neighbourhood around) {
+SPX_INLINE bool fails_wide_median_test(place at, vector_setup setup, INPUT raw, INPUT predictor,
+                                       piv_vector own, neighbourhood around) {
     const float far = setup.limits.outlier_distance;
     if (!around.present)
         return false;
@@ -114,21 +114,22 @@ SPX_INLINE bool stands_alone(place at, vector_setup setup, INPUT raw, INPUT pred
         return false;
     const float median_u = median_of_8(around.u, around.present);
     const float median_v = median_of_8(around.v, around.present);
-    int alike = 0, united = 0;
+    int alike = 0, near_median = 0;
     SPX_UNROLL
     for (int i = 0; i < 8; i++) {
         const bool counts = around.present >> i & 1;
         alike += counts &&
                  is_within(around.u[i] - own.u, around.v[i] - own.v, lesser(distance / 2, far));
-        united += counts && is_within(around.u[i] - median_u, around.v[i] - median_v, distance / 6);
+        near_median +=
+            counts && is_within(around.u[i] - median_u, around.v[i] - median_v, distance / 6);
     }
     if (alike >= 2 - (own.ratio > 3 && independent_count(at, setup.grid) < 8))
         return false;
     if (distance <= far)
-        return alike == 0 && united >= 4;
-    if (distance > 2 * far && (alike == 0 || united >= 2))
+        return alike == 0 && near_median >= 4;
+    if (distance > 2 * far && (alike == 0 || near_median >= 2))
         return true;
-    return united >= 3 ||
+    return near_median >= 3 ||
            (count_support(at, setup, raw, predictor, own) < 3 &&
             normalised_residual(&around, own.u, own.v, 0.1F) > 2 * setup.limits.median_threshold);
 }
@@ -194,8 +195,8 @@ SPX_INLINE bool is_out_of_range(place at, vector_setup setup, INPUT raw, INPUT p
            is_alias(at, setup, first, second, (int)dx, (int)dy);
 }
 
-SPX_INLINE unsigned verdict_on(place at, vector_setup setup, INPUT raw, INPUT predictor,
-                               INPUT still_list, INPUT still_peaks, PIXELS first, PIXELS second) {
+SPX_INLINE unsigned test_vector(place at, vector_setup setup, INPUT raw, INPUT predictor,
+                                INPUT still_list, INPUT still_peaks, PIXELS first, PIXELS second) {
     const piv_measurement own = load_measurement(raw, setup.grid, at.y * setup.grid.columns + at.x);
     const piv_vector vector = own.vector;
     if (vector.flag == FLAG_NO_SIGNAL)
@@ -203,10 +204,10 @@ SPX_INLINE unsigned verdict_on(place at, vector_setup setup, INPUT raw, INPUT pr
     const neighbourhood independent =
         gather_neighbours(raw, flags_of(raw, setup.grid), setup.grid, at.x, at.y,
                           windows_apart(setup.grid, 0), windows_apart(setup.grid, 1));
-    if (!is_convincing(at, setup, raw, predictor, own))
+    if (!is_significant(at, setup, raw, predictor, own))
         return is_amid_signal(at, setup, raw) ? vector.flag | FLAG_OUTLIER : FLAG_NO_SIGNAL;
     if (vector.flag || fails_median_test(at, setup, raw, own) ||
-        stands_alone(at, setup, raw, predictor, vector, independent) ||
+        fails_wide_median_test(at, setup, raw, predictor, vector, independent) ||
         is_held_back(at, setup, raw, own, independent) ||
         hides_motion(at, setup, still_list, still_peaks, own))
         return vector.flag | FLAG_OUTLIER;
@@ -215,26 +216,26 @@ SPX_INLINE unsigned verdict_on(place at, vector_setup setup, INPUT raw, INPUT pr
                : 0;
 }
 
-SPX_INLINE void judge_vector(place at, vector_setup setup, INPUT raw, INPUT predictor,
-                             INPUT still_list, INPUT still_peaks, PIXELS first, PIXELS second,
-                             OUTPUT verdicts) {
-    ((SPX_GLOBAL unsigned *)verdicts)[at.y * setup.grid.columns + at.x] =
-        verdict_on(at, setup, raw, predictor, still_list, still_peaks, first, second);
+SPX_INLINE void validate_vector(place at, vector_setup setup, INPUT raw, INPUT predictor,
+                                INPUT still_list, INPUT still_peaks, PIXELS first, PIXELS second,
+                                OUTPUT test_flags) {
+    ((SPX_GLOBAL unsigned *)test_flags)[at.y * setup.grid.columns + at.x] =
+        test_vector(at, setup, raw, predictor, still_list, still_peaks, first, second);
 }
 
 /* Where nearly all the independent windows have failed, a peak that is not certain by itself has
  * passed by chance. Where they are outliers, any peak has had a bad predictor. */
-SPX_INLINE bool is_lone_survivor(place at, vector_setup setup, INPUT raw,
-                                 SPX_GLOBAL const unsigned *verdicts) {
+SPX_INLINE bool is_amid_failures(place at, vector_setup setup, INPUT raw,
+                                 SPX_GLOBAL const unsigned *test_flags) {
     const piv_grid grid = setup.grid;
     const int index = at.y * grid.columns + at.x, count = independent_count(at, grid);
     int trusted = 0, outliers = 0;
     SPX_UNROLL
     for (int i = 0; i < 8; i++) {
         const int other = independent_neighbour(at, grid, i);
-        const unsigned verdict = verdicts[other < 0 ? index : other];
-        trusted += (other >= 0) & (verdict == 0 || verdict == VERDICT_BEYOND_LIMITS);
-        outliers += (verdict & FLAG_OUTLIER) != 0;
+        const unsigned flag = test_flags[other < 0 ? index : other];
+        trusted += (other >= 0) & (flag == 0 || flag == FLAG_BEYOND_LIMITS);
+        outliers += (flag & FLAG_OUTLIER) != 0;
     }
     const bool is_faint = plane_of(raw, grid, PLANE_SIGNIFICANCE)[index] < CERTAIN_SIGNIFICANCE;
     return count >= 3 && ((is_faint && 4 * trusted < count) || 4 * outliers >= 3 * count);
@@ -245,22 +246,22 @@ enum { FARTHEST_FILL = 4 };
 
 /* Writes the vector as it is reported, and as `carried` hands it to the next pass. An outlier
  * takes the median of its trusted neighbours. A window without signal is not filled in. */
-SPX_INLINE void settle_vector(place at, vector_setup setup, INPUT raw, INPUT words, INPUT predictor,
-                              OUTPUT field, OUTPUT carried) {
-    SPX_GLOBAL const unsigned *verdicts = (SPX_GLOBAL const unsigned *)words;
+SPX_INLINE void replace_outlier(place at, vector_setup setup, INPUT raw, INPUT flag_words,
+                                INPUT predictor, OUTPUT field, OUTPUT carried) {
+    SPX_GLOBAL const unsigned *test_flags = (SPX_GLOBAL const unsigned *)flag_words;
     const piv_grid grid = setup.grid;
     const int index = at.y * grid.columns + at.x;
     piv_vector vector = load_vector(raw, grid, index);
     float u = vector.u, v = vector.v;
-    vector.flag = verdicts[index];
-    if (vector.flag == VERDICT_BEYOND_LIMITS ||
-        (!vector.flag && is_lone_survivor(at, setup, raw, verdicts)))
+    vector.flag = test_flags[index];
+    if (vector.flag == FLAG_BEYOND_LIMITS ||
+        (!vector.flag && is_amid_failures(at, setup, raw, test_flags)))
         vector.flag = FLAG_OUTLIER;
     if (vector.flag) {
-        const neighbourhood around = gather_neighbours(raw, verdicts, grid, at.x, at.y, 1, 1);
+        const neighbourhood around = gather_neighbours(raw, test_flags, grid, at.x, at.y, 1, 1);
         neighbourhood nearest = around;
         for (int far = 2; far <= FARTHEST_FILL && !nearest.present; far++)
-            nearest = gather_neighbours(raw, verdicts, grid, at.x, at.y, far, far);
+            nearest = gather_neighbours(raw, test_flags, grid, at.x, at.y, far, far);
         if (nearest.present) {
             u = median_of_8(nearest.u, nearest.present);
             v = median_of_8(nearest.v, nearest.present);

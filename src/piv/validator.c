@@ -3,7 +3,7 @@
 /* Larger tiles would see fainter and faster motion, but this is the fused correlator's largest. */
 enum { LARGEST_TILE = 64, SMALLEST_TILE = 16 };
 
-piv_grid second_look_tiles(const int size[2]) {
+piv_grid hidden_motion_tiles(const int size[2]) {
     int side = LARGEST_TILE;
     while (side > MIN(size[0], size[1]))
         side /= 2;
@@ -28,35 +28,35 @@ static place places_of(piv_grid grid) {
     return box_of(grid.columns, grid.rows, 1);
 }
 
-spx_status validator_judge(const validator *self, const piv_pass *pass, evidence known) {
+spx_status validator_test(const validator *self, const piv_pass *pass, extra_tests extra) {
     const piv_frames *frames = correlated_frames(pass);
     const vector_setup setup = {
         .grid = pass->grid,
         .limits = pass->limits,
         .is_first = pass->is_first,
-        .has_far_peaks = known.far != NULL,
-        .tiles = known.looks_again ? self->tiles : (piv_grid){0},
-        .wraps = known.checks_aliases,
+        .has_far_peaks = extra.far != NULL,
+        .tiles = extra.checks_hidden_motion ? self->tiles : (piv_grid){0},
+        .wraps = extra.checks_aliases,
         .frames = {layout_of(&frames->first, SPX_F32), layout_of(&frames->second, SPX_F32)},
     };
     const place both = box_of(MAX(setup.grid.columns, setup.tiles.columns),
                               MAX(setup.grid.rows, setup.tiles.rows), setup.tiles.columns ? 2 : 1);
     TRY(RUN_STAGE_ON(pass->stream, VECTORS_PER_PIECE, self->set, choose_and_list, both, setup,
-                     pass->peaks, known.far ? known.far->far_list : pass->peaks,
-                     known.far ? known.far->far_peaks : pass->peaks, pass->raw, self->still_list));
+                     pass->peaks, extra.far ? extra.far->far_list : pass->peaks,
+                     extra.far ? extra.far->far_peaks : pass->peaks, pass->raw, self->still_list));
     if (setup.tiles.columns)
         TRY(self->table->correlate(
             self->engine, &(piv_correlation){setup.tiles, WINDOWS_OF_CHANGE, *frames,
                                              self->still_list, self->still_peaks, pass->stream}));
-    return RUN_STAGE_ON(pass->stream, VECTORS_PER_PIECE, self->set, judge_vector,
+    return RUN_STAGE_ON(pass->stream, VECTORS_PER_PIECE, self->set, validate_vector,
                         places_of(setup.grid), setup, pass->raw, pass->predictor, self->still_list,
                         self->still_peaks, frames->first.memory, frames->second.memory,
-                        pass->verdicts);
+                        pass->test_flags);
 }
 
-spx_status validator_settle(const validator *self, const piv_pass *pass) {
+spx_status validator_replace(const validator *self, const piv_pass *pass) {
     const vector_setup setup = {.grid = pass->grid, .is_first = pass->is_first};
-    return RUN_STAGE_ON(pass->stream, VECTORS_PER_PIECE, self->set, settle_vector,
-                        places_of(setup.grid), setup, pass->raw, pass->verdicts, pass->predictor,
+    return RUN_STAGE_ON(pass->stream, VECTORS_PER_PIECE, self->set, replace_outlier,
+                        places_of(setup.grid), setup, pass->raw, pass->test_flags, pass->predictor,
                         pass->field, pass->carried);
 }

@@ -14,22 +14,22 @@ typedef struct validator {
 } validator;
 
 /* What a pass's vectors are judged with, beyond the pass. */
-typedef struct evidence {
-    const pyramid *far;  /* NULL unless it has searched for this pass */
-    bool looks_again;    /* at the frames, where vectors read 0 */
-    bool checks_aliases; /* in the frames too, since the correlation wrapped around */
-} evidence;
+typedef struct extra_tests {
+    const pyramid *far;        /* NULL unless it has searched for this pass */
+    bool checks_hidden_motion; /* at the frames, where vectors read 0 */
+    bool checks_aliases;       /* in the frames too, since the correlation wrapped around */
+} extra_tests;
 
 /* Tiles that cover frames of this size, which have no columns if the frames are too small. */
-piv_grid second_look_tiles(const int size[2]);
+piv_grid hidden_motion_tiles(const int size[2]);
 
 /* Set all but its memory first. */
 spx_status validator_allocate(validator *self, workspace *work);
 
 /* peaks -> raw, verdicts */
-spx_status validator_judge(const validator *self, const piv_pass *pass, evidence known);
+spx_status validator_test(const validator *self, const piv_pass *pass, extra_tests extra);
 
 /* raw, verdicts, predictor -> field, carried */
-spx_status validator_settle(const validator *self, const piv_pass *pass);
+spx_status validator_replace(const validator *self, const piv_pass *pass);
 
 #endif

@@ -3,8 +3,8 @@
 #include "piv/vectors.h"
 
 #include "piv/choose.cl"
+#include "piv/hidden_motion.cl"
 #include "piv/pyramid.cl"
-#include "piv/second_look.cl"
 
 #include "piv/validate.cl"
 

@@ -44,8 +44,8 @@ typedef struct pyramid_setup {
     X(sharpen_atlas, MAP, pyramid_setup, 2, 0)                                                     \
     X(list_far_windows, MAP, pyramid_setup, 2, 0)                                                  \
     X(choose_and_list, MAP, vector_setup, 5, 0)                                                    \
-    X(judge_vector, MAP, vector_setup, 7, 0)                                                       \
-    X(settle_vector, MAP, vector_setup, 5, 0)
+    X(validate_vector, MAP, vector_setup, 7, 0)                                                    \
+    X(replace_outlier, MAP, vector_setup, 5, 0)
 
 enum { VECTOR_STAGES(STAGE_NUMBER) };
 

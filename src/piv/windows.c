@@ -44,16 +44,17 @@ static int summed_windows(const window_setup *setup) {
     return setup->accumulates ? vector_count(setup->grid) : setup->batch;
 }
 
-static spx_status allocate_lane(const window_correlator *self, workspace *work, window_lane *lane) {
+static spx_status allocate_scratch(const window_correlator *self, workspace *work,
+                                   window_scratch *scratch) {
     const fft_spec spec = self->transform->spec;
     const size_t batch = (size_t)spec.batch, summed = (size_t)summed_windows(&self->setup);
-    TRY(workspace_floats(work, 6 * batch, &lane->levels));
-    TRY(workspace_floats(work, 2 * batch, &lane->energies));
-    TRY(workspace_floats(work, batch * (size_t)spec.width * (size_t)spec.height, &lane->pixels));
+    TRY(workspace_floats(work, 6 * batch, &scratch->levels));
+    TRY(workspace_floats(work, 2 * batch, &scratch->energies));
+    TRY(workspace_floats(work, batch * (size_t)spec.width * (size_t)spec.height, &scratch->pixels));
     for (int side = 0; side < 2; side++)
-        TRY(workspace_floats(work, batch * spectrum_floats(spec), &lane->spectra[side]));
-    TRY(workspace_floats(work, summed * spectrum_floats(spec), &lane->sums));
-    return workspace_floats(work, ENERGY_SUMS * summed, &lane->energy_sums);
+        TRY(workspace_floats(work, batch * spectrum_floats(spec), &scratch->spectra[side]));
+    TRY(workspace_floats(work, summed * spectrum_floats(spec), &scratch->sums));
+    return workspace_floats(work, ENERGY_SUMS * summed, &scratch->energy_sums);
 }
 
 spx_status windows_create(window_correlator *self, workspace *work, const spx_piv_params *params,
@@ -77,9 +78,9 @@ spx_status windows_create(window_correlator *self, workspace *work, const spx_pi
     TRY(workspace_fft(work, (fft_spec){setup->fft_size[0], setup->fft_size[1], setup->batch},
                       &self->transform));
     TRY(make_tables(self, work, params->weighting));
-    TRY(workspace_host(work, (size_t)lanes, sizeof *self->lanes, &self->lanes));
+    TRY(workspace_host(work, (size_t)lanes, sizeof *self->scratches, &self->scratches));
     for (int lane = 0; lane < lanes; lane++)
-        TRY(allocate_lane(self, work, &self->lanes[lane]));
+        TRY(allocate_scratch(self, work, &self->scratches[lane]));
     return SPX_OK;
 }
 
@@ -88,7 +89,7 @@ static place batch_terms(const window_correlator *self, const window_setup *setu
                   MIN(setup->batch, vector_count(setup->grid) - setup->first), 1);
 }
 
-static spx_status add_batch(const window_correlator *self, const window_lane *own,
+static spx_status add_batch(const window_correlator *self, const window_scratch *own,
                             window_setup setup, const piv_frames *frames) {
     const stages *set = self->work->stages;
     const place terms = batch_terms(self, &setup);
@@ -109,7 +110,7 @@ static spx_status add_batch(const window_correlator *self, const window_lane *ow
                      own->energy_sums);
 }
 
-static spx_status find_peaks(const window_correlator *self, const window_lane *own,
+static spx_status find_peaks(const window_correlator *self, const window_scratch *own,
                              window_setup setup, const piv_pass *pass) {
     const stages *set = self->work->stages;
     const place terms = batch_terms(self, &setup);
@@ -123,23 +124,23 @@ static spx_status find_peaks(const window_correlator *self, const window_lane *o
 spx_status windows_correlate(const window_correlator *self, int lane, const piv_pass *pass) {
     for (window_setup setup = self->setup; setup.first < vector_count(setup.grid);
          setup.first += setup.batch) {
-        TRY(add_batch(self, &self->lanes[lane], setup, correlated_frames(pass)));
+        TRY(add_batch(self, &self->scratches[lane], setup, correlated_frames(pass)));
         if (!setup.accumulates)
-            TRY(find_peaks(self, &self->lanes[lane], setup, pass));
+            TRY(find_peaks(self, &self->scratches[lane], setup, pass));
     }
     return SPX_OK;
 }
 
-spx_status windows_forget(const window_correlator *self) {
+spx_status windows_clear_sums(const window_correlator *self) {
     const int count = summed_windows(&self->setup);
     TRY(clear_rows(self->work, (int)spectrum_floats(self->transform->spec), count,
-                   self->lanes->sums));
-    return clear_rows(self->work, ENERGY_SUMS * count, 1, self->lanes->energy_sums);
+                   self->scratches->sums));
+    return clear_rows(self->work, ENERGY_SUMS * count, 1, self->scratches->energy_sums);
 }
 
 spx_status windows_conclude(const window_correlator *self, const piv_pass *pass) {
     for (window_setup setup = self->setup; setup.first < vector_count(setup.grid);
          setup.first += setup.batch)
-        TRY(find_peaks(self, self->lanes, setup, pass));
-    return windows_forget(self);
+        TRY(find_peaks(self, self->scratches, setup, pass));
+    return windows_clear_sums(self);
 }

@@ -106,7 +106,7 @@ SPX_INLINE void copy_spectra(place at, window_setup setup, INPUT sums, OUTPUT sp
                  load_phasor(sums + sum_start(setup, at.y), at.x));
 }
 
-SPX_INLINE bool is_summit(plane_view plane, int x, int y) {
+SPX_INLINE bool is_local_maximum(plane_view plane, int x, int y) {
     const float height = height_at(plane, x, y);
     bool highest = true;
     for (int tap = 0; tap < 9 && highest; tap++) {
@@ -130,7 +130,7 @@ SPX_INLINE float noise_beyond_search(plane_view plane, window_setup setup) {
             const float value = height_at(plane, x, y);
             squares += value * value;
             count++;
-            if (value > highest && is_summit(plane, x, y))
+            if (value > highest && is_local_maximum(plane, x, y))
                 highest = value;
         }
     }
@@ -188,7 +188,7 @@ SPX_INLINE void find_peak(place at, window_setup setup, INPUT planes, INPUT ener
             if (x * x == setup.reach[0] * setup.reach[0] ||
                 y * y == setup.reach[1] * setup.reach[1])
                 summary.rim = greater(summary.rim, peak.height);
-            if (peak.height > summary.peaks[2].height && is_summit(plane, x, y) &&
+            if (peak.height > summary.peaks[2].height && is_local_maximum(plane, x, y) &&
                 !(setup.accumulates && !stands_still(where, peak) &&
                   has_mirror_image(plane, &summary, where, peak)))
                 rank_peak(&summary, peak);

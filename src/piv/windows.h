@@ -5,16 +5,16 @@
 
 #include "piv/prepare.h"
 
-typedef struct window_lane {
+typedef struct window_scratch {
     device_memory levels, energies, pixels, spectra[2], sums, energy_sums;
-} window_lane;
+} window_scratch;
 
 typedef struct window_correlator {
     const workspace *work;
     window_setup setup;
     const fft *transform;
     device_memory tables;
-    window_lane *lanes;
+    window_scratch *scratches;
 } window_correlator;
 
 /* `search` is 0 where there is no limit. */
@@ -26,6 +26,6 @@ spx_status windows_correlate(const window_correlator *self, int lane, const piv_
 
 /* Finds the peaks of an ensemble's sums, and empties them. */
 spx_status windows_conclude(const window_correlator *self, const piv_pass *pass);
-spx_status windows_forget(const window_correlator *self);
+spx_status windows_clear_sums(const window_correlator *self);
 
 #endif

@@ -35,7 +35,7 @@ SPX_INLINE bool reads_zero(piv_measurement own) {
  * the second frame is scaled to the first. */
 SPX_INLINE void list_still_tiles(place at, vector_setup setup, INPUT peaks, OUTPUT list) {
     const float exactly = 0.25F; /* px */
-    float gains = 0, energies = 0, measured = 0, still = 0, telling = 0;
+    float gains = 0, energies = 0, measured = 0, still = 0, exact_or_faint = 0;
     SPX_UNROLL
     for (int i = 0; i < 16; i++) {
         const piv_measurement own =
@@ -46,18 +46,18 @@ SPX_INLINE void list_still_tiles(place at, vector_setup setup, INPUT peaks, OUTP
         const bool counts = is_measured & reads_zero(own);
         measured += is_measured ? 1.0F : 0.0F;
         still += counts ? 1.0F : 0.0F;
-        telling += counts & (is_within(own.vector.u, own.vector.v, exactly) |
-                             (own.significance < CERTAIN_SIGNIFICANCE))
-                       ? 1.0F
-                       : 0.0F;
+        exact_or_faint += counts & (is_within(own.vector.u, own.vector.v, exactly) |
+                                    (own.significance < CERTAIN_SIGNIFICANCE))
+                              ? 1.0F
+                              : 0.0F;
         gains += counts ? own.gain : 0;
         energies += counts ? own.energy * own.gain : 0; /* of the first frame */
     }
-    const bool is_worth_a_look = still > 0.6F * measured || telling > 0.1F * measured;
+    const bool is_tested = still > 0.6F * measured || exact_or_faint > 0.1F * measured;
     const int index = at.y * setup.tiles.columns + at.x, count = vector_count(setup.tiles);
     const float left = (float)window_corner(setup.tiles, 0, at.x);
     const float top = (float)window_corner(setup.tiles, 1, at.y);
-    list[LIST_X * count + index] = is_worth_a_look ? left : -1;
+    list[LIST_X * count + index] = is_tested ? left : -1;
     list[LIST_SECOND_X * count + index] = left;
     list[LIST_Y * count + index] = list[LIST_SECOND_Y * count + index] = top;
     list[LIST_GAIN * count + index] = gains / greater(still, 1);
