@@ -1,14 +1,16 @@
-/* Chooses among the peaks that a window offers: its highest, that one's rival, and the peak of the
- * same window moved far apart. */
+/* Chooses each window's peak from up to three: its highest, a moving one under a highest that
+ * stands still, and the one from the search for large motion (pyramid.cl). */
 
-/* The highest peak if that moves, and else its rival, which may be missing. */
+/* Returns the highest peak if that moves, and otherwise the lower, moving one, which may be
+ * missing. */
 SPX_INLINE piv_measurement moving_peak(INPUT peaks, piv_grid grid, int index) {
     const bool is_highest_still =
         is_still(plane_of(peaks, grid, PLANE_U)[index], plane_of(peaks, grid, PLANE_V)[index]);
     return load_measurement(plane_of(peaks, grid, is_highest_still ? RAW_PLANES : 0), grid, index);
 }
 
-/* The more significant moving peak of the window in its place, and moved apart. */
+/* Returns the more significant moving peak: that of the window in its place, or that of its two
+ * copies moved apart. */
 SPX_INLINE piv_measurement best_motion(vector_setup setup, INPUT peaks, INPUT far_list,
                                        INPUT far_peaks, int index) {
     const piv_measurement near = moving_peak(peaks, setup.grid, index);
@@ -18,9 +20,10 @@ SPX_INLINE piv_measurement best_motion(vector_setup setup, INPUT peaks, INPUT fa
     return far.significance > near.significance ? far : near;
 }
 
-/* Dirt or a still texture lies over a flow that the windows around show too. At the edge of fluid
- * at rest, a window holds two motions as well, but then its neighbours on one side show only rest,
- * and the higher peak is the better guess. */
+/* Whether to prefer a moving peak to a higher one that stands still. Under dirt or a still texture,
+ * the windows around show the same flow. At the edge of fluid at rest a window holds two motions
+ * too, but there the neighbours on one side show only rest, and the higher peak is the better
+ * guess. */
 SPX_INLINE bool is_motion_shared(place at, vector_setup setup, INPUT peaks, INPUT far_list,
                                  INPUT far_peaks, piv_vector own) {
     const int fewest_agreeing = 3, most_at_rest = 1;

@@ -10,12 +10,13 @@ typedef float real;
 #include "dsp/window_fft.h"
 
 #define GROUP_SIZE (WINDOWS_PER_GROUP * WINDOW)
-#define PITCH (WINDOW + 4) /* so that rows move four floats at once, each in its own banks */
+/* The padding lets rows move four floats at once, without bank conflicts. */
+#define PITCH (WINDOW + 4)
 #define WRAPPED(index) ((index) & (WINDOW - 1))
-#define UNIT (0.5F / (WINDOW * WINDOW)) /* of a finished plane */
+#define UNIT (0.5F / (WINDOW * WINDOW)) /* scales a finished plane to correlation coefficients */
 
-/* On NVIDIA's cards, fetching the code of the way back costs more than looping over the way there.
- * PoCL needs loops with barriers unrolled. */
+/* On NVIDIA's cards the forward and inverse transforms share one copy of their code, in a loop,
+ * since fetching a second copy costs more than looping. PoCL needs loops with barriers unrolled. */
 #if defined(__CUDACC__) || defined(__NV_CL_C_VERSION)
 #define ONE_COPY SPX_NO_UNROLL
 #else
@@ -34,7 +35,7 @@ typedef struct __attribute__((aligned(16))) workspace {
 
 typedef struct plane_view {
     SPX_LOCAL const float *tile;
-    float loss; /* of overlap, for each pixel of lag */
+    float loss; /* the share of the overlap that is lost for each pixel of lag */
 } plane_view;
 
 SPX_INLINE float height_at(plane_view plane, int x, int y) {
@@ -62,7 +63,7 @@ SPX_INLINE void add_moments(const phasor *z, float *moments) {
     }
 }
 
-/* Few lines have missing pixels, so only those that do go through this. */
+/* Counts the missing pixels and sets them to 0. Few lines have any, so the others skip this. */
 SPX_INLINE void fill_gaps(phasor *z, float *moments) {
     SPX_UNROLL
     for (int i = 0; i < WINDOW; i++) {
@@ -154,7 +155,8 @@ SPX_INLINE void correlate_windows(phasor *z, SPX_LOCAL float *tile, int line) {
     spx_barrier();
 }
 
-/* Keeps the three highest of `keys` and `key`, in order. */
+/* Keeps the three highest of `keys` and `key`, in order. A key is a peak's height with its position
+ * in the low bits; see PLACE_BITS in peak.h. */
 SPX_INLINE void rank_key(float *keys, float key) {
     keys[2] = fmax(keys[2], fmin(keys[1], key));
     keys[1] = fmax(keys[1], fmin(keys[0], key));
@@ -177,7 +179,7 @@ SPX_INLINE void scan_column(SPX_LOCAL const float *tile, int x, float *keys, flo
         *squares += middle * middle;
         if (middle > above && middle > left && middle >= right && middle >= below)
             key = spx_bits_float((spx_float_bits(middle) & ~PLACE_BITS) | (y * WINDOW + x));
-        if (y % 2) { /* two rows in a row cannot both have a peak */
+        if (y % 2) { /* two adjacent rows cannot both have a peak */
             rank_key(keys, key);
             key = 0;
         }
@@ -247,7 +249,8 @@ SPX_KERNEL SPX_GROUP_SIZE(GROUP_SIZE, 1, 1) void correlate(
     SPX_LOCAL workspace *shared = &workspaces[spx_local_id(0) / WINDOW];
     const int line = spx_local_id(0) % WINDOW;
     const int group_start = spx_group_id(0) * WINDOWS_PER_GROUP;
-    /* Neighbouring threads fit all the group's peaks, in the time that one takes. */
+    /* The group's first threads fit one window's peaks each, side by side, which takes no longer
+     * than fitting one. */
     const int fitted = group_start + spx_local_id(0);
     const bool fits = spx_local_id(0) < WINDOWS_PER_GROUP && fitted < vector_count(grid);
     if (is_group_skipped(grid, kind, guide, group_start))

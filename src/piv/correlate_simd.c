@@ -1,5 +1,6 @@
-/* Correlates LANES pairs of windows at once, one in each lane, so that no transform shuffles.
- * Two real rows go through one complex FFT, and only the non-negative x frequencies are kept. */
+/* Correlates LANES pairs of windows at once, one in each lane of a SIMD vector, so that the FFTs
+ * need no shuffles. Two real rows go through one complex FFT, and only the non-negative x
+ * frequencies are kept. */
 #include "base/simd.h"
 #include "piv/host.h"
 #include "piv/measurement.h"
@@ -74,7 +75,8 @@ VECTOR_INLINE void gather_row(const window_corners *corners, const window_corner
     sums->squares += squares;
 }
 
-/* A window's rows lie a page or more apart, where the processor does not look ahead by itself. */
+/* A window's rows lie a page or more apart, which is too far for the processor's own
+ * prefetching. */
 enum { ROWS_AHEAD = 4, FLOATS_PER_LINE = 16 };
 
 VECTOR_INLINE void prefetch_row(const window_corners *corners, int y, int size) {
@@ -128,7 +130,7 @@ static void correlate_columns(phasor *first, const phasor *second, int size) {
     }
 }
 
-/* The same for a window and its own negative. */
+/* The same, to correlate a window with its own negative. */
 static void correlate_with_negative(phasor *spectrum, int size) {
     for (int k = 0; k <= size / 2; k++) {
         phasor a[LARGEST_FFT];
@@ -190,7 +192,8 @@ static void highest_of_three(const vfloat *row, int size, vfloat *highest) {
     }
 }
 
-/* The point's key if it is a peak, and else 0. */
+/* Returns the point's key if it is a peak, and otherwise 0. A key is the height with the position
+ * in its low bits; see PLACE_BITS in peak.h. */
 VECTOR_INLINE vint key_if_peak(vfloat above, vfloat left, vfloat middle, vfloat right, vfloat below,
                                vint place) {
     const vint is_peak = (middle > vmax(above, left)) & (middle >= vmax(below, right));
@@ -226,7 +229,7 @@ static plane_ranking scan_plane(const phasor *plane, int size, vfloat unit) {
     return best;
 }
 
-/* The windows that one call measures. Past the last of them, the lanes repeat it. */
+/* The windows that one call measures. Spare lanes repeat the last window. */
 typedef struct window_batch {
     int count, indices[LANES];
     window_place places[LANES];

@@ -1,8 +1,9 @@
 #include "piv/dense.h"
 
-/* Gauss-Newton steps: in all, on the coarser frames, and before the light is last matched. */
+/* There are STEPS Gauss-Newton steps. The first COARSE_STEPS work on blurred frames, and the
+ * frames' brightness is matched for the last time at step LAST_MATCH. */
 enum { STEPS = 11, COARSE_STEPS = 3, LAST_MATCH = 8 };
-/* Conjugate gradients in each. */
+/* The iterations of conjugate gradients in each step. */
 enum { SOLVER_STEPS = 8 };
 
 /* The windows' grid, and about one window more on each side. */
@@ -52,7 +53,8 @@ static spx_status for_own_planes(refiner *self, plane_action *action) {
     return SPX_OK;
 }
 
-/* Restores the rims of the planes that serve as scratch while the frames are filtered. */
+/* Clears the planes whose memory is also used while the frames are filtered, so that their halos
+ * are 0 again. */
 static spx_status clear_scratch(const refiner *self) {
     const int width = self->levels[0].columns + 2 * HALO, rows = self->levels[0].rows + 2 * HALO;
     TRY(clear_rows(self->work, width, EQUATION_PLANES * rows, self->equations[0]));
@@ -99,7 +101,8 @@ static place every_twin(const refiner *self, int depth, int planes) {
     return box_of(CEIL_DIV(self->levels[depth].columns, 2), self->levels[depth].rows, planes);
 }
 
-/* The top level has none above it. It is handed level 0, and ignores what it reads there. */
+/* Returns the next coarser level. The top level has none, so it is given level 0 and ignores what
+ * it reads there. */
 static int above(int depth) {
     return (depth + 1) % LEVELS;
 }
@@ -134,7 +137,7 @@ static spx_status blur_nodes(const refiner *self, const device_memory *pyramid, 
     return SPX_OK;
 }
 
-/* Carries the windows' field to the nodes, and makes those the grid of the pass. */
+/* Interpolates the windows' field at the nodes, and makes the nodes the pass's grid. */
 static spx_status start_field(const refiner *self, const refinement *job, piv_pass *pass) {
     const stages *set = self->work->stages;
     const piv_grid start = self->setup.start;
@@ -163,7 +166,7 @@ static spx_status match_light(const refiner *self, const piv_frames *warped) {
     return RUN_STAGE(set, keep_gain, cells, self->setup, sums[0], self->light);
 }
 
-/* Sums what the filter is chosen by, on the frames as they are. */
+/* Measures the texture of the unfiltered frames, by which dense_filter.cl chooses the filter. */
 static spx_status measure_texture(const refiner *self, const refinement *job,
                                   const piv_pass *pass) {
     TRY(job->stages->warp(job->engine, pass));
@@ -173,7 +176,8 @@ static spx_status measure_texture(const refiner *self, const refinement *job,
                      pass->warped.second.memory, self->light);
 }
 
-/* The flattened frames are of no more use. If there are none, the stack has spare places. */
+/* Returns memory for two frames: that of the flattened frames, which are no longer needed, or
+ * without those the stack's spare buffers. */
 static piv_frames scratch_frames(const refinement *job) {
     piv_frames frames = job->pass.frames;
     if (frames.first.memory.handle == job->frames->planes.handle) {
@@ -205,7 +209,7 @@ static spx_status filter_frames(const refiner *self, const refinement *job, bool
     return clear_scratch(self);
 }
 
-/* Finds what each cell of the warped frames asks of a change to the field. */
+/* Forms each cell's linear equations for a change to the field, from the warped frames. */
 static spx_status linearise(const refiner *self, const piv_frames *warped) {
     const stages *set = self->work->stages;
     const place cells = every_node(self, 0, 1);
@@ -240,7 +244,8 @@ static spx_status choose_stiffness(const refiner *self, bool is_first) {
     return coarsen_to(self, pooled, STIFFNESS + 1, TOP_DEPTH);
 }
 
-/* Softens the residual, and leaves the product of the two in the totals. */
+/* Applies the preconditioner to the residual, and stores the dot product of the two at index
+ * `product` of the totals. */
 static spx_status precondition(const refiner *self, int product) {
     const stages *set = self->work->stages;
     TRY(coarsen_to(self, self->residual, 2, TOP_DEPTH));
@@ -257,12 +262,12 @@ static spx_status precondition(const refiner *self, int product) {
                      self->preconditioned[1], self->totals, self->preconditioned[0]);
 }
 
-/* Finds the change that the equations and the penalty ask of the field. */
+/* Solves for the change to the field that minimises the linearised misfit plus the penalty. */
 static spx_status solve(const refiner *self, bool ignores_slopes) {
     const stages *set = self->work->stages;
     const place nodes = every_node(self, 0, 1), both = every_node(self, 0, 2);
     const device_memory pooled = self->pooled[0], residual = self->residual[0];
-    const device_memory image = self->preconditioned[0]; /* free once the direction has turned */
+    const device_memory image = self->preconditioned[0]; /* free once the direction is updated */
     dense_setup setup = self->setup;
     setup.ignores_slopes = ignores_slopes;
     TRY(RUN_STAGE(set, find_divergence, nodes, setup, self->field, pooled, self->totals,
@@ -286,7 +291,7 @@ static spx_status solve(const refiner *self, bool ignores_slopes) {
     return SPX_OK;
 }
 
-/* The verdicts on the nodes take the place of the light. */
+/* Flags the nodes and writes the output. The nodes' results reuse the memory of `light`. */
 static spx_status report_field(const refiner *self, const refinement *job) {
     const stages *set = self->work->stages;
     const device_memory *variances = self->preconditioned, *equations = self->equations;
@@ -348,7 +353,7 @@ static spx_status take_step(const refiner *self, const refinement *job, const pi
 spx_status refine_field(refiner *self, const refinement *job) {
     piv_pass pass = job->pass;
     pass.frames = frames_in(job->frames, job->frames->planes);
-    if (self->borrows) { /* the last two are never in use together with the warped frames */
+    if (self->borrows) { /* the last two are never needed while the warped frames are */
         const piv_frames scratch = scratch_frames(job);
         self->equations[0] = scratch.first.memory;
         self->residual[0] = scratch.second.memory;
@@ -359,7 +364,7 @@ spx_status refine_field(refiner *self, const refinement *job) {
     self->setup.filtered[0] = layout_of(&pass.frames.first, SPX_F32);
     self->setup.filtered[1] = layout_of(&pass.frames.second, SPX_F32);
     self->setup.pitch = pass.warped.first.pitch;
-    if (!self->has_halos) /* not before now, so that an idle lane takes none of the host's memory */
+    if (!self->has_halos) /* cleared only now, so that an unused refiner's pages stay unmapped */
         TRY(for_own_planes(self, zero_planes));
     self->has_halos = true;
     TRY(clear_rows(self->work, DENSE_TOTALS, 1, self->totals));

@@ -5,14 +5,15 @@
 #include "piv/layout.h"
 #include "piv/prepare.h"
 
-/* One for each lane. dense_stages.h lists the planes. An array is a pyramid, with a set of planes
- * for each level. */
+/* Each pair in flight has its own. dense_stages.h lists the planes. Each array is a pyramid, with a
+ * set of planes for each level. */
 typedef struct refiner {
     workspace *work;
     dense_setup setup;
     node_level levels[LEVELS];
     bool has_uncertainty, has_halos;
-    bool borrows; /* the memory of frames for four sets of planes, as all but small frames allow */
+    /* Whether four sets of planes reuse the frames' memory; small frames are too small for that. */
+    bool borrows;
     device_memory start, predictor, totals;
     device_memory field, light, divergence, direction, change;
     device_memory equations[LEVELS], pooled[LEVELS];
@@ -36,7 +37,7 @@ typedef struct refinement {
     device_memory totals;
 } refinement;
 
-/* It never waits for a GPU. */
+/* Refines the last pass's field, and writes the output. It never waits for a GPU. */
 spx_status refine_field(refiner *self, const refinement *job);
 
 #endif

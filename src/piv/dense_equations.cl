@@ -1,4 +1,4 @@
-/* What each cell of the warped frames asks of a change to the field, and how much it counts. */
+/* Forms each cell's linear equations for a change to the field, and weighs them. */
 
 SPX_INLINE float gradient_of(INPUT field, dense_setup setup, place at, int plane, int axis) {
     return (node_near(field, setup, at, plane, 1 - axis, axis) -
@@ -6,11 +6,11 @@ SPX_INLINE float gradient_of(INPUT field, dense_setup setup, place at, int plane
            (0.5F / CELL);
 }
 
-/* The cells along the border have no equations, and this runs on the others.
+/* The cells along the border have no equations, so this runs on the inner ones only.
  *
  * A particle keeps its shape in a flow, but the warp strains its two images in opposite ways. They
- * then differ by the particle's variance, times the strain, times the image's second derivatives.
- * That is taken off the misfit, which it would swamp in a vortex. */
+ * then differ by the particle's variance times the strain times the image's second derivatives.
+ * That term is taken off the misfit, which it would otherwise swamp in a vortex. */
 SPX_INLINE void cell_equations(place inner, dense_setup setup, INPUT first, INPUT second,
                                INPUT light, INPUT field, INPUT totals, OUTPUT equations) {
     const place at = moved(inner, 1, 1);
@@ -59,7 +59,8 @@ SPX_INLINE void cell_equations(place inner, dense_setup setup, INPUT first, INPU
         equations[node_index(at, setup, k)] = or_zero(sums[k]);
 }
 
-/* A cell's own value and some of its neighbours', as a particle may lie across them. */
+/* Returns a weighted mean of a cell and its four neighbours, since a particle may lie across
+ * several. */
 SPX_INLINE float with_neighbours(place at, dense_setup setup, INPUT equations, int plane) {
     const float around = node_near(equations, setup, at, plane, -1, 0) +
                          node_near(equations, setup, at, plane, 1, 0) +
@@ -68,12 +69,14 @@ SPX_INLINE float with_neighbours(place at, dense_setup setup, INPUT equations, i
     return (8 * equations[node_index(at, setup, plane)] + around) * (1.0F / 12);
 }
 
-/* Of frames whose mean has this power, and whose difference has this misfit. */
+/* Returns the correlation of two frames from the mean squares of their mean and of their
+ * difference. */
 SPX_INLINE float correlation_of(float power, float misfit) {
     return share_of(4 * power - misfit, 4 * power + misfit);
 }
 
-/* For the geometric mean over the cells that correlate, which a few bad ones do not move. */
+/* Adds up the logarithms of the misfits of the cells that correlate. Their geometric mean is the
+ * typical misfit, which a few bad cells hardly move. */
 SPX_INLINE void sum_misfits(place at, dense_setup setup, INPUT equations, float *sums) {
     const float power = with_neighbours(at, setup, equations, POWER);
     const float misfit = with_neighbours(at, setup, equations, MISFIT);
@@ -82,12 +85,12 @@ SPX_INLINE void sum_misfits(place at, dense_setup setup, INPUT equations, float 
     sums[SUM_CORRELATING] += counts;
 }
 
-/* A cell weighs one over its misfit, so one whose particle left the light counts little. The
- * typical misfit is added, and that of a particle which is 0.08 px off, so that no cell counts too
- * much.
+/* A cell's weight is one over its misfit, so a cell whose particle has left the light sheet counts
+ * little. To keep any cell from counting too much, the typical misfit is added, and so is that of a
+ * particle which is 0.08 px off.
  *
- * Noise has a gradient too, but says nothing about the motion. Its cells, whose curve is under
- * about 20 typical misfits, neither pull the field nor hold it back. */
+ * Noise has a gradient too, but says nothing about the motion. So cells whose squared gradient is
+ * under about 20 typical misfits fade out, and neither move the field nor hold it back. */
 SPX_INLINE void weigh_cells(place at, dense_setup setup, INPUT totals, INPUT light, INPUT field,
                             OUTPUT equations, float *sums) {
     INPUT misfits = totals + MISFIT_TOTALS;

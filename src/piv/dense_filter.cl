@@ -1,5 +1,4 @@
-/* The filter that the frames go through before they are refined on: a narrow blur, less a share of
- * a wide one. */
+/* Filters the frames for the dense field: a narrow blur, less a share of a wide one. */
 
 /* A Gaussian with a sigma of 1.5 px. */
 SPX_INLINE float wide_weight(int offset) {
@@ -16,7 +15,7 @@ SPX_INLINE float narrow_weight(int offset) {
     return offset ? 0.125F : 0.75F;
 }
 
-/* A blur takes the mean of the taps that are there. A pixel that is left out stays so. */
+/* A blur ignores taps that are NaN. A pixel that is NaN stays so. */
 typedef struct blur_sums {
     float own, changes, weights;
 } blur_sums;
@@ -42,7 +41,7 @@ SPX_INLINE spx_u64 filtered_row(dense_setup setup, int frame, int y) {
     return layout.offset + (spx_u64)y * (spx_u64)layout.pitch;
 }
 
-/* The first half of the wide blur. */
+/* The vertical half of the wide blur. */
 SPX_INLINE void blur_down(place at, dense_setup setup, INPUT frames, OUTPUT half_blurred) {
     blur_sums sums = {frame_pixel(frames, setup, at.x, at.y), 0, 0};
     SPX_UNROLL
@@ -57,9 +56,10 @@ SPX_INLINE float smooth_share(INPUT totals) {
     return share_of(totals[TEXTURE_TOTALS + SMOOTH_POWER], totals[TEXTURE_TOTALS + ALL_POWER]);
 }
 
-/* From 0 to 1: how surely the smooth part of the frames is in the way. That is so if fine detail
- * correlates under much smooth power, or if the smooth part fits badly. A smooth texture that moves
- * has nothing else to follow. */
+/* Returns how surely, from 0 to 1, the smooth part of the frames is a still texture over the
+ * particles. That is so if there is much smooth power and the fine detail still correlates, or if
+ * the smooth part fits badly. A smooth texture without fine detail is kept, as there is nothing
+ * else to follow. */
 SPX_INLINE float still_texture(INPUT totals) {
     INPUT sums = totals + TEXTURE_TOTALS;
     const float smooth = smooth_share(totals);
@@ -70,9 +70,10 @@ SPX_INLINE float still_texture(INPUT totals) {
                    smooth_step((smooth_misfit - 0.35F) / 0.15F));
 }
 
-/* How much of the wide blur to take off. Glows, streaks and most still textures are smoother than
- * particles, so most of it comes off any frames, except those of the finest particles, whose
- * remainder the warp would misplace. The first steps add it instead, to reach further. */
+/* Returns how much of the wide blur to subtract. Glows, streaks and most still textures are
+ * smoother than particles, so most of it is subtracted from any frames. The exception is the finest
+ * particles, where the warp would misplace what is left. For the first steps the share is negative:
+ * adding the blur lets the field converge from further away. */
 SPX_INLINE float wide_share(dense_setup setup, INPUT totals) {
     const float last = 0.7F * smooth_step((smooth_share(totals) - 0.17F) / 0.08F);
     const float still = still_texture(totals);
@@ -99,7 +100,8 @@ SPX_INLINE void filter_pixel(int x, int y, bool is_at_side, dense_setup setup, I
         blurred_value(narrow) - wide_share(setup, totals) * blurred_value(wide);
 }
 
-/* The columns whose taps all lie on the frame have a stage of their own, which is vector code. */
+/* The columns whose taps all lie on the frame have a stage of their own, which needs no clamping
+ * and so can be vectorised. */
 SPX_INLINE void filter_inside(place at, dense_setup setup, INPUT frames, INPUT half_blurred,
                               INPUT totals, OUTPUT filtered) {
     filter_pixel(at.x + WIDE_REACH, at.y, false, setup, frames, half_blurred, totals, filtered);

@@ -1,4 +1,5 @@
-/* The light in each cell of the two frames: its level and gain, its grain, and whether it moves. */
+/* Measures the light in each cell of the two frames: its level and gain, how fine its texture is,
+ * and whether it moves. */
 
 /* The sums of the two warped frames, and the number of pixels that both have. */
 SPX_INLINE void cell_levels(place at, dense_setup setup, INPUT first, INPUT second, OUTPUT sums) {
@@ -21,7 +22,8 @@ SPX_INLINE void keep_levels(place at, dense_setup setup, INPUT sums, OUTPUT ligh
     light[i] = share_of(sums[i], sums[node_index(at, setup, PIXEL_COUNT)]);
 }
 
-/* A cell counts as moving from 0.7 px on. */
+/* Gives each cell's power in both frames, and whether it moves, which it fully does from 0.7 px
+ * on. */
 SPX_INLINE void cell_powers(place at, dense_setup setup, INPUT first, INPUT second, INPUT light,
                             INPUT field, OUTPUT sums) {
     float power_a = 0, power_b = 0;
@@ -40,8 +42,8 @@ SPX_INLINE void cell_powers(place at, dense_setup setup, INPUT first, INPUT seco
     sums[node_index(at, setup, PRESENT_CELLS)] = present;
 }
 
-/* The gain is taken over a wide area. Over a small one it would make noise as strong as particles,
- * and change with each particle that leaves the light. */
+/* The gain between the frames is taken over a wide area. Over a small one it would make noise as
+ * strong as particles, and would change with each particle that leaves the light sheet. */
 SPX_INLINE void keep_gain(place at, dense_setup setup, INPUT sums, OUTPUT light) {
     const float root_a = sqrt(sums[node_index(at, setup, POWER_A)]);
     const float root_b = sqrt(sums[node_index(at, setup, POWER_B)]);
@@ -64,7 +66,8 @@ SPX_INLINE cell_light light_at(place at, dense_setup setup, INPUT light) {
     return own;
 }
 
-/* Two pixels, with their light made alike: their mean, and the second less the first. */
+/* A pixel of both frames, after matching level and gain: the mean, and the second less the
+ * first. */
 typedef struct pixel_pair {
     float mean, change;
 } pixel_pair;
@@ -81,8 +84,9 @@ SPX_INLINE float parabola(int position) {
     return position % (CELL - 1) ? -1.0F : 1.0F;
 }
 
-/* How much of the frames' power and misfit lies in the cells' means, and how well the bowls within
- * cells correlate, which only fine detail has. */
+/* Adds up how much of the frames' power and misfit lies in the cells' means, which is the smooth
+ * part. It also adds up how well their curvatures within each cell correlate, which only fine
+ * detail has. */
 SPX_INLINE void sum_texture(place at, dense_setup setup, INPUT first, INPUT second, INPUT light,
                             float *sums) {
     const cell_light own = light_at(at, setup, light);
@@ -106,8 +110,8 @@ SPX_INLINE void sum_texture(place at, dense_setup setup, INPUT first, INPUT seco
     sums[FINE_POWER] += or_zero(4 * squared(fine_mean) + squared(fine_change));
 }
 
-/* On the filtered frames as they lie. The misfit over the curve is the square of how far the cell's
- * content seems to move. */
+/* Compares the filtered frames without any warp. The misfit over the squared gradient is the square
+ * of how far the cell's content seems to move. */
 SPX_INLINE void compare_at_rest(place at, dense_setup setup, INPUT first, INPUT second,
                                 OUTPUT light) {
     const cell_light own = light_at(at, setup, light);
@@ -129,12 +133,12 @@ SPX_INLINE void compare_at_rest(place at, dense_setup setup, INPUT first, INPUT 
     light[node_index(at, setup, REST_CURVE)] = or_zero(curve / (2 * CELL * (CELL - 1)));
 }
 
-/* From 0 to 1: how surely a cell shows something that stands still in a flow, as dirt does. Its
- * content then moves by under half of what the field does there.
+/* Returns how surely, from 0 to 1, a cell shows something that stands still in a flow, as dirt
+ * does. Its content then moves by under half of what the field does there.
  *
- * Dirt can also hold the field at 0. So a cell amid flow on all sides is expected to move, and the
- * more so the more it outshines the particles; `suspicion` says how far that counts. Fluid at rest
- * beside a jet has flow on one side only. */
+ * Dirt can also hold the field itself at 0. So a cell with flow on all sides is expected to move,
+ * and all the more if it is brighter than the particles. `prior` weighs that expectation. Fluid at
+ * rest beside a jet has flow on one side only, and is not affected. */
 SPX_INLINE float stillness(place at, dense_setup setup, INPUT light, INPUT field, float prior) {
     float misfit = 0, curve = 0;
     SPX_UNROLL

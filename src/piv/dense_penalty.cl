@@ -1,5 +1,6 @@
-/* The penalty on the field: a thin plate's bending, dxx^2 + 2 dxy^2 + dyy^2 of each component, and
- * the squared gradient of the divergence. Edges are free: a difference that needs the rim is 0. */
+/* The penalty on the field: a thin plate's bending, dxx^2 + 2 dxy^2 + dyy^2 of each component, plus
+ * the squared gradient of the divergence. The edges are free, so a difference that would reach
+ * beyond them is 0. */
 
 SPX_INLINE float has_sides(int position, int length) {
     return ((position > 0) & (position < length - 1)) ? 1.0F : 0.0F;
@@ -46,7 +47,7 @@ SPX_INLINE float divergence_gradient(INPUT field, dense_setup setup, place at, i
            divergence_stencil(field, setup, at, axis);
 }
 
-/* The gradient of the divergence, times what it costs. */
+/* Writes the gradient of the divergence, times its weight in the penalty. */
 SPX_INLINE void find_divergence(place at, dense_setup setup, INPUT field, INPUT pooled,
                                 INPUT totals, OUTPUT divergence) {
     const float cost = totals[DIVERGENCE_COST] * pooled[node_index(at, setup, STIFFNESS)];

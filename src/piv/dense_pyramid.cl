@@ -1,12 +1,13 @@
-/* Planes of nodes, and pyramids of them. Node j of a coarser level is a quadratic B-spline on the
- * nodes 2j - 3 to 2j of the finer one. It has two nodes more than half, which lie outside, so that
- * a coarse level can hold a uniform shear right up to the edge. */
+/* Indexes planes of nodes, and moves them between the levels of a pyramid. Node j of a coarser
+ * level is a quadratic B-spline on the nodes 2j - 3 to 2j of the finer one. The coarser level has
+ * half as many nodes and two more, which lie outside, so that it can represent a uniform shear
+ * right up to the edge. */
 
 SPX_INLINE float squared(float value) {
     return value * value;
 }
 
-/* It is 0 where there is nothing to divide by. */
+/* A division that gives 0 if the divisor is not positive. */
 SPX_INLINE float share_of(float part, float whole) {
     return part / greater(whole, 1e-30F) * (whole > 1e-30F ? 1.0F : 0.0F);
 }
@@ -24,7 +25,7 @@ SPX_INLINE int node_index(place at, dense_setup setup, int plane) {
     return index_on(setup.level, plane, at.x, at.y);
 }
 
-/* The warp reads a predictor, which has no rim. */
+/* The warp reads the field as a predictor, which has no halo. */
 SPX_INLINE int predictor_index(place at, dense_setup setup) {
     return (at.z * setup.nodes.rows + at.y) * setup.nodes.columns + at.x;
 }
@@ -54,7 +55,7 @@ SPX_INLINE float nodes_at_depth(dense_setup setup) {
     return (float)(1 << 2 * setup.depth);
 }
 
-/* The mean under a coarse node's spline. The rim counts as zeros. */
+/* Writes the mean of the fine nodes under a coarse node's spline. The halo counts as zeros. */
 SPX_INLINE void coarsen(place at, dense_setup setup, INPUT fine, OUTPUT coarse) {
     float sum = 0;
     SPX_UNROLL
@@ -65,14 +66,14 @@ SPX_INLINE void coarsen(place at, dense_setup setup, INPUT fine, OUTPUT coarse) 
     coarse[node_index(at, setup, at.z)] = sum * (1.0F / 64);
 }
 
-/* A stage that reads a coarser level runs on twins: the nodes 2 at.x and 2 at.x + 1. The host can
- * then load rows of coarse nodes, and gathers nothing. */
+/* A stage that reads a coarser level works on two nodes at once, the twins 2 at.x and 2 at.x + 1.
+ * The host can then load whole rows of coarse nodes, without gathers. */
 SPX_INLINE place twin_of(place at, int twin) {
     const place node = {2 * at.x + twin, at.y, at.z};
     return node;
 }
 
-/* The second twin of an odd row's last place lies in the rim, which stays 0. */
+/* In a row of odd length, the last twin lies in the halo, which must stay 0. */
 SPX_INLINE void store_twin(OUTPUT planes, dense_setup setup, place node, int plane, float value) {
     planes[node_index(node, setup, plane)] = node.x < setup.level.columns ? value : 0;
 }
@@ -85,7 +86,7 @@ SPX_INLINE float from_coarser(INPUT coarse, dense_setup setup, int plane, place 
            (1.0F / 16);
 }
 
-/* The same for a stage that also runs on the top level, where it is `at_top`. */
+/* The same, for a stage that also runs on the top level. There it returns `at_top`. */
 SPX_INLINE float from_above(INPUT coarse, dense_setup setup, int plane, place at, int twin,
                             float at_top) {
     const float value = from_coarser(coarse, setup, plane, at, twin);

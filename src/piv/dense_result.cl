@@ -1,10 +1,12 @@
-/* The flag of each node, and the field as it is reported. */
+/* Flags each node, and samples the field on the output's grid. */
 
-/* A verdict on a node is its flag, and these bits. Where the windows are in doubt, something still
- * may hold the field at rest; and if the cells correlate only in part, near to rest. */
+/* A node's result holds its flag and these bits. Where the windows are in doubt, something still
+ * may be holding the field, so a vector near 0 is flagged. If the cells also correlate only in
+ * part, a slow one is too. sample_field() has the speeds. */
 enum { FITS_BADLY = 256, DOUBTED_AT_REST = 512, DOUBTED_IF_SLOW = 1024 };
 
-/* A cell that is only suspected of standing still may be the centre of a vortex. */
+/* Rates how well each cell matches. The prior that a cell amid flow must move is weak here, because
+ * a cell at rest may be the centre of a vortex. */
 SPX_INLINE void rate_cells(place at, dense_setup setup, INPUT light, INPUT field,
                            OUTPUT equations) {
     equations[node_index(at, setup, MATCH)] =
@@ -13,8 +15,8 @@ SPX_INLINE void rate_cells(place at, dense_setup setup, INPUT light, INPUT field
                        equations[node_index(at, setup, MISFIT)]);
 }
 
-/* The cells around a node. Each that stands out from the noise counts alike in the correlation, so
- * one bright speck does not decide it. */
+/* Means over the cells around a node. Every cell that stands out from the noise counts equally in
+ * the correlation, so that one bright speck cannot decide it. */
 typedef struct cell_survey {
     float seeding, match, correlation;
 } cell_survey;
@@ -26,7 +28,8 @@ SPX_INLINE cell_survey survey_at(INPUT planes, dense_setup setup, place at, int 
     return survey;
 }
 
-/* The square of how far the cells near a node would still move it, beyond what noise explains. */
+/* Returns the square of the px by which the cells near a node would still move it, beyond what
+ * noise explains. */
 SPX_INLINE float squared_pull(INPUT planes, dense_setup setup, place at, INPUT totals) {
     const float weight = (pooled_at(planes, setup, at, NEAR_DEPTH, CURVE_XX) +
                           pooled_at(planes, setup, at, NEAR_DEPTH, CURVE_YY)) /
@@ -45,7 +48,7 @@ SPX_INLINE place nearest_on(piv_grid grid, piv_grid from, place at) {
     return nearest;
 }
 
-/* Some half windows from a window. */
+/* Returns the flag of the window that lies (across, down) half windows from the one at `at`. */
 SPX_INLINE unsigned window_flag(INPUT windows, dense_setup setup, place at, int across, int down) {
     const piv_grid grid = setup.windows;
     const int column = clamp_int(at.x + across * half_window(setup, 0), 0, grid.columns - 1);
@@ -64,7 +67,7 @@ SPX_INLINE bool is_amid_doubt(INPUT windows, dense_setup setup, place window) {
 }
 
 /* docs/dense.md lists these rules. Most compare a node with its wide surroundings, because good
- * pairs differ so much in their seeding and correlation. */
+ * pairs differ too much in seeding and correlation for fixed limits. */
 SPX_INLINE void flag_nodes(place at, dense_setup setup, INPUT close_planes, INPUT near_planes,
                            INPUT wide_planes, INPUT variances, INPUT change, INPUT windows,
                            INPUT totals, OUTPUT results) {
@@ -85,10 +88,12 @@ SPX_INLINE void flag_nodes(place at, dense_setup setup, INPUT close_planes, INPU
         (0.6F * wide.correlation - close.correlation) * sqrt(close.seeding) > 0.15F;
     const bool is_beyond_seeding =
         close.match < 0.4F * (wide.match - 0.2F) && close.seeding < 0.5F * wide.seeding;
-    /* Beside an empty part, or where many particles are lost, their spacing is overrated. */
+    /* Beside an empty area, or where many particles are lost, their spacing is overestimated. So
+     * the variance from gaps counts only where the wide surroundings correlate. */
     const bool is_sparse = near.seeding < 0.4F && wide.correlation > 0.45F;
     const bool is_unresolved = !(error < 0.5F) || (is_sparse && gap > 0.03F);
-    /* A texture that stands still correlates in part, and leads some windows to 0. */
+    /* A still texture over the particles gives a partial correlation, and pulls some windows to
+     * 0. */
     const bool is_mixed =
         near.seeding > 0.3F && near.correlation < 0.85F && is_amid_doubt(windows, setup, window);
     const bool is_doubted = is_mixed || (own_flag & ~(unsigned)FLAG_MASKED);
@@ -109,9 +114,10 @@ SPX_INLINE void flag_nodes(place at, dense_setup setup, INPUT close_planes, INPU
     results[node_index(at, setup, NODE_VARIANCE)] = 0.62F * noise + gap;
 }
 
-/* The warp joins the nodes by straight lines, which cut the corners of a curved flow, so the nodes
- * that fit best overshoot it. A cell's mean has 1/8 of their second difference, and that of a
- * smooth flow 5/128. */
+/* The warp interpolates the nodes linearly, which cuts the corners of a curved flow, so the nodes
+ * that fit best overshoot it. This corrects them by their second difference. The mean over a cell
+ * holds 1/8 of that under linear interpolation and 5/128 for a smooth flow, and the difference is
+ * 11/128. */
 SPX_INLINE void finish_nodes(place at, dense_setup setup, INPUT field, OUTPUT nodes) {
     nodes[predictor_index(at, setup)] =
         field[node_index(at, setup, at.z)] + 11.0F / 128 *
@@ -119,8 +125,9 @@ SPX_INLINE void finish_nodes(place at, dense_setup setup, INPUT field, OUTPUT no
                                                   second_difference(field, setup, at, at.z, 1));
 }
 
-/* An end of the path lies among the outer cells, which have no equations; or the vector lies in a
- * margin, so far from the windows that they gave the refinement nothing to start from. */
+/* Whether a vector is not backed by the frames. Either an end of its path lies in the outermost
+ * cells, which have no equations, or it lies in a margin too far from the windows to have had a
+ * start. */
 SPX_INLINE bool is_extrapolated(dense_setup setup, int axis, int index, float displacement) {
     const float position = grid_position(setup.output, axis, index), reach = fabs(displacement) / 2;
     const int cells = axis ? setup.nodes.rows : setup.nodes.columns;
@@ -131,8 +138,8 @@ SPX_INLINE bool is_extrapolated(dense_setup setup, int axis, int index, float di
            position > grid_position(setup.windows, axis, last) + window;
 }
 
-/* A smoothness that the user gave may be too high for the flow. Where the field then fits badly,
- * the windows' field is the better guess. */
+/* Writes one vector of the output. A smoothness that the user gave may be too high for the flow, so
+ * where the field then fits badly, the windows' field is reported in its place. */
 SPX_INLINE void sample_field(place at, dense_setup setup, INPUT nodes, INPUT results, INPUT totals,
                              INPUT windows, INPUT start, PIXELS mask, OUTPUT field) {
     const place node = nearest_on(setup.nodes, setup.output, at);

@@ -14,13 +14,14 @@ SPX_INLINE void start_solving(place at, dense_setup setup, INPUT equations, INPU
     }
 }
 
-/* About the diagonal of the penalty, for the waves that a level holds. */
+/* Approximates the diagonal of the penalty, for the wavelengths that a level holds. */
 SPX_INLINE float level_stiffness(place node, dense_setup setup, INPUT pooled, INPUT totals) {
     return (setup.depth ? 12.0F : 20.0F) * (1 + totals[DIVERGENCE_COST] / 4) *
            pooled[node_index(node, setup, STIFFNESS)] / squared(nodes_at_depth(setup));
 }
 
-/* A level adds what the next finer one, which is 16 times as stiff, does not give. */
+/* Each level adds only the part of the correction that the next finer one, which is 16 times as
+ * stiff, does not give. */
 SPX_INLINE void precondition_level(place at, dense_setup setup, INPUT residual, INPUT pooled,
                                    INPUT coarser, INPUT totals, OUTPUT preconditioned) {
     SPX_UNROLL
@@ -39,7 +40,8 @@ SPX_INLINE void precondition_level(place at, dense_setup setup, INPUT residual, 
     }
 }
 
-/* Level 0 solves each node's two equations by themselves. */
+/* Level 0 solves each node's 2 x 2 equations on their own, and adds the coarser levels'
+ * correction. */
 SPX_INLINE void precondition_nodes(place at, dense_setup setup, INPUT residual, INPUT pooled,
                                    INPUT equations, INPUT coarser, INPUT totals,
                                    OUTPUT preconditioned, float *product) {
@@ -91,7 +93,8 @@ SPX_INLINE void advance(place at, dense_setup setup, INPUT totals, INPUT directi
     residual[i] -= length * image[i];
 }
 
-/* The equations hold for about a pixel. */
+/* Applies the change, limited to 1.5 px because the linearised equations hold for only about a
+ * pixel. */
 SPX_INLINE void move_nodes(place at, dense_setup setup, INPUT change, OUTPUT field,
                            OUTPUT predictor) {
     const int i = node_index(at, setup, at.z);

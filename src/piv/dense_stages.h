@@ -1,18 +1,18 @@
-/* The stages of the dense field, and what they are told. */
+/* The list of the dense field's stages, their planes and their parameters. */
 #ifndef SUBPIX_PIV_DENSE_STAGES_H
 #define SUBPIX_PIV_DENSE_STAGES_H
 
 #include "device/stage_kinds.h"
 #include "piv/field.h"
 
-/* The dense field has a node for each cell of pixels. */
+/* The dense field has a node, which is one unknown vector, for each cell of 4 x 4 px. */
 enum { CELL = 4 };
 
-/* Stages weigh the field's bending by a stiffness. Users give and get a smoothness, which is the
- * same for pixels whose mean squared gradient is 1. */
+/* The stages weigh the field's bending by a stiffness. Users give and get a smoothness, which is
+ * the same weight expressed for single pixels whose mean squared gradient is 1. */
 enum { SMOOTHNESS_PER_STIFFNESS = CELL * CELL * CELL * CELL };
 
-/* Planes of nodes have a rim of zeros this wide, so that no stage has to test for an edge. */
+/* Planes of nodes have a halo of zeros this wide, so that no stage has to test for an edge. */
 enum { HALO = 4 };
 
 /* One level of a pyramid. Level 0 has the nodes, and each further one half as many each way. */
@@ -25,7 +25,8 @@ SPX_INLINE node_level coarser_level(node_level level) {
     return coarser;
 }
 
-/* A node at depth n is a mean over about 7 x 2^n px each way. */
+/* The depths in the pyramid that have a use of their own. A node at depth n is a mean over about 7
+ * x 2^n px each way, so close is 14 px, near 28 px and wide 110 px. */
 enum { CLOSE_DEPTH = 1, NEAR_DEPTH, FREEDOM_DEPTH, WIDE_DEPTH, TOP_DEPTH, LEVELS };
 
 /* How far the wider of the frames' two blurs reaches, in px. */
@@ -38,12 +39,12 @@ enum {
     GAIN,         /* multiplies the first frame, and divides the second */
     WIDE_POWER,   /* of a pixel, in the wide surroundings */
     MOVING_SHARE, /* of the wide surroundings */
-    REST_MISFIT,  /* the mean squared difference of the frames as they lie, unwarped... */
-    REST_CURVE,   /* ...and their mean squared gradient along an axis */
+    REST_MISFIT,  /* the mean squared difference of the unwarped frames */
+    REST_CURVE,   /* their mean squared gradient along an axis */
     LIGHT_PLANES
 };
 
-/* The planes that are blurred on the way to those. */
+/* The sums that are blurred to give those planes. */
 enum { PIXEL_COUNT = LEVEL_B + 1, LEVEL_SUMS };
 enum { POWER_A, POWER_B, MOVING_CELLS, PRESENT_CELLS, POWER_SUMS };
 
@@ -55,15 +56,15 @@ enum {
     CURVE_YY,
     SLOPE_X,
     SLOPE_Y,
-    MISFIT,       /* the mean square of the warped frames' difference... */
-    POWER,        /* ...and of their mean */
-    SHAPE_MISFIT, /* the slope and the curve for the particles' size */
+    MISFIT,       /* the mean square of the warped frames' difference */
+    POWER,        /* the mean square of their mean */
+    SHAPE_MISFIT, /* this and the next are SLOPE and CURVE for PARTICLE_VARIANCE */
     SHAPE_POWER,
     EQUATION_PLANES
 };
 
-/* Once a cell is weighed, the last two give way to how far it stands out from the noise, from 0 to
- * 1, and to that times its correlation. */
+/* Once a cell is weighed, the last two planes are reused. SEEDING is how far the cell stands out
+ * from the noise, from 0 to 1, and MATCH is that times its correlation. */
 enum { SEEDING = SHAPE_MISFIT, MATCH = SHAPE_POWER };
 
 /* The planes of the pyramid that pools the evidence for the stiffness. */
@@ -77,8 +78,8 @@ enum {
     POOLED_PLANES
 };
 
-/* On the way down that pyramid, the last two give way to the variance of the flow's bending, and to
- * the number of particles in a cell. */
+/* On the way down that pyramid, the last two planes are reused. COMPLIANCE is the variance of the
+ * flow's bending, and DENSITY the number of particles in a cell. */
 enum { COMPLIANCE = ROUGHNESS, DENSITY = SQUARED_WEIGHT };
 
 /* The planes of the variance of one component: from noise, from the detail that a field of this
@@ -113,12 +114,12 @@ enum {
     /* The rest is concluded from those sums. */
     MEAN_WEIGHT = FREEDOM_TOTALS + FREEDOM_SUMS,
     SCATTER,           /* the variance of a cell's slope, over its weight */
-    NOISE,             /* the same, as the stiffness allows for it */
+    NOISE,             /* the same, raised to the value that sets the stiffness */
     PARTICLE_VARIANCE, /* px^2: the square of a particle's sigma */
     MEAN_COMPLIANCE,
     MEAN_STIFFNESS,      /* over the mean weight */
-    DIVERGENCE_COST,     /* of a change in the divergence, on top of its bending... */
-    OLD_DIVERGENCE_COST, /* ...and what that was in the step before */
+    DIVERGENCE_COST,     /* the weight of the divergence's gradient, relative to bending */
+    OLD_DIVERGENCE_COST, /* its value in the step before */
     DENSE_TOTALS
 };
 

@@ -1,13 +1,13 @@
 /* The field that the refinement starts from. */
 
-/* Of a least-squares plane through values at (x, y), weighted. */
+/* The weighted sums for a least-squares plane through values at (x, y). */
 typedef struct plane_sums {
     float weight, x, y, xx, xy, yy, value, value_x, value_y;
 } plane_sums;
 
-/* The plane's height at (0, 0). A slope that the points leave open is taken as level. */
+/* Returns the plane's height at (0, 0). A slope that the points do not determine is taken as 0. */
 SPX_INLINE float plane_height(plane_sums sums) {
-    const float ridge = 0.01F; /* squared spacings of the points */
+    const float ridge = 0.01F; /* a small ridge, in squared spacings of the points */
     const float x = sums.x / sums.weight, y = sums.y / sums.weight, mean = sums.value / sums.weight;
     const float xx = sums.xx / sums.weight - x * x + ridge, xy = sums.xy / sums.weight - x * y;
     const float yy = sums.yy / sums.weight - y * y + ridge;
@@ -17,16 +17,16 @@ SPX_INLINE float plane_height(plane_sums sums) {
                       (xx * yy - xy * xy);
 }
 
-/* The number of windows from one to the next that lies half a window further. The start's grid is
- * that of the windows, with twice as many more on each side. */
+/* Returns how many steps of the windows' grid make half a window. The start's grid extends the
+ * windows' by twice that on each side. */
 SPX_INLINE int half_window(dense_setup setup, int axis) {
     return (axis ? setup.start.rows - setup.windows.rows
                  : setup.start.columns - setup.windows.columns) /
            4;
 }
 
-/* Where there is no trusted window, the start continues a plane through those nearby, so that shear
- * goes on to a wall. */
+/* Where there is no trusted window, the start is extrapolated by a plane through the trusted ones
+ * nearby, so that shear continues up to a wall. */
 SPX_INLINE void extend_windows(place at, dense_setup setup, INPUT field, INPUT carried,
                                OUTPUT start) {
     const piv_grid grid = setup.windows;

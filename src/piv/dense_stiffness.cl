@@ -1,8 +1,9 @@
-/* How stiff the field is at each node. The flow's compliance, which is the variance of its bending,
- * is the field's roughness over the degrees of freedom that the frames determine. The stiffness is
- * the noise over that. Each step repeats this once, as in the evidence method of MacKay (1992). */
+/* Chooses the field's stiffness at each node, by the evidence method of MacKay (1992). The flow's
+ * compliance, which is the variance of its bending, is estimated as the field's roughness over the
+ * degrees of freedom that the frames determine. The stiffness is the noise over the compliance.
+ * Each Gauss-Newton step updates it once. */
 
-/* Stiffnesses, over the mean weight of a cell. */
+/* The limits and the first value of the stiffness, relative to the mean weight of a cell. */
 #define LEAST_STIFFNESS 0.005F
 #define FIRST_STIFFNESS 30.0F
 #define MOST_STIFFNESS 2e4F
@@ -39,8 +40,8 @@ SPX_INLINE void find_roughness(place at, dense_setup setup, INPUT field, INPUT e
     sums[SUM_DIVERGENCE] += stiffness * divergence;
 }
 
-/* The degrees of freedom that the frames determine, for each node, in waves that cost so much on
- * top of their bending. For a stiff plate that is the root of weight over stiffness, over 8. */
+/* Returns the degrees of freedom for each node that the frames determine, in waves whose penalty is
+ * 1 + `cost` times their bending. For a stiff plate that is sqrt(weight / stiffness) / 8. */
 SPX_INLINE float wave_freedom(place at, dense_setup setup, INPUT pooled, float cost) {
     const float cover = pooled[node_index(at, setup, COVER)];
     const float softness = share_of(pooled[node_index(at, setup, WEIGHT)], cover) *
@@ -48,7 +49,7 @@ SPX_INLINE float wave_freedom(place at, dense_setup setup, INPUT pooled, float c
     return cover * sqrt(softness / (softness + 64 * (1 + cost)));
 }
 
-/* Half the waves turn, and half diverge. */
+/* Half of a field's waves are rotational, and half are divergent. */
 SPX_INLINE float pooled_freedom(place at, dense_setup setup, INPUT pooled, float divergence_cost) {
     return wave_freedom(at, setup, pooled, 0) + wave_freedom(at, setup, pooled, divergence_cost);
 }
@@ -75,11 +76,12 @@ SPX_INLINE float stiffness_for(dense_setup setup, INPUT totals, float compliance
                                      : clamp_float(chosen, LEAST_STIFFNESS, MOST_STIFFNESS);
 }
 
-/* Runs on one place.
+/* Derives the frame's overall values from the sums. It runs on a single place.
  *
  * The errors of cells that share a particle covary, and the fit hides part of every error, so the
- * noise is taken as more than is seen. The divergence costs as much as makes its waves as rough as
- * those that turn: much in a plane, incompressible flow, and nothing where they are alike. */
+ * noise is taken as larger than the scatter that is seen. The divergence's cost is set so that
+ * divergent waves are as rough, under the penalty, as rotational ones. It is high in a plane,
+ * incompressible flow, and 0 where the two kinds are alike. */
 SPX_INLINE void conclude_totals(place at, dense_setup setup, OUTPUT totals) {
     INPUT weights = totals + WEIGHT_TOTALS;
     INPUT roughness = totals + ROUGHNESS_TOTALS;
@@ -103,8 +105,8 @@ SPX_INLINE void conclude_totals(place at, dense_setup setup, OUTPUT totals) {
         setup.given_stiffness > 0 ? 0 : clamp_float(share_of(turning, diverging) - 1, 0, 15);
 }
 
-/* Particles in a cell: the share of the cells that carry the weight, over the cells that one
- * particle covers. */
+/* Estimates the particles in a cell: the share of the cells that carry the weight, over the number
+ * of cells that one particle covers. */
 SPX_INLINE float density_at(place at, dense_setup setup, INPUT pooled, INPUT totals) {
     INPUT weights = totals + WEIGHT_TOTALS;
     const float covered = 1 + share_of(weights[SUM_POWER], weights[SUM_CURVE]);
@@ -113,9 +115,9 @@ SPX_INLINE float density_at(place at, dense_setup setup, INPUT pooled, INPUT tot
                         pooled[node_index(at, setup, COVER)]);
 }
 
-/* A place's compliance starts from that of its surroundings, which counts as five degrees of
- * freedom. Among few particles, one that is paired wrongly looks like an eddy. So a place grows
- * softer than its surroundings only as far as it holds many, and they lie close. */
+/* A node's compliance has that of its surroundings as a prior, worth five degrees of freedom. Among
+ * few particles, one that is paired wrongly looks like an eddy. So a node becomes softer than its
+ * surroundings only as far as it holds many particles that lie close together. */
 SPX_INLINE void pool_compliance(place at, dense_setup setup, INPUT coarser, INPUT totals,
                                 OUTPUT pooled) {
     const float nodes = 3.3F * nodes_at_depth(setup); /* under one spline */

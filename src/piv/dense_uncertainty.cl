@@ -1,8 +1,9 @@
-/* The variance of the field's errors. Its factors were set on generated pairs, so that two thirds
- * of the errors lie within one standard deviation. */
+/* Estimates the variance of the dense field's errors, in px^2. The factors here were chosen on
+ * generated pairs, so that about two thirds of the errors lie within one standard deviation. */
 
-/* What the flow does between particles grows with the field's roughness, and with the fourth power
- * of their spacing. While that is under about 0.2 px, the bias of smoothing holds most of it. */
+/* The variance of what the flow does between particles, which grows with the field's roughness and
+ * with the fourth power of their spacing. Below about 0.2 px it is faded out, because the term for
+ * smoothing already covers most of it. */
 SPX_INLINE float gap_variance(place at, dense_setup setup, INPUT pooled, INPUT totals) {
     const float roughness = pooled[node_index(at, setup, COMPLIANCE)] *
                             share_of(pooled_freedom(at, setup, pooled, totals[DIVERGENCE_COST]),
@@ -54,8 +55,9 @@ SPX_INLINE void square_changes(place at, dense_setup setup, INPUT change, OUTPUT
     squares[node_index(at, setup, at.z)] = squared(change[node_index(at, setup, at.z)]);
 }
 
-/* `squares` is of what the field would lose if it were smoothed once more, which is some of what
- * the flow has lost. The warp misplaces the finest particles by a few thousandths of a pixel. */
+/* `squares` holds the square of what the field would lose if it were smoothed once more, which is a
+ * measure of what smoothing has already taken from the flow. The last term is for the finest
+ * particles, which the warp misplaces by a few thousandths of a pixel. */
 SPX_INLINE void sample_uncertainty(place at, dense_setup setup, INPUT results, INPUT squares,
                                    INPUT totals, OUTPUT field) {
     const place node = nearest_on(setup.nodes, setup.output, at);

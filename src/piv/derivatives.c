@@ -4,7 +4,7 @@
 #include "base/common.h"
 #include "subpix/piv.h"
 
-/* Central, or one-sided beside an edge or a flag. */
+/* A central difference, or a one-sided one beside an edge or a flagged vector. */
 static double gradient(const spx_piv_field *field, const float *values, int index, int axis) {
     const int stride = axis ? field->columns : 1, length = axis ? field->rows : field->columns;
     const int position = axis ? index / field->columns : index % field->columns;

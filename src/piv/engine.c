@@ -16,11 +16,13 @@ _Static_assert((int)PLANE_FLAG == SPX_PIV_FLAG && (int)PLANE_RATIO == SPX_PIV_PE
 ISA_DECLARE(stage_set, piv_optional_stages);
 ISA_DECLARE(stage_set, piv_vectors);
 
-/* Sigmas, in px: of the level that is taken off for the uncertainty, and of the reach of its
- * covariances. */
+/* The sigmas, in px, of two blurs for the uncertainty. The first finds the level of light to take
+ * off. The second spans the pixels whose errors covary. Of eight widths from 0.6 to 2.5 px, it came
+ * closest to holding 68% of the errors on generated pairs. */
 static const double LEVEL_BLUR = 6, COVARIANCE_BLUR = 1.25;
 
-/* The scratch memory of one pair in flight. */
+/* The memory that one pair needs while it is computed. There is one for each lane of the queue,
+ * which is a thread or stream that can work on a pair beside the others. */
 typedef struct pair_scratch {
     device_memory predictor, peaks, raw, test_flags, middle_field, carried, flat[2], warped[2],
         totals;
@@ -30,13 +32,14 @@ typedef struct pair_scratch {
     refiner refiner;
 } pair_scratch;
 
-/* Rows start on a GPU's memory segment, and do not all fall into one set of a CPU's cache. */
+/* Returns a pitch, in floats, at which each row starts on a GPU's memory segment. Multiples of 256
+ * are avoided, as they would put all rows into the same set of a CPU's cache. */
 static int warped_pitch(const piv_layout *layout) {
     const int pitch = ROUND_UP(layout->size[0], 32);
     return pitch + (pitch % 256 == 0 ? 32 : 0);
 }
 
-/* The user's own high-pass takes the place of the usual one. */
+/* Whether the level of light is taken off (flatten.h). The user's own high-pass replaces that. */
 static bool flattens(const spx_piv_params *params) {
     return isnan(params->high_pass);
 }
@@ -119,8 +122,9 @@ spx_status piv_engine_create(piv_engine *self, spx_device *device) {
     TRY(stages_open(device, (const stage_set *[]){ISA_LIST(piv_vectors)}, &self->vector_stages));
     int lanes;
     TRY(queue_lanes(device, params->queue_depth, &lanes));
-    /* The extra stages cannot leave the device's stream, and only CUDA gains by it. Kernels stay
-     * on an adopted stream, as its owner is promised. */
+    /* Two pairs run at once on two streams only in a plain run, because the optional stages are
+     * bound to the device's own stream, and only on CUDA, where it is faster. A caller who lends a
+     * stream is promised that all kernels run on it. */
     self->pairs_overlap =
         is_plain && device->backend == &cuda_backend && !device->adopted && params->queue_depth > 1;
     if (self->pairs_overlap)
@@ -152,8 +156,9 @@ static piv_frames frames_of(const piv_layout *layout, const device_memory planes
         {planes[0], 0, pitch}, {planes[1], 0, pitch}, layout->size[0], layout->size[1], SPX_F32};
 }
 
-/* Near a border the level of light comes from one side alone, and does not move with the content.
- * That reaches about 4 px, of which a small window cannot spare as many. */
+/* Returns the px that are left out along the border. There the level of light is estimated from one
+ * side only, so its error does not move with the particles. That reaches about 4 px, but a small
+ * window gives up no more than an eighth of its side. */
 static int margin_of(piv_grid grid) {
     return MIN(MIN(grid.window[0], grid.window[1]) / 8, 4);
 }
@@ -198,7 +203,7 @@ static spx_status take_frames(const piv_engine *self, const pair_scratch *scratc
     }
     if (layout->searches_far)
         pyramid_feed(&scratch->pyramid, &flattening);
-    if (!flattens(self->params)) /* the pyramid still wants its level */
+    if (!flattens(self->params)) /* only the pyramid needs the result */
         flattening.flat = frames_of(layout, scratch->warped);
     return flattens(self->params) || layout->searches_far
                ? self->stages->flatten(self->fused, &flattening)
@@ -241,12 +246,14 @@ static vector_limits limits_of(const spx_piv_params *params) {
                            {(float)params->v_limits[0], (float)params->v_limits[1]}};
 }
 
-/* Windows that are partly masked still serve the next pass, so only the last heeds the mask. */
+/* Tests the pass's vectors, and replaces the outliers. Only the last pass flags masked windows,
+ * because one that is partly masked still helps to predict the next pass. */
 static spx_status validate(const piv_engine *self, const pair_scratch *scratch, int number,
                            const piv_pass *pass, const device_image *mask) {
     const spx_piv_params *params = self->params;
-    /* An ensemble's frames are gone by now. Plans of two passes are chosen for speed, and do
-     * without the first pass's second look, which only improves the predictor. */
+    /* An ensemble no longer has its frames, so the tests that read them are skipped. Plans of two
+     * passes are chosen for speed, and skip the first pass's test for hidden motion, which would
+     * only improve the predictor. */
     const bool is_last = pass->limits.is_last, has_frames = !params->ensemble;
     const extra_tests extra = {
         .far = number == 0 && self->layout->searches_far ? &scratch->pyramid : NULL,
@@ -272,7 +279,7 @@ static spx_status validate(const piv_engine *self, const pair_scratch *scratch, 
     return validator_replace(&scratch->validator, pass);
 }
 
-/* On the frames warped by the final field. */
+/* Warps the frames by the final field, and estimates each vector's uncertainty from them. */
 static spx_status add_uncertainty(const piv_engine *self, const pair_scratch *scratch,
                                   piv_pass pass) {
     const workspace *work = &self->work;

@@ -1,4 +1,6 @@
-/* What a PIV plan holds on one device, and the order of the stages. */
+/* What a PIV plan holds on one device, and the order in which it runs the stages. The frames are
+ * first flattened. Each pass then predicts the field from the pass before, warps the frames by that
+ * predictor, correlates their windows and validates the vectors. */
 #ifndef SUBPIX_PIV_ENGINE_H
 #define SUBPIX_PIV_ENGINE_H
 
@@ -11,7 +13,7 @@
 enum { FINAL_FIELD, FIRST_FIELD }; /* a job's outputs */
 enum { PAIR_MASK = 2 };            /* the frame that follows a pair's two, if it has its own mask */
 
-/* Start from zeros, and set the first three. */
+/* The caller zeroes it and sets `params`, `layout` and `type`. */
 typedef struct piv_engine {
     const spx_piv_params *params;
     const piv_layout *layout;
@@ -19,7 +21,7 @@ typedef struct piv_engine {
 
     workspace work;
     const piv_stages *stages;
-    void *fused;
+    void *fused; /* the state of those stages, whose correlator is one fused kernel */
     stages *vector_stages;
     preparer preparer;
     window_correlator correlators[SPX_PIV_MAX_PASSES];
@@ -33,7 +35,7 @@ typedef struct piv_engine {
 spx_status piv_engine_create(piv_engine *self, spx_device *device);
 void piv_engine_destroy(piv_engine *self);
 
-/* A queue's `compute`. */
+/* Computes one pair. It is the `compute` function of the plan's queue. */
 spx_status piv_engine_compute(void *engine, const queue_job *job);
 
 /* Empties an ensemble's sums, and goes back to its first pass. */

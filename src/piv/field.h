@@ -1,8 +1,10 @@
-/* The grid of windows and the planes of values on it, as kernels and the host both see them. */
+/* The grid of windows and the planes of values on it, for kernels and the host. Positions are in px
+ * from the centre of the first pixel of the region of interest, with x to the right and y down. The
+ * displacement (u, v) is in px along the same axes, from the first frame to the second. */
 #ifndef SUBPIX_PIV_FIELD_H
 #define SUBPIX_PIV_FIELD_H
 
-/* A window lies on the whole pixels that are nearest to its place. */
+/* The windows' centres may lie between pixels. Each window covers the nearest whole pixels. */
 typedef struct piv_grid {
     int columns, rows;
     int window[2];           /* px, along x and y */
@@ -27,7 +29,8 @@ enum {
     FLAG_OUTLIER = 64
 };
 
-/* A verdict on a sound vector that breaks the user's limits. It is reported as an outlier. */
+/* An internal flag for a valid vector that breaks the user's limits. It is reported as an
+ * outlier. */
 enum { FLAG_BEYOND_LIMITS = 128 };
 
 typedef struct piv_vector {
@@ -36,13 +39,13 @@ typedef struct piv_vector {
     float correlation, ratio;
 } piv_vector;
 
-/* When the median test doubts a vector, and how far off it may then lie; see spx_piv_params. */
+/* The thresholds of validation. spx_piv_params describes the first two. */
 typedef struct piv_limits {
     float median_threshold, outlier_distance;
-    int is_last; /* of the passes: an earlier one's faint peaks are still worth following */
+    int is_last; /* whether this is the last pass; earlier ones accept fainter peaks */
 } piv_limits;
 
-/* The user's limits on a vector by itself. One that is NaN passes everything. */
+/* The user's limits on each vector. A limit that is NaN passes everything. */
 typedef struct vector_limits {
     float least_ratio, u[2], v[2];
 } vector_limits;
@@ -55,7 +58,8 @@ SPX_INLINE float grid_position(piv_grid grid, int axis, int index) {
     return grid.start[axis] + (float)index * grid.step[axis];
 }
 
-/* The small excess keeps a tie from depending on a device's rounding. */
+/* Returns a window's first pixel along an axis. The odd 0.00731 moves the rounding away from
+ * positions that occur, so that all devices round alike. */
 SPX_INLINE int window_corner(piv_grid grid, int axis, int index) {
     return (int)(grid_position(grid, axis, index) - 0.5F * (float)grid.window[axis] + 1.00731F);
 }

@@ -23,7 +23,7 @@ typedef struct __attribute__((aligned(8))) block_total {
     float sum, count;
 } block_total;
 
-/* Cleans the value of pixel `i` from (x, y) on. */
+/* Returns `value`, that of pixel (x + i, y), less its background, or NaN if it is masked. */
 SPX_INLINE float cleaned(frame_view frame, float value, int x, int y, int i) {
     if (HAS_BACKGROUND)
         value -= (frame.background + (y * frame.width + x))[i];
@@ -149,7 +149,8 @@ SPX_INLINE float level_of(SPX_LOCAL const block_total *middle) {
     return sum / count;
 }
 
-/* The level at pixel `i` of a block, from those of the blocks before it, at it and after it. */
+/* Interpolates the level at pixel `i` of a block between those of the blocks before, at and after
+ * it. */
 SPX_INLINE float level_at(int i, float before, float own, float after) {
     return i < BLOCK / 2 ? before + share_of_next_block(i) * (own - before)
                          : own + share_of_next_block(i) * (after - own);
@@ -177,8 +178,8 @@ SPX_INLINE void store_block(const float *values, SPX_LOCAL const float *level, i
     }
 }
 
-/* Group 2 tells the two frames apart. If `binned_pitch` is not 0, the blocks' means are kept too,
- * the second frame's `binned_rows` below the first's. */
+/* The group's z chooses the frame. If `binned_pitch` is not 0, the blocks' means are written too,
+ * the second frame's `binned_rows` rows below the first's. */
 SPX_KERNEL SPX_GROUP_SIZE(GROUP_WIDTH, GROUP_HEIGHT, 1) void flatten(
     SPX_GLOBAL const pixel *SPX_RESTRICT first, spx_u64 first_offset, int first_pitch,
     SPX_GLOBAL const pixel *SPX_RESTRICT second, spx_u64 second_offset, int second_pitch, int width,
@@ -203,8 +204,8 @@ SPX_KERNEL SPX_GROUP_SIZE(GROUP_WIDTH, GROUP_HEIGHT, 1) void flatten(
     const int left = spx_global_id(0) * BLOCK, top = spx_global_id(1) * BLOCK;
     const int cell =
         (spx_local_id(1) + BLOCK_MARGIN) * BLOCKS_ACROSS + spx_local_id(0) + BLOCK_MARGIN;
-    /* Most threads first take a block of the margin. Their own comes last, and stays in `values`.
-     */
+    /* Most threads first load a block of the margin. They load their own block last, so that it
+     * stays in `values`. */
     float values[BLOCK_PIXELS];
     block_total own;
     SPX_NO_UNROLL

@@ -12,7 +12,7 @@ enum {
     PADDED_WIDTH = FLAT_TILE_WIDTH + 2 * MARGIN,
     BLOCKS_ACROSS = PADDED_WIDTH / BLOCK,
     KEPT_BLOCK_ROWS = 3,
-    LOADED_WIDTH = PADDED_WIDTH + 2, /* a hot pixel is told by those around it */
+    LOADED_WIDTH = PADDED_WIDTH + 2, /* the test for hot pixels needs one more on each side */
     LOADED_ROWS = BLOCK + 2,
 };
 
@@ -100,7 +100,8 @@ static void load_row(tile *self, int y) {
     }
 }
 
-/* Each pixel's limit, from the least of those that are loaded and present around its block. */
+/* Gives each pixel the spill_limit() of its block, from the darkest pixel in and around the
+ * block. */
 static void find_spill_limits(const tile *self, float *restrict limits) {
     float columns[LOADED_WIDTH] = {0};
     for (int x = 0; x < self->blocks * BLOCK + 2; x++) {
@@ -199,8 +200,9 @@ static void store_row(const tile *self, int y, const float *pixels, const float 
         target[x] = less_level(pixels[x], above[x] + share * (below[x] - above[x]));
 }
 
-/* Each new row of blocks completes the level of the row before it, and so the four rows of pixels
- * between that one's middle and the middle of the one before. */
+/* Works down the tile one row of blocks at a time. Each new row completes the level of the row
+ * before it. That allows four more rows of pixels to be stored: those between the centres of the
+ * last two rows whose levels are known. */
 static void flatten_tile(const piv_flattening *job, int side, int left, int top) {
     const int width = MIN(FLAT_TILE_WIDTH, job->frames.width - left);
     const int bottom = MIN(top + FLAT_TILE_HEIGHT, job->frames.height);

@@ -28,7 +28,7 @@ static device_kernel *correlate_kernel(gpu_engine *self, int window, bool of_cha
     return of_change ? &self->correlate_change : &self->correlate[window / 32];
 }
 
-/* Of one window's workspace in correlate.cl. */
+/* The size of one window's workspace in correlate.cl. */
 static uint64_t local_bytes(int window) {
     return (uint64_t)(window * (window + 8) + 16) * sizeof(float);
 }
@@ -90,7 +90,8 @@ static device_stream *or_own(const gpu_engine *self, device_stream *stream) {
     return stream ? stream : self->device->stream;
 }
 
-/* What a job lacks is not read, but a kernel still needs some memory in its place. */
+/* A kernel needs valid memory for every argument, so any that the job lacks is given a stand-in
+ * that is never read. */
 static spx_status flatten(void *engine, const piv_flattening *job) {
     gpu_engine *self = engine;
     const piv_frames *frames = &job->frames, *flat = &job->flat;

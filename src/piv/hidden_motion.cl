@@ -1,13 +1,16 @@
-/* Tells fluid at rest from a still texture that hides a flow. Still things cancel in the difference
- * of the frames. What moves is there twice, with opposite signs, so the difference correlates with
- * its own negative at the displacement. This is tried on tiles, where vectors read about 0. */
+/* Tells fluid at rest from a flow that a still texture hides. Still things cancel in the difference
+ * of the frames. Whatever moves appears in it twice, with opposite signs, so the difference
+ * correlates with its own negative at the displacement. This is tried on tiles in which the vectors
+ * read about 0. */
 
-/* Shares of a frame's energy that are left in the difference. Without noise, that little may be
- * only what the warp has left, or rounding. */
+/* Two levels for the share of a frame's energy that is left in the difference. In frames without
+ * noise, less than the first may be only the warp's error, and less than the second only
+ * rounding. */
 #define SLIGHT_CHANGE 0.01F
 #define ROUNDING_CHANGE 1e-9F
 
-/* The tile whose middle is nearest to a window's. */
+/* Returns the tile whose centre is nearest to a window's. Here and below, the odd digits keep ties
+ * from depending on a device's rounding. */
 SPX_INLINE int tile_at(vector_setup setup, int axis, int index) {
     const float among =
         (grid_position(setup.grid, axis, index) - setup.tiles.start[axis]) / setup.tiles.step[axis];
@@ -24,15 +27,17 @@ SPX_INLINE int window_in_tile(vector_setup setup, int axis, int tile, int quarte
                      (axis ? setup.grid.rows : setup.grid.columns) - 1);
 }
 
-/* A smooth texture has a broad peak of little significance, which may read up to 2 px. */
+/* Whether a vector may be that of something still. A smooth texture has a broad peak of low
+ * significance, which can read up to 2 px. */
 SPX_INLINE bool reads_zero(piv_measurement own) {
     return is_still(own.vector.u, own.vector.v) |
            ((own.significance < CERTAIN_SIGNIFICANCE) & is_within(own.vector.u, own.vector.v, 2));
 }
 
-/* Lists a tile if, of a sample of its highest peaks, most read about 0, or some read 0 exactly or
- * faintly. A flow that merely passes through 0 does neither. The two pulses of a laser differ, so
- * the second frame is scaled to the first. */
+/* Lists a tile for the test, from a sample of 4 x 4 of its windows. Either most must read about 0,
+ * or some must read 0 almost exactly or with a faint peak. A flow that merely passes through 0 does
+ * neither. The two pulses of a laser differ in energy, so the list also gets the gain that scales
+ * the second frame to the first. */
 SPX_INLINE void list_still_tiles(place at, vector_setup setup, INPUT peaks, OUTPUT list) {
     const float exactly = 0.25F; /* px */
     float gains = 0, energies = 0, measured = 0, still = 0, exact_or_faint = 0;
@@ -67,9 +72,10 @@ SPX_INLINE void list_still_tiles(place at, vector_setup setup, INPUT peaks, OUTP
                                         (float)(setup.grid.window[0] * setup.grid.window[1]);
 }
 
-/* A slow flow gives a peak at 2 to 2.7 px, and so do particles that the warp leaves slightly apart.
- * So that counts only in warped frames, where no vector shows any motion, or where most show none
- * and yet an eighth of the frames' energy is left in the difference. */
+/* In the difference, any slow flow gives a peak at 2 to 2.7 px, but so do particles that the warp
+ * has left slightly apart. Such a peak therefore counts only in warped frames, and only if nearly
+ * all the tile's vectors read 0, or if most do and yet an eighth of the energy is left in the
+ * difference. */
 SPX_INLINE bool is_slow_flow(piv_measurement own, float change, float still_share) {
     return own.vector.correlation > 0.25F && own.vector.ratio < 0.7F &&
            own.significance > 2 * CHANCE_SIGNIFICANCE &&
@@ -79,9 +85,10 @@ SPX_INLINE bool is_slow_flow(piv_measurement own, float change, float still_shar
                                           : INFINITY);
 }
 
-/* The motion in a tile's difference, whose sign is unknown, or none. A whole copy of the particles
- * gives a peak of 0.5, and the ring around their own correlation stays under 0.2, with a deep plane
- * inside it. */
+/* Returns the motion in a tile's difference, whose sign is unknown, or a vector with
+ * FLAG_NO_SIGNAL. Particles that have moved clear of themselves give a peak of 0.5. The ring around
+ * their own correlation also gives a peak, but it stays under 0.2 and has a deep trough inside it.
+ * `ratio` holds that depth here; see store_change() in peak.h. */
 SPX_INLINE piv_vector hidden_motion(vector_setup setup, INPUT list, INPUT peaks, int tile) {
     if (is_window_skipped(setup.tiles, WINDOWS_OF_CHANGE, list, tile))
         return no_measurement().vector;
@@ -106,9 +113,9 @@ SPX_INLINE bool is_same_motion(piv_vector own, piv_vector other) {
 }
 
 /* Whether a vector that reads about 0 lies where something else moves. A particle that leaves the
- * light and another that enters look like one that moves, so the tiles around must find the same
- * motion. A first pass's frames are not warped, so they also show motion at the edge of fluid at
- * rest. */
+ * light and another that enters it look like one that moves, so the tiles around must support the
+ * motion. The first pass is more cautious, because its unwarped frames also show motion at the edge
+ * of fluid at rest. */
 SPX_INLINE bool hides_motion(place at, vector_setup setup, INPUT list, INPUT peaks,
                              piv_measurement measured) {
     const piv_vector vector = measured.vector;

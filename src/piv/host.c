@@ -5,7 +5,7 @@
 
 #include "piv/predict.h"
 
-/* Most listed windows are skipped, so a piece takes enough of them to fill the lanes. */
+/* Most listed windows are skipped, so a piece takes enough of them to fill a SIMD vector. */
 enum { LISTED_PER_PIECE = 64 };
 
 typedef struct host_engine {

@@ -7,7 +7,7 @@
 
 enum { LEAST_DENSE_SIDE = 16 };
 
-/* The last of a list holds for the passes after it. */
+/* Returns a list's entry for a pass. The last entry also applies to all later passes. */
 static int for_pass(const int *list, int pass, int otherwise) {
     while (pass > 0 && !list[pass])
         pass--;

@@ -1,4 +1,5 @@
-/* What follows from PIV's parameters and the size of a frame. */
+/* The grids of windows and the choice of stages that follow from PIV's parameters and the frame
+ * size. */
 #ifndef SUBPIX_PIV_LAYOUT_H
 #define SUBPIX_PIV_LAYOUT_H
 
@@ -10,7 +11,8 @@ typedef struct piv_layout {
     int pass_count;
     piv_grid grids[SPX_PIV_MAX_PASSES], output;
     int searches[SPX_PIV_MAX_PASSES][2];
-    bool is_fused[SPX_PIV_MAX_PASSES];
+    bool
+        is_fused[SPX_PIV_MAX_PASSES]; /* whether the pass can use the fast correlator of stages.h */
     int output_planes;
     bool prepares; /* the frames are copied as floats, for the user's filters or the dense field */
     bool searches_far; /* for motion beyond the first pass's reach */

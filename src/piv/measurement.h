@@ -13,20 +13,20 @@ enum {
     WINDOWS_OF_CHANGE /* likewise, but the frames' difference is correlated with its negative */
 };
 
-/* The planes of a list: the corner of each window in the first frame, and in the second. A window
- * whose first x is negative is skipped, and its peaks may hold anything. For a difference, the
- * second frame is multiplied by the gain. */
+/* A list of windows has these planes: each window's corner in the first frame and in the second,
+ * and for WINDOWS_OF_CHANGE the gain that multiplies the second frame. A window whose first x is
+ * negative is skipped, and its peaks are undefined. */
 enum { LIST_X, LIST_Y, LIST_SECOND_X, LIST_SECOND_Y, LIST_GAIN, LIST_PLANES };
 
-/* A raw field has a field's planes and then these. */
+/* A raw field holds vectors before validation. It has a field's planes and then these. */
 enum { PLANE_SIGNIFICANCE = FIELD_PLANES, PLANE_ENERGY, PLANE_GAIN, RAW_PLANES };
 
-/* A correlator writes two raw fields: the highest peaks, and their rivals. A peak has a rival if it
- * stands still while another shows something that moves. */
+/* A correlator writes two raw fields. The first holds each window's highest peak. If that peak
+ * stands still and a lower one moves, the second holds the moving one. */
 enum { PEAK_PLANES = 2 * RAW_PLANES };
 
-/* What the highest peak of two unrelated windows typically has, and what it hardly ever reaches,
- * even among sparse particles. */
+/* The significance that the highest peak of two unrelated windows typically has, and the one that
+ * it hardly ever reaches, even among sparse particles. */
 #define CHANCE_SIGNIFICANCE 3.5F
 #define CERTAIN_SIGNIFICANCE 8.0F
 
@@ -94,7 +94,8 @@ SPX_INLINE void store_measurement(SPX_GLOBAL float *raw, piv_grid grid, int inde
     (raw + PLANE_GAIN * count)[index] = own.gain;
 }
 
-/* Whatever stands still has its peak within a pixel of no displacement, however it was warped. */
+/* Whether a displacement is that of something still. Whatever the warp, the peak of a still object
+ * lies within a pixel of zero displacement. */
 SPX_INLINE bool is_still(float u, float v) {
     return fabs(u) <= 1 && fabs(v) <= 1;
 }

@@ -41,8 +41,8 @@ SPX_INLINE neighbourhood gather_neighbours(SPX_GLOBAL const float *raw,
     return around;
 }
 
-/* How far neighbours typically lie from their median, plus the noise of any
- * measurement (Westerweel and Scarano 2005). */
+/* Returns the median distance of the neighbours from their median, plus `noise` px for the error of
+ * any measurement (Westerweel and Scarano 2005). */
 SPX_INLINE float spread_about(float median, const float *values, unsigned present, float noise) {
     float distances[8];
     SPX_UNROLL
@@ -51,7 +51,7 @@ SPX_INLINE float spread_about(float median, const float *values, unsigned presen
     return median_of_8(distances, present) + noise;
 }
 
-/* The normalised median test's residual, for some neighbours that are present. */
+/* The residual of the normalised median test. At least one neighbour must be present. */
 SPX_INLINE float normalised_residual(const neighbourhood *around, float u, float v, float noise) {
     const float median_u = median_of_8(around->u, around->present);
     const float median_v = median_of_8(around->v, around->present);

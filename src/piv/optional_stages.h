@@ -1,4 +1,4 @@
-/* The stages of optional_stages.cl, and what they are told: all that a plain run does without. */
+/* The list of the stages that a run with the default options does without, and their parameters. */
 #ifndef SUBPIX_PIV_OPTIONAL_STAGES_H
 #define SUBPIX_PIV_OPTIONAL_STAGES_H
 
@@ -12,14 +12,14 @@ typedef struct plane_setup {
     int width, height;
     int has_mask, has_background;
     int plane;         /* of the output, where a stage writes one of several */
-    int spacing;       /* of a blur's three taps... */
-    float side_weight; /* ...and the weight of the outer two */
+    int spacing;       /* px between a blur's three taps */
+    float side_weight; /* the weight of each outer tap */
     float cap;         /* standard deviations */
 } plane_setup;
 
-/* A batch of windows, each in the corner of a transform. */
-enum { ENERGY_SUMS = 4 }; /* for each window; see add_energies() */
+enum { ENERGY_SUMS = 4 }; /* the sums kept for each window; see add_energies() */
 
+/* A batch of windows, each in the corner of a transform. */
 typedef struct window_setup {
     pixel_layout input;
     piv_grid grid;
@@ -29,11 +29,12 @@ typedef struct window_setup {
     int side;                    /* 0 for the first frame, and 1 for the second */
     int batch, accumulates;
     int kind;         /* of the windows, as in measurement.h */
-    int longest;      /* of the grid's windows' sides: `tables` has four of this length */
-    float noise_gain; /* the variance of chance at lag 0, over its mean across the plane */
+    int longest;      /* the windows' longer side; `tables` has four of this length */
+    float noise_gain; /* the variance of noise at lag 0, over its mean across the plane */
 } window_setup;
 
-/* Of a window's weights along x and y, and of the share of them that overlaps at each lag. */
+/* The tables hold a window's weights along x and y, and then the share of them that overlaps at
+ * each lag. */
 enum { TABLE_WEIGHTS = 0, TABLE_OVERLAPS = 2, WINDOW_TABLES = 4 };
 
 typedef struct screen_setup {
@@ -42,7 +43,7 @@ typedef struct screen_setup {
     int has_mask, width, pixels; /* the last two of a frame */
     vector_limits limits;
     float median_limit, strict_median[2];
-    float smoothing_gain; /* of the variance of white noise */
+    float smoothing_gain; /* the factor by which the blur lowers the variance of white noise */
 } screen_setup;
 
 /* What find_errors() leaves for each vector, each as a plane for u and one for v. */

@@ -1,11 +1,12 @@
-/* One vector of the field that the next pass warps by, for kernels and the host. */
+/* Computes one vector of the predictor, the field by which the next pass warps the frames. For
+ * kernels and the host. */
 #ifndef SUBPIX_PIV_PREDICT_H
 #define SUBPIX_PIV_PREDICT_H
 
 #include "dsp/scalar.h"
 #include "piv/field.h"
 
-/* Beyond the grid, the outermost vector holds. */
+/* Beyond the grid, the outermost vector is repeated. */
 SPX_INLINE float plane_at(SPX_GLOBAL const float *plane, piv_grid grid, int column, int row) {
     return plane[clamp_int(row, 0, grid.rows - 1) * grid.columns +
                  clamp_int(column, 0, grid.columns - 1)];
@@ -15,8 +16,9 @@ SPX_INLINE float trapezoid(int offset, int reach) {
     return reach == 0 ? 1 : (offset == -reach || offset == reach ? 0.25F : 0.5F) / (float)reach;
 }
 
-/* The mean over one window's width, by the trapezoid rule. A pass cannot see finer detail in its
- * predictor, and on the same windows it would amplify some (Schrijer and Scarano 2008). */
+/* Returns the mean over one window's width, by the trapezoid rule. A pass cannot correct finer
+ * detail in its predictor, and repeated passes on the same windows would amplify some of it
+ * (Schrijer and Scarano 2008). */
 SPX_INLINE float smoothed(SPX_GLOBAL const float *plane, piv_grid grid, int column, int row) {
     const int wide = (int)(0.5F * (float)grid.window[0] / grid.step[0] + 0.501F);
     const int high = (int)(0.5F * (float)grid.window[1] / grid.step[1] + 0.501F);
@@ -30,7 +32,8 @@ SPX_INLINE float smoothed(SPX_GLOBAL const float *plane, piv_grid grid, int colu
     return sum;
 }
 
-/* The four old windows along one axis that a new one draws on (Catmull-Rom); returns the first. */
+/* Gives the Catmull-Rom weights of the four old windows around a new one, along one axis, and
+ * returns the first of them. */
 SPX_INLINE int interpolation_taps(piv_grid from, piv_grid to, int axis, int position,
                                   float *weights) {
     const float centre = grid_position(to, axis, position) - from.start[axis];

@@ -74,7 +74,8 @@ spx_status load_frames(const workspace *work, const piv_frames *frames, const de
     return SPX_OK;
 }
 
-/* Variances add up, so a few passes of three taps, ever further apart, reach any width. */
+/* The variances of successive blurs add up, so a few passes of three taps, ever further apart,
+ * reach any width. */
 spx_status blur_stack(const workspace *work, const plane_stack *stack, double sigma,
                       device_memory *blurred) {
     plane_setup setup = setup_of(stack);

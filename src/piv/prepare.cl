@@ -1,4 +1,4 @@
-/* What is done to whole planes: masks, backgrounds, blurs and caps. */
+/* The stages that work on whole frames: masks, backgrounds, blurs and intensity caps. */
 
 SPX_INLINE int plane_index(place at, plane_setup setup) {
     return (at.z * setup.height + at.y) * setup.width + at.x;
@@ -29,7 +29,7 @@ SPX_INLINE void prepare_frame(place at, plane_setup setup, PIXELS pixels, PIXELS
     frames[i] = setup.has_mask && is_masked(mask, setup.mask, at.x, at.y) ? NAN : value;
 }
 
-/* The mean of the taps that are there. A pixel that is left out stays so. */
+/* One pass of a 3 x 3 blur that ignores taps which are NaN. A pixel that is NaN stays so. */
 SPX_INLINE void blur_planes(place at, plane_setup setup, INPUT planes, OUTPUT blurred) {
     const float own = planes[plane_index(at, setup)], middle = 1 - 2 * setup.side_weight;
     float sum = 0, total = 0;
@@ -65,7 +65,8 @@ SPX_INLINE void sum_deviations(place at, plane_setup setup, INPUT frames, INPUT 
     *sum += deviation * deviation;
 }
 
-/* Shavit, Lowe and Steinbuck 2007, about the mean. */
+/* Caps bright pixels at `cap` standard deviations above the mean, after Shavit, Lowe and Steinbuck
+ * (2007). */
 SPX_INLINE void cap_pixels(place at, plane_setup setup, INPUT totals, OUTPUT frames) {
     const float count = totals[2 * at.z + 1], value = frames[plane_index(at, setup)];
     const float cap = totals[2 * at.z] / count + setup.cap * sqrt(totals[4 + at.z] / count);

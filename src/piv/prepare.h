@@ -8,7 +8,7 @@
 
 #include "piv/optional_stages.h"
 
-/* Some planes of floats of one size, and two places of that size to blur them in. */
+/* Planes of floats of one size, and two spare buffers as large, for blurring them. */
 typedef struct plane_stack {
     place size;
     device_memory planes, spare[2];
@@ -35,7 +35,7 @@ spx_status load_frames(const workspace *work, const piv_frames *frames, const de
 spx_status prepare_frames(const preparer *self, const piv_frames *frames, const device_image *mask,
                           const plane_stack *stack, device_memory totals);
 
-/* By about a Gaussian. `blurred` becomes one of the spare places. */
+/* Blurs by about a Gaussian of `sigma` px. `blurred` is set to the spare buffer with the result. */
 spx_status blur_stack(const workspace *work, const plane_stack *stack, double sigma,
                       device_memory *blurred);
 spx_status high_pass(const workspace *work, const plane_stack *stack, double sigma);

@@ -4,15 +4,16 @@
 
 #include "piv/flatten.h"
 
-/* A level of this many pixels shows a quarter of the frame as a lag of at most 10. */
+/* Binning stops at this many px. A motion of a quarter of the frame is then a lag of at most 10,
+ * which a window of 32 px can measure. */
 enum { COARSEST_SIDE = 40 };
 
 static int padded_size(const pyramid_level *level, int axis) {
     return MAX(level->size[axis], LEVEL_WINDOW);
 }
 
-/* Each level halves those axes of the one before that are still long. A column of NaN follows it.
- */
+/* Each level halves those axes of the one before that are still over COARSEST_SIDE. A column of NaN
+ * separates the levels in the atlas. */
 static pyramid_setup lay_out_levels(piv_grid grid, const int size[2]) {
     pyramid_setup setup = {grid, {0, 1, {LEVEL_WINDOW, LEVEL_WINDOW}}, {size[0], size[1]}};
     pyramid_level level = {0, {CEIL_DIV(size[0], BLOCK), CEIL_DIV(size[1], BLOCK)}, {BLOCK, BLOCK}};
@@ -76,8 +77,8 @@ spx_status pyramid_create(pyramid *self, workspace *work, const stages *set, piv
     TRY(workspace_requests(work, wanted, LENGTH(wanted)));
     TRY(RUN_STAGE(set, blank_atlas, whole, self->setup, self->atlas));
     TRY(RUN_STAGE(set, blank_atlas, whole, self->setup, self->sharp));
-    return upload_list(self,
-                       work); /* last, since it waits for those before any other stream runs */
+    /* This comes last, because it waits for the stages above before another stream can run. */
+    return upload_list(self, work);
 }
 
 void pyramid_feed(const pyramid *self, piv_flattening *flattening) {

@@ -8,8 +8,8 @@ SPX_INLINE void blank_atlas(place at, pyramid_setup setup, OUTPUT atlas) {
     atlas[atlas_index(setup, at.x, at.y, at.z)] = NAN;
 }
 
-/* Halves the level before along the axes whose bins grow. The taps overlap, as 1 2 1, so that a
- * shift of half a bin still correlates. Those that are missing are passed over. */
+/* Halves the level before along the axes whose bins grow. The weights 1 2 1 overlap, so that a
+ * shift of half a bin still correlates. Pixels that are NaN are left out. */
 SPX_INLINE void shrink_level(place at, pyramid_setup setup, OUTPUT atlas) {
     const pyramid_level from = setup.levels[setup.level - 1], to = setup.levels[setup.level];
     const int across = to.bin[0] > from.bin[0], down = to.bin[1] > from.bin[1];
@@ -26,8 +26,8 @@ SPX_INLINE void shrink_level(place at, pyramid_setup setup, OUTPUT atlas) {
     atlas[atlas_index(setup, to.left + at.x, at.y, at.z)] = sum / total;
 }
 
-/* Takes the mean of its eight neighbours off each pixel. Binning weakens the particles but not the
- * uneven light, which would otherwise win. The atlas's rim is not made, and stays NaN. */
+/* A high-pass: each pixel less the mean of its eight neighbours, times 8. Binning weakens the
+ * particles but not uneven light, which would otherwise dominate. The atlas's border stays NaN. */
 SPX_INLINE void sharpen_atlas(place at, pyramid_setup setup, INPUT atlas, OUTPUT sharp) {
     const int own = atlas_index(setup, at.x + 1, at.y + 1, at.z);
     float sum = 0;
@@ -42,9 +42,9 @@ SPX_INLINE int nearest_window(pyramid_level level, int axis, float position) {
     return clamp_int((int)(corner / LEVEL_STEP + 0.5F), 0, level.windows[axis] - 1);
 }
 
-/* The clearest motion that any level finds at a window, of those beyond a quarter of its size. A
- * coarser level is less exact and less local, so it must be clearer to win. Returns false if no
- * level finds any. */
+/* Finds the most significant motion, in px, that any level shows at a window, of those beyond a
+ * quarter of the window's size. A coarser level is less exact and less local, so it must be more
+ * significant to win. Returns false if no level shows any. */
 SPX_INLINE bool find_far_motion(place at, pyramid_setup setup, INPUT peaks, float *motion) {
     const float coarser_penalty = 1.25F;
     float needed = 4.5F; /* which chance reaches in 1 window of 300 */
@@ -69,7 +69,8 @@ SPX_INLINE bool find_far_motion(place at, pyramid_setup setup, INPUT peaks, floa
     return is_found;
 }
 
-/* Moves a window's two copies apart by that motion. At the border, both move inwards. */
+/* Lists each window with its two copies moved apart by that motion. At the border, both are moved
+ * inwards to stay on the frame. */
 SPX_INLINE void list_far_windows(place at, pyramid_setup setup, INPUT peaks, OUTPUT list) {
     const int index = at.y * setup.grid.columns + at.x, count = vector_count(setup.grid);
     float motion[2] = {0, 0};

@@ -7,11 +7,11 @@
 
 #include "piv/vectors.h"
 
-/* One for each lane. */
+/* Each pair in flight has its own. */
 typedef struct pyramid {
     const stages *set; /* those of vectors.h */
     pyramid_setup setup;
-    device_memory atlas, sharp;        /* the binned frames, and what is correlated of them */
+    device_memory atlas, sharp;        /* the binned frames side by side, and their high-pass */
     device_memory list, peaks;         /* of their windows */
     device_memory far_list, far_peaks; /* of the first pass's windows, moved apart */
 } pyramid;
@@ -20,7 +20,7 @@ typedef struct pyramid {
 spx_status pyramid_create(pyramid *self, workspace *work, const stages *set, piv_grid grid,
                           const int size[2]);
 
-/* Has the flattening leave the first level in the atlas. */
+/* Sets up a flattening job to write the first level into the atlas as well. */
 void pyramid_feed(const pyramid *self, piv_flattening *flattening);
 
 /* Fills `far_list` and `far_peaks` for the first pass. */

@@ -1,6 +1,6 @@
-/* The user's limits and masks, as they bear on each vector. */
+/* Applies the user's mask and limits to each vector. */
 
-/* Its centre is, or half of an 8 x 8 sample of it. */
+/* A window is masked if its centre is, or at least half of an 8 x 8 sample of its pixels. */
 SPX_INLINE bool is_window_masked(place at, screen_setup setup, PIXELS mask) {
     const int left = window_corner(setup.grid, 0, at.x), top = window_corner(setup.grid, 1, at.y);
     const int width = setup.grid.window[0], height = setup.grid.window[1];

@@ -9,7 +9,7 @@
 #include "piv/measurement.h"
 #include "subpix/image.h"
 
-/* So many are worth handing to a thread of the host. */
+/* The fewest vectors that are worth handing to another thread of the host. */
 enum { VECTORS_PER_PIECE = 512 };
 
 typedef struct piv_frames {
@@ -18,7 +18,8 @@ typedef struct piv_frames {
     spx_pixel type;
 } piv_frames;
 
-/* Makes the frames that the passes correlate: floats, less a background and the level of light. */
+/* A job that makes the frames which the passes correlate: floats, less the background and the local
+ * level of light. */
 typedef struct piv_flattening {
     piv_frames frames, flat;  /* flat rows start on, and are padded to, a multiple of 4 px */
     const device_image *mask; /* or NULL */
@@ -37,8 +38,8 @@ typedef struct piv_correlation {
     device_stream *stream;
 } piv_correlation;
 
-/* All that one pass reads and writes. The memory is a plane of 32-bit values for each that
- * field.h and measurement.h list, on this pass's grid unless it says otherwise. */
+/* All that one pass reads and writes. Each memory holds planes of 32-bit values, as field.h and
+ * measurement.h list them, on this pass's grid unless stated otherwise. */
 typedef struct piv_pass {
     piv_grid grid, previous_grid;
     bool is_first;
@@ -48,10 +49,10 @@ typedef struct piv_pass {
     piv_frames warped;        /* floats; the first pass correlates `frames` instead */
     device_memory predictor;  /* what the frames were warped by */
     device_memory peaks;      /* as the correlator found them */
-    device_memory raw;        /* those that were chosen */
-    device_memory test_flags; /* one plane of flags */
+    device_memory raw;        /* the peak that was chosen for each window */
+    device_memory test_flags; /* one plane: the flags that validation gives each vector */
     device_memory field;      /* the field as reported */
-    device_memory carried;    /* a predictor on the previous grid, until the pass replaces it */
+    device_memory carried;    /* the previous pass's field without gaps, and then this pass's */
     device_stream *stream;
 } piv_pass;
 
@@ -59,7 +60,7 @@ typedef struct piv_pass {
 typedef struct piv_needs {
     spx_pixel type;                 /* of the frames to flatten */
     bool has_mask, has_backgrounds; /* likewise */
-    unsigned windows;               /* the sum of the different sizes to correlate */
+    unsigned windows;               /* the window sizes to correlate, which are powers of 2, ORed */
     int change_window;              /* the size for WINDOWS_OF_CHANGE, or 0 */
 } piv_needs;
 

@@ -1,6 +1,6 @@
-/* Each vector's standard uncertainty, from the frames as the final field warps them. It has a
- * random part, and a part that the window has smoothed away. Plane z is for u if it is 0, and for v
- * if 1. */
+/* Estimates each vector's standard uncertainty, in px, from the frames as the final field warps
+ * them. It has a random part, and a part for the detail that the window has smoothed away. The
+ * stages work on u where z is 0, and on v where it is 1. */
 
 /* Each pixel's part in the difference between the correlation one step forwards and one back, along
  * x for z = 0 and along y for 1. */
@@ -27,7 +27,8 @@ SPX_INLINE peak_sums add_pixel(peak_sums sums, peak_sums pixel, float weight) {
     return more;
 }
 
-/* How far an asymmetry moves the peak's fit. Without a peak, that is as far as the fit can go. */
+/* Returns the px by which an asymmetry of `swing` moves the three-point fit. Without a peak it
+ * returns 1, the furthest that the fit can go. */
 SPX_INLINE float shift_by(peak_sums sums, float swing) {
     const float lift = greater(swing + 0.2F * sums.middle - sums.flank, 0);
     return sums.middle > greater(sums.flank, 0)
@@ -43,8 +44,8 @@ SPX_INLINE float centre_weight(int pixel, int window) {
     return greater(1 - fabs(((float)pixel + 0.5F) / (float)window - 0.5F) / CENTRE_REACH, 0);
 }
 
-/* The warp joins the vectors by straight lines, which miss part of a curved flow even where the
- * vectors are right. This is the mean of that under the centre's weights. */
+/* The warp interpolates the vectors linearly, which misses part of a curved flow even where the
+ * vectors are right. This returns the mean of that error under the centre's weights, in px. */
 SPX_INLINE float missed_between_vectors(place at, piv_grid grid, INPUT predictor) {
     INPUT plane = plane_of(predictor, grid, PLANE_U + at.z);
     float sum = 0;
@@ -59,10 +60,10 @@ SPX_INLINE float missed_between_vectors(place at, piv_grid grid, INPUT predictor
     return sum;
 }
 
-/* Wieneke 2015: the scatter of the parts is the noise of the peak's asymmetry, which the peak fit
- * turns into a distance. The parts are blurred, so that their squares hold the covariances too. The
- * same sums over the window's centre alone give the displacement that the field has missed there,
- * and the noise of that. */
+/* Following Wieneke (2015), the scatter of the pixels' parts is the noise of the peak's asymmetry,
+ * which the peak fit turns into a distance. The parts have been blurred, so that their squares
+ * include the covariances between pixels. The same sums over the window's centre alone give the
+ * displacement that the field has missed there, and the noise of that. */
 SPX_INLINE void find_errors(place at, screen_setup setup, INPUT frames, INPUT parts,
                             INPUT predictor, OUTPUT errors) {
     const int left = window_corner(setup.grid, 0, at.x), top = window_corner(setup.grid, 1, at.y);
@@ -93,11 +94,11 @@ SPX_INLINE void find_errors(place at, screen_setup setup, INPUT frames, INPUT pa
     errors[2 * ERROR_MISSED_NOISE * count] = shift_by(centre, sqrt(centre.scatter));
 }
 
-/* What is missed at one centre is mostly noise, so its square is averaged over the trusted vectors
- * around, and counts as far as it exceeds what noise would give. The centre's weights smooth too,
- * and the noise holds some of what is missed, so the excess is only a part of the whole. The gain
- * is the one at which generated vortices, waves and turbulence have about two thirds of their
- * errors held. */
+/* The displacement missed at one centre is mostly noise. So its square is averaged over the trusted
+ * vectors around, and counts only as far as it exceeds what noise would give. That excess
+ * underestimates the error, since the centre's weights smooth too and the estimate of the noise
+ * includes some signal. `gain` makes up for it. It was chosen on generated vortices, waves and
+ * turbulence, so that the uncertainty holds about two thirds of their errors. */
 SPX_INLINE void find_uncertainty(place at, screen_setup setup, INPUT errors, OUTPUT field) {
     const int count = vector_count(setup.grid), index = at.y * setup.grid.columns + at.x;
     SPX_GLOBAL const unsigned *flags = flags_of(field, setup.grid);

@@ -1,6 +1,9 @@
-/* Judges each vector, and replaces it if need be. */
+/* Validates each vector, and replaces the outliers. docs/piv-methods.md tabulates the rules.
+ *
+ * A peak's significance is its height in standard deviations of chance, and its ratio is its height
+ * over that of the next highest. `far` is the user's outlier distance, in px. */
 
-/* How many steps of the grid make a window. */
+/* Returns how many steps of the grid separate two windows that hardly overlap, if at all. */
 SPX_INLINE int windows_apart(piv_grid grid, int axis) {
     return (int)greater((float)grid.window[axis] / grid.step[axis] + 0.9F, 1);
 }
@@ -11,8 +14,9 @@ SPX_INLINE float correction_of(vector_setup setup, INPUT raw, INPUT predictor, i
            (setup.is_first ? 0 : plane_of(predictor, setup.grid, plane)[index]);
 }
 
-/* Independent neighbour `i` of 8, or -1. It lies a whole window away: those that overlap a window
- * share its particles, and so its mistakes. */
+/* Returns the index of independent neighbour `i` of 8, or -1 if it is off the grid. Such a
+ * neighbour lies a whole window away, because windows that overlap share their particles and so
+ * their errors. */
 SPX_INLINE int independent_neighbour(place at, piv_grid grid, int i) {
     return neighbour_of(grid, at.x, at.y, i, windows_apart(grid, 0), windows_apart(grid, 1));
 }
@@ -24,8 +28,8 @@ SPX_INLINE int independent_count(place at, piv_grid grid) {
            1;
 }
 
-/* How many independent windows found about the same displacement, or the same correction to the
- * predictor. That is to within a sixteenth of the window, which chance does in 1 case of 80. */
+/* Counts the independent windows that found the same displacement, or the same correction to the
+ * predictor. They must agree to a sixteenth of the window, which by chance happens 1 time in 80. */
 SPX_INLINE int count_support(place at, vector_setup setup, INPUT raw, INPUT predictor,
                              piv_vector own) {
     const piv_grid grid = setup.grid;
@@ -48,9 +52,10 @@ SPX_INLINE int count_support(place at, vector_setup setup, INPUT raw, INPUT pred
     return count;
 }
 
-/* One independent window supports a chance peak in 1 case of 10, two in 1 of 250 and three in 1 of
- * 10,000, so each lowers the significance that a peak needs. What is left of a glow supports itself
- * at 0, so there more is needed. An earlier pass's faint peaks are still worth following. */
+/* Whether a peak is unlikely to be chance. A chance peak is supported by one independent window 1
+ * time in 10, by two 1 time in 250 and by three 1 time in 10,000, so each one lowers the
+ * significance needed. A peak at 0 needs more, since what is left of a glow gives the same peak in
+ * every window. Earlier passes need less, because a faint peak is still a useful predictor. */
 SPX_INLINE bool is_significant(place at, vector_setup setup, INPUT raw, INPUT predictor,
                                piv_measurement own) {
     if (own.significance >= CERTAIN_SIGNIFICANCE)
@@ -66,7 +71,9 @@ SPX_INLINE bool is_significant(place at, vector_setup setup, INPUT raw, INPUT pr
     return own.significance >= greater(needed - (setup.limits.is_last ? 0 : 2.5F), least);
 }
 
-/* Whether the windows around a doubtful one have a signal, so that it is worth filling in. */
+/* Whether the windows around an insignificant one have signal, so that it is worth filling in.
+ * Their mean significance must be above that of chance. Each counts up to 6, so that one strong
+ * window cannot decide. */
 SPX_INLINE bool is_amid_signal(place at, vector_setup setup, INPUT raw) {
     const float least_mean = 4.5F;
     float sum = 0, count = 0;
@@ -79,8 +86,9 @@ SPX_INLINE bool is_amid_signal(place at, vector_setup setup, INPUT raw) {
     return sum > least_mean * count;
 }
 
-/* The median test alone condemns good vectors in turbulence and passes noise among noise, so the
- * clearer its peak, the further a vector may stray. */
+/* The median test alone rejects good vectors in turbulence, and passes noise that lies among noise.
+ * So it is combined with the peak ratio: the clearer a peak, the further its vector may lie from
+ * the median. The test's noise floor is the usual 0.1 px (Westerweel and Scarano 2005). */
 SPX_INLINE bool fails_median_test(place at, vector_setup setup, INPUT raw, piv_measurement own) {
     const float tied_ratio = 1.02F, weak_ratio = 1.3F, clear_ratio = 2;
     const float far = setup.limits.outlier_distance, threshold = setup.limits.median_threshold;
@@ -100,10 +108,10 @@ SPX_INLINE bool fails_median_test(place at, vector_setup setup, INPUT raw, piv_m
            (distance > far ? threshold : 2 * threshold);
 }
 
-/* The median test against the independent windows, of which a third may be outliers themselves. A
+/* The median test against the independent windows, a third of which may be outliers themselves. A
  * vector passes if two of them are `alike`, as they are along a narrow jet. Where the jet meets the
- * border, one will do for a very clear peak. Otherwise, the more of them are `united` around their
- * median, the less it may stray. */
+ * border, one is enough for a very clear peak. Otherwise, the more of them lie near their median,
+ * the less the vector may differ from it. */
 SPX_INLINE bool fails_wide_median_test(place at, vector_setup setup, INPUT raw, INPUT predictor,
                                        piv_vector own, neighbourhood around) {
     const float far = setup.limits.outlier_distance;
@@ -134,8 +142,9 @@ SPX_INLINE bool fails_wide_median_test(place at, vector_setup setup, INPUT raw, 
             normalised_residual(&around, own.u, own.v, 0.1F) > 2 * setup.limits.median_threshold);
 }
 
-/* Dirt on a slow flow merges with its peak, and draws it towards 0. Such a window has far more
- * contrast than three of the eight independent ones, and is slower than those are. */
+/* Whether dirt has biased a vector. In a slow flow, the peak of the dirt merges with that of the
+ * particles and pulls it towards 0. Such a window has over twice the energy of at least 3/8 of the
+ * independent ones, and is significantly slower than those, by over `least_lag` px. */
 SPX_INLINE bool is_held_back(place at, vector_setup setup, INPUT raw, piv_measurement own,
                              neighbourhood around) {
     const float energy_ratio = 2, least_lag = 0.4F, least_residual = 4;
@@ -159,8 +168,9 @@ SPX_INLINE bool is_held_back(place at, vector_setup setup, INPUT raw, piv_measur
            normalised_residual(&around, own.vector.u, own.vector.v, 0.05F) > least_residual;
 }
 
-/* A circular correlation cannot tell a lag from one a window further. So this adds up the products
- * of the pixels that meet directly, and of those that meet only by wrapping around. */
+/* A circular correlation cannot tell the lag (dx, dy) from one a whole window further. This tells
+ * them apart by whether the peak comes mostly from pixels that meet directly, or from those that
+ * meet only by wrapping around. */
 SPX_INLINE bool is_alias(place at, vector_setup setup, PIXELS first, PIXELS second, int dx,
                          int dy) {
     const int left = window_corner(setup.grid, 0, at.x), top = window_corner(setup.grid, 1, at.y);
@@ -182,8 +192,8 @@ SPX_INLINE bool is_alias(place at, vector_setup setup, PIXELS first, PIXELS seco
     return wrapped > direct;
 }
 
-/* An alias is about as high as the share of the window that wraps around, so a peak well above
- * that needs no check. */
+/* The check for an alias is slow. An alias is only about as high as the share of the window that
+ * wraps around, so a peak well above that is not checked. */
 SPX_INLINE bool is_out_of_range(place at, vector_setup setup, INPUT raw, INPUT predictor,
                                 PIXELS first, PIXELS second, piv_vector own) {
     const int index = at.y * setup.grid.columns + at.x;
@@ -223,8 +233,9 @@ SPX_INLINE void validate_vector(place at, vector_setup setup, INPUT raw, INPUT p
         test_vector(at, setup, raw, predictor, still_list, still_peaks, first, second);
 }
 
-/* Where nearly all the independent windows have failed, a peak that is not certain by itself has
- * passed by chance. Where they are outliers, any peak has had a bad predictor. */
+/* Whether a vector that passed should fail with its surroundings. If under a quarter of the
+ * independent windows are trusted, a faint peak has probably passed by chance. If three quarters
+ * are outliers, the predictor there was bad, however strong the peak. */
 SPX_INLINE bool is_amid_failures(place at, vector_setup setup, INPUT raw,
                                  SPX_GLOBAL const unsigned *test_flags) {
     const piv_grid grid = setup.grid;
@@ -244,8 +255,9 @@ SPX_INLINE bool is_amid_failures(place at, vector_setup setup, INPUT raw,
 /* How many windows away the next pass's predictor may be taken from. */
 enum { FARTHEST_FILL = 4 };
 
-/* Writes the vector as it is reported, and as `carried` hands it to the next pass. An outlier
- * takes the median of its trusted neighbours. A window without signal is not filled in. */
+/* Writes the vector to `field` as it is reported, and to `carried` for the next pass. An outlier is
+ * replaced by the median of its trusted neighbours. A window without signal is reported as NaN, but
+ * `carried` always gets a finite value. */
 SPX_INLINE void replace_outlier(place at, vector_setup setup, INPUT raw, INPUT flag_words,
                                 INPUT predictor, OUTPUT field, OUTPUT carried) {
     SPX_GLOBAL const unsigned *test_flags = (SPX_GLOBAL const unsigned *)flag_words;

@@ -1,6 +1,6 @@
 #include "piv/validator.h"
 
-/* Larger tiles would see fainter and faster motion, but this is the fused correlator's largest. */
+/* Larger tiles would detect fainter and faster motion, but the fused correlator ends at 64 px. */
 enum { LARGEST_TILE = 64, SMALLEST_TILE = 16 };
 
 piv_grid hidden_motion_tiles(const int size[2]) {

@@ -1,35 +1,36 @@
-/* From a pass's peaks to its field: the choice among the peaks, the tests, and the replacement. */
+/* Turns a pass's peaks into its field: chooses a peak for each window, tests the vectors, and
+ * replaces the outliers. */
 #ifndef SUBPIX_PIV_VALIDATOR_H
 #define SUBPIX_PIV_VALIDATOR_H
 
 #include "piv/pyramid.h"
 
-/* One for each lane. */
+/* Each pair in flight has its own. */
 typedef struct validator {
     const stages *set; /* those of vectors.h */
     const piv_stages *table;
     void *engine;
-    piv_grid tiles; /* of the second look at vectors that read 0; without columns if it has none */
+    piv_grid tiles; /* for hidden_motion.cl; 0 columns if that test is off */
     device_memory still_list, still_peaks;
 } validator;
 
-/* What a pass's vectors are judged with, beyond the pass. */
+/* Which of the optional tests a pass's vectors get. */
 typedef struct extra_tests {
-    const pyramid *far;        /* NULL unless it has searched for this pass */
-    bool checks_hidden_motion; /* at the frames, where vectors read 0 */
-    bool checks_aliases;       /* in the frames too, since the correlation wrapped around */
+    const pyramid *far;        /* the search for large motion, or NULL if this pass had none */
+    bool checks_hidden_motion; /* where vectors read about 0; see hidden_motion.cl */
+    bool checks_aliases;       /* for a correlation that wraps around */
 } extra_tests;
 
-/* Tiles that cover frames of this size, which have no columns if the frames are too small. */
+/* Returns the tiles that cover frames of this size, or 0 columns if the frames are too small. */
 piv_grid hidden_motion_tiles(const int size[2]);
 
-/* Set all but its memory first. */
+/* The caller has set all the fields but the memory. */
 spx_status validator_allocate(validator *self, workspace *work);
 
-/* peaks -> raw, verdicts */
+/* Reads the pass's `peaks`, and writes its `raw` and `test_flags`. */
 spx_status validator_test(const validator *self, const piv_pass *pass, extra_tests extra);
 
-/* raw, verdicts, predictor -> field, carried */
+/* Reads the pass's `raw`, `test_flags` and `predictor`, and writes its `field` and `carried`. */
 spx_status validator_replace(const validator *self, const piv_pass *pass);
 
 #endif

@@ -8,7 +8,7 @@
 
 #include "piv/validate.cl"
 
-/* The two need nothing of each other, so on a GPU they share one launch. */
+/* These two steps are independent, so they share one launch on a GPU. */
 SPX_INLINE void choose_and_list(place at, vector_setup setup, INPUT peaks, INPUT far_list,
                                 INPUT far_peaks, OUTPUT raw, OUTPUT still_list) {
     if (at.z == 0 && at.x < setup.grid.columns && at.y < setup.grid.rows)

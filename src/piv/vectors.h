@@ -1,4 +1,4 @@
-/* The stages of vectors.cl, and what they are told: the small steps between the correlations. */
+/* The list of the stages that work on vectors between the correlations, and their parameters. */
 #ifndef SUBPIX_PIV_VECTORS_H
 #define SUBPIX_PIV_VECTORS_H
 
@@ -9,21 +9,21 @@ typedef struct vector_setup {
     piv_grid grid;
     piv_limits limits;
     int is_first;
-    int has_far_peaks;      /* from windows that were moved apart */
-    piv_grid tiles;         /* of the second look; without columns if there is none */
+    int has_far_peaks;      /* whether the search for large motion (pyramid.h) gave peaks */
+    piv_grid tiles;         /* for hidden_motion.cl; 0 columns if that test is off */
     int wraps;              /* 1 if the frames are at hand to tell a peak from its alias */
     pixel_layout frames[2]; /* as they were correlated */
 } vector_setup;
 
-/* The second look's list has two more planes: the share of each tile's vectors that read 0, and the
- * energy that the first frame has in a tile of those. */
+/* The list of tiles in hidden_motion.cl has two more planes: the share of a tile's vectors that
+ * read about 0, and the first frame's energy in a whole tile of such windows. */
 enum { TILE_STILL_SHARE = LIST_PLANES, TILE_ENERGY, TILE_PLANES };
 
 enum { MOST_LEVELS = 10, LEVEL_WINDOW = 32, LEVEL_STEP = LEVEL_WINDOW / 2 };
 
-/* The frames at one binning. A level is at least a window wide and high, with NaN to fill it. */
+/* The frames at one binning. A level is padded with NaN to at least one window's size. */
 typedef struct pyramid_level {
-    int left;                     /* in the atlas, where the levels lie side by side */
+    int left;                     /* its first column in the atlas, which holds all levels */
     int size[2], bin[2];          /* in its own pixels; and the frames' pixels in each */
     int first_window, windows[2]; /* in the list of all levels' windows; across and down */
 } pyramid_level;

@@ -2,7 +2,7 @@
 
 typedef struct frame_view {
     SPX_GLOBAL const float *pixels;
-    int start, pitch; /* kept apart from the pointer, an address takes one instruction */
+    int start, pitch; /* with `start` apart from the pointer, an address takes one instruction */
 } frame_view;
 
 SPX_INLINE float pixel_at(frame_view frame, int x, int y) {
@@ -12,7 +12,7 @@ SPX_INLINE float pixel_at(frame_view frame, int x, int y) {
 #include "piv/predict.h"
 #include "piv/warp.h"
 
-enum { TAP_REACH = 3 }; /* px from the border, beyond which a place has all its taps */
+enum { TAP_REACH = 3 }; /* px from the border at which a sample has all its taps on the frame */
 
 SPX_KERNEL void predict(SPX_GLOBAL const float *SPX_RESTRICT carried, piv_grid from, piv_grid to,
                         SPX_GLOBAL float *predictor) {
@@ -89,8 +89,8 @@ SPX_INLINE float sample_inside(frame_view frame, tap_block *block, bool follows,
     return sum;
 }
 
-/* A thread takes a few pixels of one column. Mostly those lie between the same four windows and
- * far from the border, and then they are made without a branch. */
+/* Each thread warps a few pixels of one column. Usually they lie between the same four windows and
+ * far from the border, and take the fast path, which has no branches. */
 SPX_KERNEL void warp(SPX_GLOBAL const float *SPX_RESTRICT first, spx_u64 first_offset,
                      int first_pitch, SPX_GLOBAL const float *SPX_RESTRICT second,
                      spx_u64 second_offset, int second_pitch, int width, int height, int margin,

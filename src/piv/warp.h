@@ -6,16 +6,19 @@
 #include "dsp/scalar.h"
 #include "piv/field.h"
 
-/* Pixel x of the warped frames shows the places x + 1/4 -+ d/2. An interpolator misplaces fine
- * detail by an amount that is close to a sine of the position within the pixel. That error cancels
- * between two places which lie either side of a quarter pixel, whatever d is. So four taps, with no
- * prefilter, leave less bias than a cubic B-spline about whole pixels does. */
+/* Pixel x of the warped frames shows the first frame at x + 1/4 - d/2 and the second at x + 1/4 +
+ * d/2. An interpolator misplaces fine detail by an amount that is close to a sine of the position
+ * within the pixel. Two positions that are symmetric about a quarter pixel get the same error,
+ * whatever d is, so it cancels in the displacement. Four taps without a prefilter then leave less
+ * bias than a cubic B-spline does about whole pixels. */
 #define WARP_OFFSET 0.25F
 
-/* Keys's parameter. Particle images are barely resolved, and want a sharper one than -0.5. */
+/* The parameter a of Keys's cubic convolution. Particle images are barely resolved, and need a
+ * sharper kernel than the usual -0.5. */
 #define WARP_SHARPNESS (-0.6F)
 
-/* The two windows along one axis between which a pixel lies. Beyond the outermost, it holds. */
+/* The two windows along one axis between which a pixel lies. Beyond the outermost window, the
+ * predictor is constant. */
 typedef struct grid_span {
     int before, after;
     float fraction;
@@ -36,8 +39,9 @@ SPX_INLINE float along_row(SPX_GLOBAL const float *row, grid_span span) {
     return row[span.before] + span.fraction * (row[span.after] - row[span.before]);
 }
 
-/* Beyond the frame its edge is repeated. This goes by columns: given the same order as inside, a
- * compiler joins the two, and then works out sixteen addresses for every sample. */
+/* Interpolates where taps lie beyond the frame, whose edge is repeated. The sum goes by columns on
+ * purpose. With the same order as in sample_frame(), a compiler merges the two paths, and then
+ * computes sixteen addresses for every sample. */
 SPX_INLINE float convolve_at_edge(frame_view frame, int width, int height, int left, int top,
                                   const float *across, const float *down) {
     float sum = 0;
@@ -53,7 +57,8 @@ SPX_INLINE float convolve_at_edge(frame_view frame, int width, int height, int l
     return sum;
 }
 
-/* The frame at (x + dx, y + dy). The two parts stay apart, as their sum would lose precision. */
+/* Returns the frame's value at (x + dx, y + dy). The pixel and the offset are kept apart, since
+ * their sum would lose precision. */
 SPX_INLINE float sample_frame(frame_view frame, int width, int height, int x, int y, float dx,
                               float dy) {
     const float whole_x = floor(dx), whole_y = floor(dy);
@@ -74,13 +79,13 @@ SPX_INLINE float sample_frame(frame_view frame, int width, int height, int x, in
     return sum;
 }
 
-/* Whether both places, `reach` either side of the pixel's own, lie on the frame. */
+/* Whether both sampled positions, `reach` px either side of the pixel's own, lie on the frame. */
 SPX_INLINE bool stays_inside(int pixel, float reach, int length) {
     return reach <= (float)pixel + (0.5F + WARP_OFFSET) &&
            reach <= (float)(length - pixel) - (0.5F + WARP_OFFSET);
 }
 
-/* What only one frame shows has no partner, so it is left out of both as NaN. */
+/* A pixel that only one frame shows has nothing to match, so it becomes NaN in both. */
 SPX_INLINE void store_both(float a, float b, SPX_GLOBAL float *warped_first,
                            SPX_GLOBAL float *warped_second) {
     const bool has_both = fabs(a + b) < INFINITY;

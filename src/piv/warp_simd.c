@@ -73,7 +73,7 @@ VECTOR_INLINE unsigned sample_lanes(frame_view frame, int width, int height, int
     }
 }
 
-/* The scalar code takes the lanes near a border, and knows what lies beyond it. */
+/* Lanes near a border are redone by the scalar code, which handles taps beyond the frame. */
 static __attribute__((noinline)) void
 warp_lanes_alone(const piv_pass *pass, int x, int y, unsigned lanes, vfloat half_u, vfloat half_v) {
     const piv_frames *frames = &pass->frames;

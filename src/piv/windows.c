@@ -5,14 +5,16 @@
 
 enum { BATCH_PIXELS = 1 << 22, HOST_BATCH_PIXELS = 1 << 18, LONGEST_WINDOW = SPX_PIV_MAX_WINDOW };
 
-/* `offset` runs from -1/2 to 1/2. The second is that of Nogueira, Lecuona and Rodriguez (1999). */
+/* Returns a window's weight at `offset`, which runs from -1/2 to 1/2 across it. SPX_WEIGHT_LFC is
+ * the weighting of Nogueira, Lecuona and Rodriguez (1999). */
 static double weight_at(int weighting, double offset) {
     return weighting == SPX_WEIGHT_GAUSSIAN ? exp(-8 * offset * offset)
            : weighting == SPX_WEIGHT_LFC    ? 3 * pow(1 - 2 * fabs(offset), 2)
                                             : 1;
 }
 
-/* Weights and padding gather a plane's noise towards lag 0. This is the factor along one axis. */
+/* Weights and padding concentrate a correlation's noise near lag 0. This returns the factor by
+ * which they raise its variance there, along one axis. */
 static float noise_gain_of(const float *weights, int length, int fft_length) {
     double squares = 0, fourths = 0;
     for (int i = 0; i < length; i++) {

@@ -1,5 +1,6 @@
-/* Correlation of windows of any size, in batches, around the FFT library. `levels` has three sums
- * and `energies` one for each window of the first frame, and then of the second. */
+/* The stages that correlate windows of any size, in batches, before and after the FFT library.
+ * `levels` has three sums and `energies` one for each window of the first frame, and then for each
+ * of the second. */
 
 typedef struct plane_view {
     INPUT values;
@@ -58,7 +59,8 @@ SPX_INLINE void cut_window(place at, window_setup setup, PIXELS pixels, INPUT ta
     *energy += value * value;
 }
 
-/* 0 unless both frames' windows have something to correlate. */
+/* Returns a window's energy in one frame, or 0 unless both frames have something to correlate
+ * there. */
 SPX_INLINE float usable_energy(window_setup setup, INPUT levels, INPUT energies, int in_batch,
                                int side) {
     float found[2];
@@ -116,9 +118,9 @@ SPX_INLINE bool is_local_maximum(plane_view plane, int x, int y) {
     return highest;
 }
 
-/* A narrow search holds too few peaks to show how high noise goes. So those beyond it also compete
- * as runners-up, but only up to a height that noise could have, as the search has ruled them out.
- */
+/* A narrow search holds too few peaks to show how high noise goes, which would inflate the peak
+ * ratio. So peaks beyond it also count as the second highest, but only up to a height that noise
+ * could have, since the user has ruled them out as motion. */
 SPX_INLINE float noise_beyond_search(plane_view plane, window_setup setup) {
     const float highest_noise = 3.5F; /* times the RMS */
     float highest = 0, squares = 0, count = 0;
@@ -137,8 +139,9 @@ SPX_INLINE float noise_beyond_search(plane_view plane, window_setup setup) {
     return lesser(highest, highest_noise * sqrt(squares / greater(count, 1)));
 }
 
-/* What chance gives near the middle of the plane. An ensemble's noise is far below its peaks, which
- * would make up most of a mean square, so there it comes from the mean magnitude. */
+/* Returns the variance of chance correlations near the middle of the plane. An ensemble's noise is
+ * so far below its peaks that they would dominate a mean square, so there it is estimated from the
+ * mean magnitude. */
 SPX_INLINE float mean_square_of(plane_view plane, window_setup setup) {
     const int count = plane.size[0] * plane.size[1];
     float squares = 0, magnitudes = 0;
@@ -158,9 +161,10 @@ SPX_INLINE void rank_peak(plane_summary *summary, piv_peak peak) {
     put_higher_first(&summary->peaks[0], &summary->peaks[1]);
 }
 
-/* In an ensemble, stuck particles also pair with each other, and their peaks do not fade as the
- * noise does. Those are passed over. A peak that still rises at the end of the search is flagged.
- */
+/* Finds a window's three highest peaks, and stores its measurements. In an ensemble, stuck
+ * particles also correlate with each other, and those peaks do not average out as noise does. They
+ * are known by their mirror image, and skipped. A vector is flagged if the plane is higher at the
+ * edge of the search than at its peak. */
 SPX_INLINE void find_peak(place at, window_setup setup, INPUT planes, INPUT energies, INPUT tables,
                           INPUT predictor, OUTPUT peaks) {
     INPUT own = energies + ENERGY_SUMS * (setup.accumulates * setup.first + at.x);

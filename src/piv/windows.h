@@ -1,10 +1,11 @@
-/* One pass's correlation where the fused one does not serve: other sizes, weights, a limited
- * search, direct correlation and ensembles. */
+/* The general correlator, for passes that the fused one of stages.h cannot do: other sizes,
+ * weights, a limited search, direct correlation and ensembles. */
 #ifndef SUBPIX_PIV_WINDOWS_H
 #define SUBPIX_PIV_WINDOWS_H
 
 #include "piv/prepare.h"
 
+/* The memory for one pair in flight. */
 typedef struct window_scratch {
     device_memory levels, energies, pixels, spectra[2], sums, energy_sums;
 } window_scratch;
