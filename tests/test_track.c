@@ -5,7 +5,7 @@
 
 #include "base/image.h"
 #include "bead_support.h"
-#include "track/recipe.h"
+#include "track/config.h"
 
 enum { SIDE = 64 };
 
@@ -148,14 +148,14 @@ static void spokes_grow_to_the_full_number_and_span_the_quadrant(void **state) {
     (void)state;
     const spx_track_params params = spx_track_defaults();
     const int wanted[] = {35, 4, 8, 17, 35};
-    track_recipe recipe;
-    assert_ok(track_recipe_make(SIDE, 2 * SIDE, SPX_U8, &params, &recipe));
-    const float *spokes = recipe.tables[SPOKES];
+    track_config config;
+    assert_ok(track_config_make(SIDE, 2 * SIDE, SPX_U8, &params, &config));
+    const float *spokes = config.tables[SPOKES];
     for (int set = 0; set < LENGTH(wanted); spokes += 1 + 2 * wanted[set++]) {
         assert_int_equal(spokes[0], wanted[set]);
         assert_close(spokes[1], spokes[2 * wanted[set]], 1e-6);
     }
-    track_recipe_free_tables(&recipe);
+    track_config_free_tables(&config);
 }
 
 static void z_has_no_bias_between_planes_or_at_the_ends(void **state) {

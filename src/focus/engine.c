@@ -16,9 +16,9 @@ static const double TAPERED_SHARE = 0.25, NOISE_FREQUENCY = 0.35;
 /* px: the cepstrum is blurred by this, which leaves out noise and makes a sharp peak smooth. */
 static const double PEAK_BLUR = 1;
 
-typedef struct focus_lane {
+typedef struct focus_scratch {
     device_memory totals, pixels, spectrum, layers[2], row_spectra, rows, levelled, excess, blocks;
-} focus_lane;
+} focus_scratch;
 
 static int layer_count(const focus_setup *setup) {
     return CEIL_DIV(setup->height, AT_ONCE);
@@ -57,25 +57,25 @@ static spx_status make_tables(focus_engine *self) {
     return workspace_constants(&self->work, waves, wave_count, &self->waves);
 }
 
-static spx_status allocate_lane(focus_engine *self, focus_lane *lane) {
+static spx_status allocate_scratch(focus_engine *self, focus_scratch *own) {
     const focus_setup *setup = &self->setup;
     const size_t width = (size_t)setup->width, span = (size_t)setup->span;
     const size_t layer = ROWS * (size_t)spectrum_width(setup->width);
     const memory_request wanted[] = {
-        {&lane->totals, STRIP_SUMS + STRIPS * STRIP_FLOATS},
-        {&lane->layers[1], layer * (size_t)CEIL_DIV(layer_count(setup), AT_ONCE)},
-        {&lane->pixels, width * (size_t)setup->height},
-        {&lane->spectrum, spectrum_floats(self->of_frame->spec)},
-        {&lane->layers[0], layer * (size_t)layer_count(setup)},
-        {&lane->row_spectra, 2 * layer},
-        {&lane->rows, ROWS * width},
-        {&lane->levelled, ROWS * (span + 2 * MEDIAN_REACH)},
-        {&lane->excess, ROWS * span},
-        {&lane->blocks, span / BLOCK * BLOCK_FLOATS},
+        {&own->totals, STRIP_SUMS + STRIPS * STRIP_FLOATS},
+        {&own->layers[1], layer * (size_t)CEIL_DIV(layer_count(setup), AT_ONCE)},
+        {&own->pixels, width * (size_t)setup->height},
+        {&own->spectrum, spectrum_floats(self->of_frame->spec)},
+        {&own->layers[0], layer * (size_t)layer_count(setup)},
+        {&own->row_spectra, 2 * layer},
+        {&own->rows, ROWS * width},
+        {&own->levelled, ROWS * (span + 2 * MEDIAN_REACH)},
+        {&own->excess, ROWS * span},
+        {&own->blocks, span / BLOCK * BLOCK_FLOATS},
     };
-    if (is_host(self->work.device) || lane == self->lanes)
+    if (is_host(self->work.device) || own == self->scratches)
         return workspace_requests(&self->work, wanted, LENGTH(wanted));
-    *lane = *self->lanes; /* only the first two pass from one stream to the other */
+    *own = *self->scratches; /* only the first two pass from one stream to the other */
     return workspace_requests(&self->work, wanted, 2);
 }
 
@@ -108,12 +108,13 @@ spx_status focus_engine_create(focus_engine *self, spx_device *device, int queue
     TRY(workspace_fft(work, (fft_spec){setup->width, setup->height, 1}, &self->of_frame));
     TRY(workspace_fft(&self->search, (fft_spec){setup->width, 1, ROWS}, &self->of_rows));
     TRY(make_tables(self));
-    self->lane_count = queue_depth;
+    self->scratch_count = queue_depth;
     if (is_host(device))
-        TRY(queue_lanes(device, queue_depth, &self->lane_count));
-    TRY(workspace_host(work, (size_t)self->lane_count, sizeof *self->lanes, &self->lanes));
-    for (int i = 0; i < self->lane_count; i++)
-        TRY(allocate_lane(self, &self->lanes[i]));
+        TRY(queue_lanes(device, queue_depth, &self->scratch_count));
+    TRY(workspace_host(work, (size_t)self->scratch_count, sizeof *self->scratches,
+                       &self->scratches));
+    for (int i = 0; i < self->scratch_count; i++)
+        TRY(allocate_scratch(self, &self->scratches[i]));
     return SPX_OK;
 }
 
@@ -125,7 +126,7 @@ void focus_engine_destroy(focus_engine *self) {
     workspace_close(&self->work);
 }
 
-static spx_status transform_and_sum(const focus_engine *self, const focus_lane *own,
+static spx_status transform_and_sum(const focus_engine *self, const focus_scratch *own,
                                     focus_setup setup, device_memory pixels) {
     const stages *set = self->work.stages;
     const int terms = spectrum_width(setup.width);
@@ -153,8 +154,9 @@ spx_status focus_engine_compute(void *engine, const queue_job *job) {
     const focus_engine *self = engine;
     const stages *set = self->search.stages;
     spx_device *device = self->work.device;
-    const focus_lane *own =
-        &self->lanes[is_host(device) ? job->lane : (int)(job->number % (uint64_t)self->lane_count)];
+    const focus_scratch *own =
+        &self->scratches[is_host(device) ? job->lane
+                                         : (int)(job->number % (uint64_t)self->scratch_count)];
     focus_setup setup = self->setup;
     setup.input = layout_of(job->frames, self->type);
     setup.input.offset += (spx_u64)self->left;
@@ -171,7 +173,7 @@ spx_status focus_engine_compute(void *engine, const queue_job *job) {
                   own->excess));
     TRY(RUN_STAGE(set, search_blocks, box_of(setup.span / BLOCK, 1, 1), setup, own->excess,
                   own->blocks));
-    TRY(RUN_STAGE(set, judge_peak, box_of(1, 1, 1), setup, own->totals, own->rows, own->levelled,
+    TRY(RUN_STAGE(set, report_peak, box_of(1, 1, 1), setup, own->totals, own->rows, own->levelled,
                   own->excess, own->blocks, job->outputs[FOUND]));
     if (!job->outputs[PROFILE].handle)
         return SPX_OK;

@@ -21,8 +21,8 @@ typedef struct focus_engine {
     device_event *transformed;
     const fft *of_frame, *of_rows;
     device_memory tapers, fades, waves;
-    struct focus_lane *lanes; /* on a GPU, one for each frame in flight */
-    int lane_count;
+    struct focus_scratch *scratches; /* on a GPU, one for each frame in flight */
+    int scratch_count;
 } focus_engine;
 
 /* `type`, `left` and the setup's size, method and search are set. The caller destroys it even

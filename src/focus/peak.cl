@@ -85,7 +85,7 @@ SPX_INLINE void search_blocks(place at, focus_setup setup, INPUT excess, OUTPUT 
 }
 
 /* The summit nearest to `middle`, by Newton's method on a polynomial through seven values. */
-SPX_INLINE float summit(INPUT middle) {
+SPX_INLINE float offset_to_maximum(INPUT middle) {
     const float odd[3] = {middle[1] - middle[-1], middle[2] - middle[-2], middle[3] - middle[-3]};
     const float even[3] = {middle[1] + middle[-1] - 2 * middle[0],
                            middle[2] + middle[-2] - 2 * middle[0],
@@ -165,8 +165,8 @@ SPX_INLINE int highest_block(focus_setup setup, INPUT blocks) {
     return best;
 }
 
-SPX_INLINE void judge_peak(place at, focus_setup setup, INPUT totals, INPUT rows, INPUT levelled,
-                           INPUT excess, INPUT blocks, OUTPUT found) {
+SPX_INLINE void report_peak(place at, focus_setup setup, INPUT totals, INPUT rows, INPUT levelled,
+                            INPUT excess, INPUT blocks, OUTPUT found) {
     INPUT best = blocks + highest_block(setup, blocks + at.x) * BLOCK_FLOATS;
     const int pitch = levelled_pitch(setup);
     int u = clamp_int((int)best[BLOCK_DISTANCE], FIT_REACH + 1, setup.span);
@@ -179,7 +179,8 @@ SPX_INLINE void judge_peak(place at, focus_setup setup, INPUT totals, INPUT rows
     peak = levelled + row * pitch + MEDIAN_REACH + u;
     row = clamp_int(row + (peak[pitch] > peak[0]) - (peak[-pitch] > peak[0]), 1, ROWS - 2);
     peak = levelled + row * pitch + MEDIAN_REACH + u;
-    const float along = summit(peak), rise = peak[0] - peak[-pitch], fall = peak[0] - peak[pitch];
+    const float along = offset_to_maximum(peak), rise = peak[0] - peak[-pitch],
+                fall = peak[0] - peak[pitch];
     /* Without a summit across the rows, the peak lies beyond them. */
     const float across = rise + fall > 0 ? 0.5F * (rise - fall) / (rise + fall) : NAN;
     const float distance =
@@ -188,14 +189,15 @@ SPX_INLINE void judge_peak(place at, focus_setup setup, INPUT totals, INPUT rows
     const bool stands_out = score > setup.least_score && 2 * totals[WHITE_COUNT] < setup.sampled;
     const bool is_inside = fabs(along) < 1 && fabs(across) < 1 &&
                            distance > setup.range[0] + 0.5F && distance < setup.range[1] - 0.5F;
-    const bool is_sound =
+    const bool is_plausible =
         !setup.is_cepstrum ||
         (looks_like_copies(setup, totals, excess, u, row, height) &&
-         (!is_inside || fabs(summit(rows + wrapped_index(setup, u, row)) - along) < FARTHEST_PUSH));
+         (!is_inside ||
+          fabs(offset_to_maximum(rows + wrapped_index(setup, u, row)) - along) < FARTHEST_PUSH));
     const bool is_finite = poison_of(totals[NOISE_SUM] + rows[0]) == 0;
-    const unsigned flag = !(stands_out && is_sound && is_finite) ? FOCUS_NO_SIGNAL
-                          : !is_inside                           ? FOCUS_OUT_OF_RANGE
-                                                                 : 0;
+    const unsigned flag = !(stands_out && is_plausible && is_finite) ? FOCUS_NO_SIGNAL
+                          : !is_inside                               ? FOCUS_OUT_OF_RANGE
+                                                                     : 0;
     found[FOUND_DISTANCE] = flag ? NAN : distance;
     found[FOUND_SCORE] = !is_finite ? NAN : score > 0 ? score : 0;
     found[FOUND_FLAG] = (float)flag;

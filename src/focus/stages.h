@@ -48,7 +48,7 @@ typedef struct focus_setup {
     X(level_rows, MAP, focus_setup, 3, 0)                                                          \
     X(take_median_off, MAP, focus_setup, 2, 0)                                                     \
     X(search_blocks, MAP, focus_setup, 2, 0)                                                       \
-    X(judge_peak, MAP, focus_setup, 6, 0)                                                          \
+    X(report_peak, MAP, focus_setup, 6, 0)                                                         \
     X(copy_profile, MAP, focus_setup, 3, 0)
 
 enum { FOCUS_STAGES(STAGE_NUMBER) };

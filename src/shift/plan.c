@@ -20,9 +20,9 @@ enum { POISON, SHIFTED }; /* and its outputs */
 /* A batch is transformed in groups of about this many pixels, which a GPU's cache can hold. */
 enum { GROUP_PIXELS = 1 << 22, MARGIN = 16, MOST_BATCH = 1 << 20 };
 
-typedef struct shift_lane {
+typedef struct shift_scratch {
     device_memory scratch, spectra, ramps;
-} shift_lane;
+} shift_scratch;
 
 /* What the plan keeps of a batch in flight. */
 typedef struct shift_batch {
@@ -41,7 +41,7 @@ struct spx_shift {
     workspace work;
     line_shifter lines;
     const fft *transform; /* without those */
-    shift_lane *lanes;
+    shift_scratch *scratches;
     shift_batch *batches; /* a ring, of two more than the queue's depth */
     queue *queue;
 };
@@ -81,31 +81,31 @@ static spx_status shift_group(const spx_shift *self, const queue_job *job, shift
     if (self->lines.device)
         return shift_by_lines(&self->lines, setup, count, moves, images->memory,
                               job->outputs[SHIFTED], job->outputs[POISON]);
-    const shift_lane *lane = &self->lanes[job->lane];
+    const shift_scratch *own = &self->scratches[job->lane];
     const size_t start = (size_t)setup.first * (size_t)setup.width * (size_t)setup.height;
     const place padded = {setup.fft_width, setup.fft_height, count};
-    const fft_images scratch = {lane->scratch};
+    const fft_images scratch = {own->scratch};
     fft_images source = {images->memory, images->offset + start};
     if (setup.pads) {
-        TRY(RUN_STAGE(set, pad_pixels, padded, setup, images->memory, lane->scratch));
+        TRY(RUN_STAGE(set, pad_pixels, padded, setup, images->memory, own->scratch));
         source = scratch;
     } else if (self->type != SPX_F32 || images->pitch != setup.width || count < self->group ||
                source.offset % 2 || (uintptr_t)source.memory.handle % (2 * sizeof(float))) {
-        TRY(RUN_STAGE(set, convert_pixels, padded, setup, images->memory, lane->scratch));
+        TRY(RUN_STAGE(set, convert_pixels, padded, setup, images->memory, own->scratch));
         source = scratch;
     }
-    TRY(fft_forward(self->transform, source, lane->spectra));
+    TRY(fft_forward(self->transform, source, own->spectra));
     const int terms = spectrum_width(setup.fft_width);
     TRY(RUN_STAGE(set, make_ramps, box_of(terms + setup.fft_height, 1, count), setup, moves,
-                  lane->spectra, lane->ramps, job->outputs[POISON]));
-    TRY(RUN_STAGE(set, apply_ramps, box_of(terms, setup.fft_height, count), setup, lane->ramps,
-                  lane->spectra));
+                  own->spectra, own->ramps, job->outputs[POISON]));
+    TRY(RUN_STAGE(set, apply_ramps, box_of(terms, setup.fft_height, count), setup, own->ramps,
+                  own->spectra));
     if (!setup.pads && start % 2 == 0)
-        return fft_inverse(self->transform, lane->spectra,
+        return fft_inverse(self->transform, own->spectra,
                            (fft_images){job->outputs[SHIFTED], start});
-    TRY(fft_inverse(self->transform, lane->spectra, scratch));
+    TRY(fft_inverse(self->transform, own->spectra, scratch));
     return RUN_STAGE(set, crop_padding, box_of(setup.width, setup.height, count), setup, moves,
-                     lane->scratch, job->outputs[SHIFTED]);
+                     own->scratch, job->outputs[SHIFTED]);
 }
 
 static spx_status shift_batch_of(void *plan, const queue_job *job) {
@@ -129,20 +129,20 @@ static spx_status shift_batch_of(void *plan, const queue_job *job) {
     return SPX_OK;
 }
 
-static spx_status allocate_lanes(spx_shift *self) {
+static spx_status allocate_scratches(spx_shift *self) {
     workspace *work = &self->work;
     const fft_spec spec = {self->setup.fft_width, self->setup.fft_height, self->group};
     const size_t group = (size_t)self->group;
     int lanes;
     TRY(workspace_fft(work, spec, &self->transform));
     TRY(queue_lanes(work->device, self->params.queue_depth, &lanes));
-    TRY(workspace_host(work, (size_t)lanes, sizeof *self->lanes, &self->lanes));
-    for (shift_lane *lane = self->lanes; lane < self->lanes + lanes; lane++) {
+    TRY(workspace_host(work, (size_t)lanes, sizeof *self->scratches, &self->scratches));
+    for (shift_scratch *own = self->scratches; own < self->scratches + lanes; own++) {
         TRY(workspace_floats(work, group * (size_t)spec.width * (size_t)spec.height,
-                             &lane->scratch));
-        TRY(workspace_floats(work, group * spectrum_floats(spec), &lane->spectra));
+                             &own->scratch));
+        TRY(workspace_floats(work, group * spectrum_floats(spec), &own->spectra));
         TRY(workspace_floats(work, group * 2 * (size_t)(spectrum_width(spec.width) + spec.height),
-                             &lane->ramps));
+                             &own->ramps));
     }
     return SPX_OK;
 }
@@ -155,7 +155,7 @@ static spx_status allocate(spx_shift *self) {
     const int groups = CEIL_DIV(self->batch, MAX(1, MIN(fitting, MOST_STAGE_PLANES)));
     self->group = CEIL_DIV(self->batch, groups);
     if (!self->lines.device)
-        TRY(allocate_lanes(self));
+        TRY(allocate_scratches(self));
     TRY(workspace_host(work, (size_t)ring_length(self), sizeof *self->batches, &self->batches));
     for (int i = 0; i < ring_length(self); i++)
         TRY(workspace_pinned(work, (size_t)self->batch * MOVE_FLOATS, &self->batches[i].moves));

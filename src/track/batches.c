@@ -6,24 +6,24 @@
 #include "track/plan.h"
 
 /* Regions to be cut from one image in host memory. */
-typedef struct cutting {
+typedef struct region_source {
     spx_image image;
     const double *positions; /* or NULL if the image is the one region */
     int count;
     spx_track_job job;
-} cutting;
+} region_source;
 
-static track_station *station_of(spx_track *self, uint64_t batch) {
-    return &self->stations[batch % (uint64_t)self->station_count];
+static track_device *device_of(spx_track *self, uint64_t batch) {
+    return &self->devices[batch % (uint64_t)self->device_count];
 }
 
 static track_batch *batch_of(spx_track *self, uint64_t batch) {
-    const uint64_t turn = batch / (uint64_t)self->station_count;
-    return &station_of(self, batch)->batches[turn % (uint64_t)self->params.queue_depth];
+    const uint64_t turn = batch / (uint64_t)self->device_count;
+    return &device_of(self, batch)->batches[turn % (uint64_t)self->params.queue_depth];
 }
 
 static queue_shape region_shape(const spx_track *self) {
-    return (queue_shape){self->recipe.width, self->recipe.height, self->recipe.type};
+    return (queue_shape){self->config.width, self->config.height, self->config.type};
 }
 
 static spx_status unlocked(spx_track *self, spx_status status) {
@@ -41,18 +41,18 @@ static spx_status launch(spx_track *self, const spx_image *pixels) {
     const spx_image own = {batch->pixels, shape.width, self->filled * shape.height, 0, shape.type};
     const spx_image frames[] = {
         [BATCH_PIXELS] = pixels ? *pixels : own,
-        [BATCH_JOBS] = {batch->orders, sizeof(region_job), self->filled, 0, SPX_U8},
+        [BATCH_JOBS] = {batch->device_jobs, sizeof(region_job), self->filled, 0, SPX_U8},
     };
     batch->count = self->filled;
     self->filled = 0;
-    TRY(queue_submit(station_of(self, self->launched)->queue, frames, batch->count, 0));
+    TRY(queue_submit(device_of(self, self->launched)->queue, frames, batch->count, 0));
     self->launched++;
     return SPX_OK;
 }
 
 static spx_status await_room(spx_track *self, int count) {
     const int64_t size = self->params.batch_size;
-    const int64_t batches = (int64_t)self->station_count * self->params.queue_depth;
+    const int64_t batches = (int64_t)self->device_count * self->params.queue_depth;
     if (count > batches * size)
         return FAIL(SPX_ERROR_ARGUMENT,
                     "%d regions are more than the queue holds; raise batch_size or queue_depth",
@@ -65,7 +65,7 @@ static spx_status await_room(spx_track *self, int count) {
 }
 
 static int correction_row(const spx_track *self, const spx_track_job *job) {
-    return self->params.per_bead ? job->bead * self->recipe.height : job->top;
+    return self->params.per_bead ? job->bead * self->config.height : job->top;
 }
 
 static int correction_column(const spx_track *self, const spx_track_job *job) {
@@ -73,17 +73,17 @@ static int correction_column(const spx_track *self, const spx_track_job *job) {
 }
 
 static spx_status check_job(const spx_track *self, const spx_track_job *job) {
-    const track_recipe *recipe = &self->recipe;
-    if (job->bead < 0 || (recipe->table_beads > 1 && job->bead >= recipe->table_beads))
+    const track_config *config = &self->config;
+    if (job->bead < 0 || (config->table_beads > 1 && job->bead >= config->table_beads))
         return FAIL(SPX_ERROR_ARGUMENT, "there is no bead %d; the z table has %d", job->bead,
-                    recipe->table_beads);
-    if (!recipe->setup.correction_pitch)
+                    config->table_beads);
+    if (!config->setup.correction_pitch)
         return SPX_OK;
     const bool covered =
         self->params.per_bead
-            ? job->bead < recipe->correction_rows / recipe->height
-            : job->left >= 0 && job->left <= recipe->setup.correction_pitch - recipe->width &&
-                  job->top >= 0 && job->top <= recipe->correction_rows - recipe->height;
+            ? job->bead < config->correction_rows / config->height
+            : job->left >= 0 && job->left <= config->setup.correction_pitch - config->width &&
+                  job->top >= 0 && job->top <= config->correction_rows - config->height;
     if (!covered)
         return FAIL(SPX_ERROR_ARGUMENT, "the gain or offset does not cover the region of bead %d",
                     job->bead);
@@ -92,11 +92,11 @@ static spx_status check_job(const spx_track *self, const spx_track_job *job) {
 
 /* Adds a job whose bead is expected at (x, y) in the region. */
 static void add_job(spx_track *self, const spx_track_job *job, double x, double y) {
-    const track_setup *setup = &self->recipe.setup;
+    const track_setup *setup = &self->config.setup;
     track_batch *batch = batch_of(self, self->launched);
     batch->jobs[self->filled] = *job;
-    batch->orders[self->filled++] = (region_job){
-        .table = self->recipe.table_beads > 1 ? job->bead : 0,
+    batch->device_jobs[self->filled++] = (region_job){
+        .table = self->config.table_beads > 1 ? job->bead : 0,
         .correction_start =
             setup->correction_pitch
                 ? correction_row(self, job) * setup->correction_pitch + correction_column(self, job)
@@ -107,16 +107,16 @@ static void add_job(spx_track *self, const spx_track_job *job, double x, double 
 }
 
 static void add_centred_job(spx_track *self, const spx_track_job *job) {
-    add_job(self, job, 0.5 * (self->recipe.width - 1), 0.5 * (self->recipe.height - 1));
+    add_job(self, job, 0.5 * (self->config.width - 1), 0.5 * (self->config.height - 1));
 }
 
 static void copy_region(spx_track *self, const spx_image *image, int left, int top) {
-    const track_recipe *recipe = &self->recipe;
-    const size_t row_bytes = (size_t)recipe->width * recipe->type;
+    const track_config *config = &self->config;
+    const size_t row_bytes = (size_t)config->width * config->type;
     char *target =
-        batch_of(self, self->launched)->pixels + (size_t)self->filled * region_bytes(recipe);
+        batch_of(self, self->launched)->pixels + (size_t)self->filled * region_bytes(config);
     const char *first = (const char *)image_row(image, top) + (size_t)left * image->type;
-    const size_t stride = image_stride(image), rows = (size_t)recipe->height;
+    const size_t stride = image_stride(image), rows = (size_t)config->height;
     if (stride == row_bytes) {
         memcpy(target, first, rows * row_bytes);
         return;
@@ -132,15 +132,15 @@ static void copy_region(spx_track *self, const spx_image *image, int left, int t
         memcpy(target + y * row_bytes, first + y * stride, row_bytes);
 }
 
-static spx_track_job job_in_frame(const spx_track *self, const cutting *work, int bead) {
+static spx_track_job job_in_frame(const spx_track *self, const region_source *work, int bead) {
     spx_track_job job = work->job;
     job.bead = bead;
-    job.left = region_start(work->positions[2 * bead], self->recipe.width, work->image.width);
-    job.top = region_start(work->positions[2 * bead + 1], self->recipe.height, work->image.height);
+    job.left = region_start(work->positions[2 * bead], self->config.width, work->image.width);
+    job.top = region_start(work->positions[2 * bead + 1], self->config.height, work->image.height);
     return job;
 }
 
-static spx_status cut(spx_track *self, const cutting *work) {
+static spx_status cut(spx_track *self, const region_source *work) {
     TRY(await_room(self, work->count));
     for (int i = 0; i < work->count; i++) {
         if (work->positions) {
@@ -160,7 +160,7 @@ static spx_status cut(spx_track *self, const cutting *work) {
 
 spx_status spx_track_submit(spx_track *track, const spx_image *region, const spx_track_job *job) {
     REQUIRE(track && region && job);
-    cutting work = {.count = 1, .job = *job};
+    region_source work = {.count = 1, .job = *job};
     TRY(queue_check_frame(region_shape(track), 1, region));
     TRY(check_job(track, job));
     TRY(image_on_host(region, &work.image));
@@ -170,12 +170,12 @@ spx_status spx_track_submit(spx_track *track, const spx_image *region, const spx
 spx_status spx_track_submit_frame(spx_track *track, const spx_image *frame, const double *positions,
                                   int count, int64_t number, double timestamp) {
     REQUIRE(track && frame && positions && count > 0);
-    const track_recipe *recipe = &track->recipe;
-    if (frame->width < recipe->width || frame->height < recipe->height)
+    const track_config *config = &track->config;
+    if (frame->width < config->width || frame->height < config->height)
         return FAIL(SPX_ERROR_ARGUMENT, "a frame of %d x %d px cannot hold a region of %d x %d",
-                    frame->width, frame->height, recipe->width, recipe->height);
-    cutting work = {.positions = positions, .count = count, .job = {number, timestamp}};
-    TRY(queue_check_frame((queue_shape){frame->width, frame->height, recipe->type}, 1, frame));
+                    frame->width, frame->height, config->width, config->height);
+    region_source work = {.positions = positions, .count = count, .job = {number, timestamp}};
+    TRY(queue_check_frame((queue_shape){frame->width, frame->height, config->type}, 1, frame));
     TRY(image_on_host(frame, &work.image));
     for (int bead = 0; bead < count; bead++) {
         TRY(check_position(positions, bead, frame->width, frame->height));
@@ -217,13 +217,13 @@ static spx_track_result result_of(const spx_track *self, const spx_track_job *jo
                                   const float *words) {
     region_result found;
     memcpy(&found, words, sizeof found);
-    const double binning = self->recipe.setup.binning;
+    const double binning = self->config.setup.binning;
     const double left = job->left + 0.5 * (binning - 1), top = job->top + 0.5 * (binning - 1);
     return (spx_track_result){
         .job = *job,
         .x = left + binning * found.x,
         .y = top + binning * found.y,
-        .z = (self->recipe.first_height + found.z) * self->params.z_factor,
+        .z = (self->config.first_height + found.z) * self->params.z_factor,
         .guess_x = (float)(left + binning * found.guess_x),
         .guess_y = (float)(top + binning * found.guess_y),
         .mean = found.mean,
@@ -240,10 +240,10 @@ spx_status spx_track_fetch(spx_track *track, double timeout, const spx_track_res
     TRY(LOCKED(track, ensure_a_batch_in_flight(track)));
     const queue_result *done;
     float *words;
-    TRY(queue_fetch(station_of(track, track->fetched)->queue, timeout, &done));
+    TRY(queue_fetch(device_of(track, track->fetched)->queue, timeout, &done));
     TRY(spx_array_host(done->outputs[0], SPX_READ, (void **)&words));
     const track_batch *batch = batch_of(track, track->fetched);
-    for (int i = 0; i < batch->count; i++, words += track->recipe.setup.result_words)
+    for (int i = 0; i < batch->count; i++, words += track->config.setup.result_words)
         track->results[i] = result_of(track, &batch->jobs[i], words);
     *results = track->results;
     *count = batch->count;

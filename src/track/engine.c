@@ -60,16 +60,16 @@ static spx_status prepare_host(track_engine *self) {
     return SPX_OK;
 }
 
-spx_status track_engine_create(spx_device *device, const track_recipe *recipe,
+spx_status track_engine_create(spx_device *device, const track_config *config,
                                track_engine **engine) {
     track_engine *self = *engine = calloc(1, sizeof *self);
     if (!self)
         return OUT_OF_MEMORY();
     *self = (track_engine){.device = device,
-                           .setup = recipe->setup,
-                           .region = {recipe->width, recipe->height, recipe->type}};
+                           .setup = config->setup,
+                           .region = {config->width, config->height, config->type}};
     for (int i = 0; i < TRACK_TABLES; i++)
-        TRY(array_of_constants(device, recipe->tables[i], sizeof(float) * recipe->table_floats[i],
+        TRY(array_of_constants(device, config->tables[i], sizeof(float) * config->table_floats[i],
                                &self->tables[i]));
     return is_host(device) ? prepare_host(self) : open_kernel(self);
 }

@@ -4,7 +4,7 @@
 
 #include "base/image.h"
 #include "queue/queue.h"
-#include "track/recipe.h"
+#include "track/config.h"
 
 /* The frames of a queue's job. */
 enum { BATCH_PIXELS, BATCH_JOBS };
@@ -12,7 +12,7 @@ enum { BATCH_PIXELS, BATCH_JOBS };
 typedef struct track_engine track_engine;
 
 /* Copies the recipe's tables to the device. The caller destroys the engine even after a failure. */
-spx_status track_engine_create(spx_device *device, const track_recipe *recipe,
+spx_status track_engine_create(spx_device *device, const track_config *config,
                                track_engine **engine);
 void track_engine_destroy(track_engine *self);
 

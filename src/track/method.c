@@ -183,7 +183,7 @@ static spx_status start(recording *self, spx_device *const *devices, int device_
     const size_t count = (size_t)self->count;
     self->gathered = calloc(count, sizeof *self->gathered);
     self->columns = calloc(count * COLUMNS, sizeof(float));
-    self->profiles = calloc(count * (size_t)self->track->recipe.setup.rings.count, sizeof(float));
+    self->profiles = calloc(count * (size_t)self->track->config.setup.rings.count, sizeof(float));
     if (!self->gathered || !self->columns || !self->profiles)
         return OUT_OF_MEMORY();
     take_notes(self, params, region);
@@ -251,7 +251,7 @@ static spx_status submit(void *plan, const spx_image *frames, uint64_t tag) {
 }
 
 static spx_status gather_frame(recording *self, double timeout) {
-    const size_t steps = (size_t)self->track->recipe.setup.rings.count;
+    const size_t steps = (size_t)self->track->config.setup.rings.count;
     for (; self->gathered_count < self->count; self->gathered_count++, self->unread_count--) {
         if (self->unread_count == 0)
             TRY(spx_track_fetch(self->track, timeout, &self->unread, &self->unread_count));

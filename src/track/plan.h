@@ -7,24 +7,24 @@
 enum { DEFAULT_BATCH_BYTES = 8 << 20 };
 
 typedef struct track_batch {
-    char *pixels;        /* pinned, like the next */
-    region_job *orders;  /* for the device */
-    spx_track_job *jobs; /* for the results */
+    char *pixels;            /* pinned, like the next */
+    region_job *device_jobs; /* for the device */
+    spx_track_job *jobs;     /* for the results */
     int count;
 } track_batch;
 
 /* One device's part. */
-typedef struct track_station {
+typedef struct track_device {
     const spx_track *plan;
     spx_device *device;
     track_engine *engine;
     queue *queue;
     track_batch *batches; /* as many as the queue is deep */
-} track_station;
+} track_device;
 
 struct spx_track {
     spx_track_params params; /* with the batch size chosen, and without the pointers */
-    track_recipe recipe;     /* without its tables */
+    track_config config;     /* without its tables */
     spx_track_result *results;
 
     pthread_mutex_t lock; /* guards the counts, and the batch that is being filled */
@@ -32,12 +32,12 @@ struct spx_track {
     uint64_t launched, fetched; /* batches */
     int filled;                 /* regions of the next */
 
-    int station_count;
-    track_station stations[];
+    int device_count;
+    track_device devices[];
 };
 
-static inline size_t region_bytes(const track_recipe *recipe) {
-    return (size_t)recipe->width * (size_t)recipe->height * recipe->type;
+static inline size_t region_bytes(const track_config *config) {
+    return (size_t)config->width * (size_t)config->height * config->type;
 }
 
 /* Where a region of `side` px starts, to be centred on `position` or as near as the frame allows.

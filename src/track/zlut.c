@@ -1,7 +1,7 @@
 /* A z table's memory and geometry. */
 #include <stdlib.h>
 
-#include "track/recipe.h"
+#include "track/config.h"
 
 spx_status spx_zlut_create(int width, int height, const spx_track_params *params, int beads,
                            int planes, spx_zlut **table) {

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "track/recipe.h"
+#include "track/config.h"
 #include "track/zlut_smooth.h"
 
 static const double MOST_DISORDER = 0.5;

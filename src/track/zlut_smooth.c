@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "track/recipe.h"
+#include "track/config.h"
 
 enum { TERMS = 5, NARROWEST = 7, WIDEST = 101 };
 

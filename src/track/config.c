@@ -1,4 +1,4 @@
-#include "track/recipe.h"
+#include "track/config.h"
 
 #include <stdlib.h>
 
@@ -66,7 +66,7 @@ static spx_status lay_out_fit(track_setup *setup, const spx_track_params *params
     return SPX_OK;
 }
 
-static spx_status allocate_table(track_recipe *self, int table, size_t floats) {
+static spx_status allocate_table(track_config *self, int table, size_t floats) {
     self->table_floats[table] = floats;
     self->tables[table] = calloc(floats, sizeof(float));
     return self->tables[table] ? SPX_OK : OUT_OF_MEMORY();
@@ -88,7 +88,7 @@ static float *put_spokes(float *table, double wanted) {
 }
 
 /* Every iteration's spokes span the whole quadrant, and the last has all of them. */
-static spx_status make_spokes(track_recipe *self, const spx_track_params *params) {
+static spx_status make_spokes(track_config *self, const spx_track_params *params) {
     const int iterations = params->method == SPX_TRACK_QI ? params->qi_iterations : 0;
     const double for_profile = spokes_for(self->setup.rings, params->zlut_angular_coverage);
     const double for_fit = spokes_for(self->setup.fit_rings, params->qi_angular_coverage);
@@ -100,7 +100,7 @@ static spx_status make_spokes(track_recipe *self, const spx_track_params *params
     return SPX_OK;
 }
 
-static spx_status check_table(const track_recipe *self, const spx_track_params *params) {
+static spx_status check_table(const track_config *self, const spx_track_params *params) {
     const spx_zlut *table = params->zlut;
     REQUIRE(table->beads > 0 && table->planes >= SPX_ZLUT_MIN_PLANES && table->heights &&
             table->profiles);
@@ -144,7 +144,7 @@ static void transpose_table(const track_setup *setup, const float *profiles, flo
     }
 }
 
-static spx_status make_lookup(track_recipe *self, const spx_track_params *params) {
+static spx_status make_lookup(track_config *self, const spx_track_params *params) {
     const spx_zlut *table = params->zlut;
     track_setup *setup = &self->setup;
     TRY(check_table(self, params));
@@ -168,7 +168,7 @@ static spx_status make_lookup(track_recipe *self, const spx_track_params *params
     return SPX_OK;
 }
 
-static spx_status make_corrections(track_recipe *self, const spx_track_params *params) {
+static spx_status make_corrections(track_config *self, const spx_track_params *params) {
     const spx_image *gain = params->gain, *offset = params->offset, *size = gain ? gain : offset;
     REQUIRE((!gain || is_host_image(gain)) && (!offset || is_host_image(offset)));
     if (offset && (offset->width != size->width || offset->height != size->height))
@@ -197,10 +197,10 @@ static spx_status make_corrections(track_recipe *self, const spx_track_params *p
     return SPX_OK;
 }
 
-spx_status track_recipe_make(int width, int height, spx_pixel type, const spx_track_params *params,
-                             track_recipe *recipe) {
-    *recipe = (track_recipe){.width = width, .height = height, .type = type};
-    track_setup *setup = &recipe->setup;
+spx_status track_config_make(int width, int height, spx_pixel type, const spx_track_params *params,
+                             track_config *config) {
+    *config = (track_config){.width = width, .height = height, .type = type};
+    track_setup *setup = &config->setup;
     TRY(track_profile_rings(width, height, params, &setup->rings));
     setup->width = width >> params->downsample;
     setup->height = height >> params->downsample;
@@ -209,20 +209,20 @@ spx_status track_recipe_make(int width, int height, spx_pixel type, const spx_tr
     setup->mass_cut = (float)params->com_bgcorrection;
     setup->result_words = RESULT_WORDS + (params->keep_profiles ? setup->rings.padded_count : 0);
     TRY(lay_out_fit(setup, params));
-    TRY(make_spokes(recipe, params));
+    TRY(make_spokes(config, params));
     if (params->zlut)
-        TRY(make_lookup(recipe, params));
+        TRY(make_lookup(config, params));
     if (params->gain || params->offset)
-        TRY(make_corrections(recipe, params));
+        TRY(make_corrections(config, params));
     for (int i = 0; i < TRACK_TABLES; i++)
-        if (!recipe->tables[i])
-            TRY(allocate_table(recipe, i, 1));
+        if (!config->tables[i])
+            TRY(allocate_table(config, i, 1));
     return SPX_OK;
 }
 
-void track_recipe_free_tables(track_recipe *recipe) {
+void track_config_free_tables(track_config *config) {
     for (int i = 0; i < TRACK_TABLES; i++) {
-        free(recipe->tables[i]);
-        recipe->tables[i] = NULL;
+        free(config->tables[i]);
+        config->tables[i] = NULL;
     }
 }

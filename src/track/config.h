@@ -1,6 +1,6 @@
 /* From a user's settings to the numbers and tables that every device is given. */
-#ifndef SUBPIX_TRACK_RECIPE_H
-#define SUBPIX_TRACK_RECIPE_H
+#ifndef SUBPIX_TRACK_CONFIG_H
+#define SUBPIX_TRACK_CONFIG_H
 
 #include "base/common.h"
 #include "device/host_prelude.h"
@@ -9,7 +9,7 @@
 
 enum { SPOKES, PROFILES, HEIGHTS, CORRECTIONS, TRACK_TABLES };
 
-typedef struct track_recipe {
+typedef struct track_config {
     int width, height; /* as stored */
     spx_pixel type;
     track_setup setup;
@@ -18,16 +18,16 @@ typedef struct track_recipe {
     int table_beads; /* 0 without a table */
     double first_height;
     int correction_rows;
-} track_recipe;
+} track_config;
 
 /* Checks the settings against the size, and lays out the rings of a profile. */
 spx_status track_profile_rings(int width, int height, const spx_track_params *params,
                                ring_grid *rings);
 
 /* The caller frees the recipe's tables even after a failure. */
-spx_status track_recipe_make(int width, int height, spx_pixel type, const spx_track_params *params,
-                             track_recipe *recipe);
-void track_recipe_free_tables(track_recipe *recipe);
+spx_status track_config_make(int width, int height, spx_pixel type, const spx_track_params *params,
+                             track_config *config);
+void track_config_free_tables(track_config *config);
 
 /* In downsampled pixels. */
 static inline double outer_radius(int width, int height, int downsample, double roi_coverage) {
