@@ -1,4 +1,4 @@
-/* The line from distance to defocus. */
+/* Fits the line that turns the distance between the copies into defocus. */
 #include <math.h>
 
 #include "base/common.h"
@@ -6,13 +6,14 @@
 
 enum { FEWEST_FRAMES = 3 };
 
-/* Of the heights' standard deviation. */
+/* A fit is refused if its residual exceeds this share of the heights' standard deviation. */
 static const double WORST_RESIDUAL = 0.1;
-/* px around the calibrated distances, so that noise does not flag the stack's own ends. */
+/* The calibrated range is widened by so many px, so that noise does not flag the stack's own
+ * ends. */
 static const double RANGE_MARGIN = 0.1;
 
-/* px by which one frame's distance may miss the line. A frame from beyond the meeting of the copies
- * misses it by twice its distance. */
+/* A frame whose distance misses the line by more px gets a warning. One from the far side of where
+ * the copies meet misses it by twice its distance. */
 static const double WORST_MISS = 4;
 
 static void warn_of_stray_frame(const spx_calibration *line, const double *distances,

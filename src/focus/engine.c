@@ -12,10 +12,14 @@ ISA_DECLARE(stage_set, focus_stages);
 
 enum { STRIPS = 2 * HALF_STRIPS + 1, SAMPLED_ROWS = 128 };
 
+/* The Tukey window tapers this share of each side. Above NOISE_FREQUENCY, in cycles a pixel on both
+ * axes, the spectrum is taken to hold only noise. */
 static const double TAPERED_SHARE = 0.25, NOISE_FREQUENCY = 0.35;
-/* px: the cepstrum is blurred by this, which leaves out noise and makes a sharp peak smooth. */
+/* The cepstrum is blurred by a sigma of so many px, which suppresses noise and makes a sharp peak
+ * smooth enough to fit. */
 static const double PEAK_BLUR = 1;
 
+/* The memory for one frame in flight. */
 typedef struct focus_scratch {
     device_memory totals, pixels, spectrum, layers[2], row_spectra, rows, levelled, excess, blocks;
 } focus_scratch;
@@ -75,7 +79,7 @@ static spx_status allocate_scratch(focus_engine *self, focus_scratch *own) {
     };
     if (is_host(self->work.device) || own == self->scratches)
         return workspace_requests(&self->work, wanted, LENGTH(wanted));
-    *own = *self->scratches; /* only the first two pass from one stream to the other */
+    *own = *self->scratches; /* only the first two are used by both streams */
     return workspace_requests(&self->work, wanted, 2);
 }
 

@@ -9,7 +9,8 @@
 
 enum { FOUND, PROFILE }; /* a job's outputs */
 
-/* px: the earliest start of a search, as the centre's own peak reaches that far. */
+/* The least distance that can be searched, in px. The central peak of the transform reaches that
+ * far. */
 enum { LEAST_NEAREST = 4 };
 
 typedef struct focus_engine {
@@ -25,8 +26,8 @@ typedef struct focus_engine {
     int scratch_count;
 } focus_engine;
 
-/* `type`, `left` and the setup's size, method and search are set. The caller destroys it even
- * after a failure. */
+/* The caller has set `type`, `left`, and the setup's size, method and search. The caller destroys
+ * the engine even after a failure. */
 spx_status focus_engine_create(focus_engine *self, spx_device *device, int queue_depth);
 void focus_engine_destroy(focus_engine *self);
 

@@ -1,14 +1,17 @@
-/* From the middle rows of the second transform to a distance, a score and a flag. */
+/* Finds the peak in the middle rows of the second transform, and gives its distance in px, its
+ * score and a flag. The four limits below were chosen by trial on blurred photographs, and have not
+ * been tried on real two-lamp images. */
 
-/* The second copy must seem at least this bright beside the first. */
+/* A peak must imply a second copy at least this bright, relative to the first. */
 #define FAINTEST_COPY 0.15F
-/* The copies' fringes must have this many periods in the band's RMS frequency. */
+/* The distance times the RMS frequency of the signal must reach this. Closer copies lie within the
+ * blur, and cannot be told from one. */
 #define FEWEST_FRINGES 0.6F
-/* A trough of this share of a peak's height shows it to be another's harmonic or side lobe. */
+/* A peak with a trough this deep, relative to its height, is a harmonic or side lobe of another. */
 #define DEEPEST_TROUGH 0.7F
-/* px by which taking off the background may move a peak. */
+/* A peak is rejected if subtracting the background moved it by so many px. */
 #define FARTHEST_PUSH 0.5F
-/* px on each side of a summit that its fit reads, and in which a trough is looked for. */
+/* The px on each side of a peak that its fit reads, and in which a trough is looked for. */
 enum { FIT_REACH = 3, TROUGH_REACH = 6 };
 
 SPX_INLINE int levelled_pitch(focus_setup setup) {
@@ -19,9 +22,9 @@ SPX_INLINE int wrapped_index(focus_setup setup, int distance, int row) {
     return row * setup.width + (distance + setup.width) % setup.width;
 }
 
-/* Near its centre, the cepstrum of the scene and of the blur is as large as the peak. It is much
- * the same in every direction, and so can be read from the middle column, where there is no peak.
- */
+/* Near its centre, the cepstrum of the scene and of the blur is as large as the peak. That
+ * background is much the same in every direction, so it is read from the middle column, which has
+ * no peak. */
 SPX_INLINE float background(focus_setup setup, INPUT totals, float radius) {
     const float reach = lesser(32, 0.25F * (float)setup.height), rows = (float)setup.strip_rows;
     if (radius >= reach)
@@ -45,7 +48,8 @@ SPX_INLINE void level_rows(place at, focus_setup setup, INPUT rows, INPUT totals
             : fabs(value);
 }
 
-/* The median is the greatest value that has no more than half of the others below it. */
+/* Subtracts a running median, found as the greatest value with at most half of the others below
+ * it. */
 SPX_INLINE void take_median_off(place at, focus_setup setup, INPUT levelled, OUTPUT excess) {
     INPUT around = levelled + at.y * levelled_pitch(setup) + at.x;
     float median = -INFINITY;
@@ -84,7 +88,8 @@ SPX_INLINE void search_blocks(place at, focus_setup setup, INPUT excess, OUTPUT 
     own[BLOCK_SQUARES] = squares / (BLOCK * (ROWS - 2));
 }
 
-/* The summit nearest to `middle`, by Newton's method on a polynomial through seven values. */
+/* Returns the offset in px from `middle` to the nearest maximum, by Newton's method on a polynomial
+ * fitted to seven values. It is NaN if there is none. */
 SPX_INLINE float offset_to_maximum(INPUT middle) {
     const float odd[3] = {middle[1] - middle[-1], middle[2] - middle[-2], middle[3] - middle[-3]};
     const float even[3] = {middle[1] + middle[-1] - 2 * middle[0],
@@ -103,7 +108,8 @@ SPX_INLINE float offset_to_maximum(INPUT middle) {
     return x;
 }
 
-/* Away from the centre, the peak and its harmonics. */
+/* Returns the RMS excess away from the centre, the peak and its harmonics, which is the score's
+ * noise. */
 SPX_INLINE float spread_around(focus_setup setup, INPUT blocks, int distance) {
     const float margin = setup.span < 16 * BLOCK ? BLOCK - 1 : BLOCK + 2; /* some must be left */
     float squares = 0, count = 0;
@@ -120,8 +126,9 @@ SPX_INLINE float spread_around(focus_setup setup, INPUT blocks, int distance) {
     return sqrt(squares / count);
 }
 
-/* Copies give peaks at odd multiples of their distance, and deeper troughs at the even ones
- * before. */
+/* Two copies give peaks at odd multiples of their distance, each after a deeper trough at the even
+ * multiple before it. This returns the deepest trough beside the peak, or where one would lie if
+ * the peak were a 3rd, 5th or 7th harmonic. */
 SPX_INLINE float deepest_trough(focus_setup setup, INPUT excess, int distance, int row) {
     float deepest = 0;
     const int nearest = clamp_int(distance - TROUGH_REACH, FIT_REACH, distance);
@@ -152,7 +159,7 @@ SPX_INLINE bool looks_like_copies(focus_setup setup, INPUT totals, INPUT excess,
            deepest_trough(setup, excess, distance, row) < DEEPEST_TROUGH * height;
 }
 
-/* One thread runs these loops, so none of their loads may wait for the one before. */
+/* A single thread runs this loop, so it is written such that no load waits for the one before. */
 SPX_INLINE int highest_block(focus_setup setup, INPUT blocks) {
     float highest = blocks[BLOCK_HEIGHT];
     int best = 0;
@@ -173,7 +180,7 @@ SPX_INLINE void report_peak(place at, focus_setup setup, INPUT totals, INPUT row
     int row = clamp_int((int)best[BLOCK_ROW], 1, ROWS - 2);
     const float height = best[BLOCK_HEIGHT], score = height / spread_around(setup, blocks, u);
 
-    /* The median's slope can leave the greatest excess beside the summit. */
+    /* The slope of the median can put the greatest excess one step beside the true maximum. */
     INPUT peak = levelled + row * pitch + MEDIAN_REACH + u;
     u += (peak[1] > peak[0]) - (peak[-1] > peak[0]);
     peak = levelled + row * pitch + MEDIAN_REACH + u;
@@ -181,7 +188,7 @@ SPX_INLINE void report_peak(place at, focus_setup setup, INPUT totals, INPUT row
     peak = levelled + row * pitch + MEDIAN_REACH + u;
     const float along = offset_to_maximum(peak), rise = peak[0] - peak[-pitch],
                 fall = peak[0] - peak[pitch];
-    /* Without a summit across the rows, the peak lies beyond them. */
+    /* If there is no maximum across the rows, the peak lies beyond them. */
     const float across = rise + fall > 0 ? 0.5F * (rise - fall) / (rise + fall) : NAN;
     const float distance =
         sqrt(power_of(phasor_of((float)u + along, (float)(row - TILT) + across)));

@@ -7,7 +7,7 @@
 #include "subpix/focus.h"
 
 enum { LEAST_ALONG = 128, LEAST_ACROSS = 32, LEAST_SPAN = 128 };
-/* px: where the range starts by default, and what the tests of a peak read beyond its end. */
+/* The default start of the range, and how far beyond its end the tests of a peak read, in px. */
 enum { NEAREST = 5, BEYOND_RANGE = 9 };
 
 struct spx_focus {
@@ -116,7 +116,7 @@ spx_device *spx_focus_device(const spx_focus *focus) {
 spx_status spx_focus_submit(spx_focus *focus, const spx_image *frame, uint64_t tag) {
     REQUIRE(focus && frame);
     TRY(queue_check_frame(focus->frame, 1, frame));
-    /* Whole rows go up faster than parts of them. */
+    /* Whole rows are uploaded faster than parts of them. */
     const spx_image rows =
         image_part(frame, (int[]){0, focus->origin[1]}, (int[]){frame->width, focus->size[1]});
     return queue_submit(focus->queue, &rows, 1, tag);

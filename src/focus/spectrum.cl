@@ -1,15 +1,18 @@
-/* From pixels to the middle rows of the second transform.
+/* The stages from a frame's pixels to the middle rows of the second transform, which is the
+ * transform of the spectrum's logarithm or magnitude.
  *
  * Its row v is the 1-D transform of the spectrum's column sums, weighted by exp(2 pi i v ky / H).
- * The spectrum's values are real, so the rows v and -v share one sum of cosines and one of sines.
- */
+ * The values summed are real, so the rows v and -v share one sum of cosines and one of sines. The
+ * column sums are formed in layers, each the partial sum of AT_ONCE rows, so that a GPU has enough
+ * threads. */
 
 SPX_INLINE float frame_pixel(focus_setup setup, PIXELS pixels, int x, int y) {
     return setup.transposed ? read_pixel(pixels, setup.input, y, x)
                             : read_pixel(pixels, setup.input, x, y);
 }
 
-/* From the first pixel, so that a blank frame gives exactly 0. */
+/* Adds up a sample of the rows. The first pixel is subtracted, so that a blank frame gives exactly
+ * 0. */
 SPX_INLINE void sample_pixels(place at, focus_setup setup, PIXELS pixels, float *sums) {
     const float value = read_pixel(pixels, setup.input, at.x, at.y * setup.row_step);
     sums[PIXEL_SUM] += value - read_pixel(pixels, setup.input, 0, 0);
@@ -46,8 +49,9 @@ SPX_INLINE int strip_frequency(focus_setup setup, int strip, int row) {
     return (strip - HALF_STRIPS) * setup.strip_rows - setup.strip_rows / 2 + row;
 }
 
-/* For each strip: its part of the cepstrum's middle column, of the band that is above the noise,
- * and of that band's squared frequency along x. `fades` is laid out as the tapers are. */
+/* Gives three sums for each strip of the spectrum's rows: its part in the cepstrum's middle column,
+ * the area of the band that is above the noise, and that band's squared frequency along x. `fades`
+ * is laid out as the tapers are. */
 SPX_INLINE void sum_strips(place at, focus_setup setup, INPUT spectrum, INPUT totals, INPUT fades,
                            float *sums) {
     const int ky = strip_frequency(setup, at.z, at.y);
@@ -104,7 +108,7 @@ SPX_INLINE void add_layers(place at, focus_setup setup, INPUT layers, OUTPUT few
     fewer[(at.z * ROWS + at.y) * terms_of(setup) + at.x] = sum;
 }
 
-/* It adds up the few layers that are left. */
+/* Adds up the few layers that are left, into the spectra of the middle rows. */
 SPX_INLINE void form_rows(place at, focus_setup setup, INPUT layers, OUTPUT spectra) {
     const int v = at.y - TILT, order = v < 0 ? -v : v;
     const float sign = at.x > 0 && 2 * at.x < setup.width ? (float)((v > 0) - (v < 0)) : 0;

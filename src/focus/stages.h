@@ -1,15 +1,17 @@
-/* The stages of stages.cl, and what they are told. Here x runs from one copy to the other. */
+/* The list of autofocus's stages, and their parameters. Here x runs from one copy to the other, so
+ * a frame whose copies lie above each other is transposed. */
 #ifndef SUBPIX_FOCUS_STAGES_H
 #define SUBPIX_FOCUS_STAGES_H
 
 #include "device/stage_kinds.h"
 
 enum {
-    TILT = 6, /* rows of the second transform on each side of its middle; the last only bounds */
+    /* Rows kept on each side of the second transform's middle; the last is not searched. */
+    TILT = 6,
     ROWS = 2 * TILT + 1,
     MEDIAN_REACH = 10,
     AT_ONCE = 16,     /* rows that one place adds up */
-    HALF_STRIPS = 64, /* the spectrum's rows are also added in twice so many strips, and one */
+    HALF_STRIPS = 64, /* the spectrum's rows are also summed in 2 x this + 1 strips */
     BLOCK = 8,        /* distances that one place searches */
 };
 
@@ -26,12 +28,12 @@ typedef struct focus_setup {
     pixel_layout input;
     int width, height;
     int transposed, is_cepstrum;
-    int row_step;                /* between those that the mean is taken from */
+    int row_step;                /* between the rows that the mean is taken from */
     int noise_column, noise_row; /* where the corner that holds only noise begins */
     int strip_rows;
     int layers;                 /* that a stage is given */
-    int span;                   /* the distances that are examined, from 0 */
-    float sampled, noise_terms; /* how many there are in those sums */
+    int span;                   /* distances from 0 up to this many px are examined */
+    float sampled, noise_terms; /* how many pixels and terms are in those sums */
     float white_level, least_score;
     float range[2];
 } focus_setup;

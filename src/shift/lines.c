@@ -7,7 +7,7 @@
 extern const char shift_lines_source[];
 
 enum { LEVELS = 4, LAST_RADIX = 16, POINT_BYTES = 2 * sizeof(float) };
-/* Shorter lines would not repay the compiling, which is for each length. */
+/* The kernel is compiled for each length, which shorter lines would not repay. */
 enum { SHORTEST_LINE = 512, MOST_LINES = 4, MOST_LOCAL_BYTES = 48 << 10 };
 
 /* Fills in the levels before the last, and returns whether they are enough. */

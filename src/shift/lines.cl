@@ -1,10 +1,10 @@
-/* Shifts lines of LENGTH pixels along themselves, without their leaving local memory. A shift is
- * separable, so one launch for the rows and one for the columns make two trips through memory.
+/* Shifts lines of LENGTH pixels along their length, entirely in local memory. A shift is separable,
+ * so one launch for the rows and one for the columns do it in two trips through global memory.
  *
- * Two real lines are the parts of one complex line. Its transform is left in digit-reversed order,
- * which the way back undoes. It has levels of RADIX_0 to RADIX_3, where 1 stands for none, and a
- * last level of 16. A group of THREADS takes a pair of rows, or with DOWN, LINES pairs of columns.
- */
+ * Two real lines form the real and imaginary parts of one complex line. Its transform is left in
+ * digit-reversed order, which the inverse undoes. The transform has levels of RADIX_0 to RADIX_3,
+ * where 1 stands for none, and a last level of 16. A group of THREADS takes a pair of rows, or with
+ * DOWN, LINES pairs of columns. */
 #include "shift/ramp.h"
 #include "shift/stages.h"
 
@@ -23,7 +23,8 @@
     SPX_NO_UNROLL                                                                                  \
     for (int index = spx_local_id(0); index < (count); index += THREADS)
 
-/* So that the last level, whose threads are 16 points apart, meets in no bank. */
+/* Permutes the points in local memory, so that the last level, whose threads are 16 points apart,
+ * has no bank conflicts. */
 SPX_INLINE int slot_of(int point) {
     return point ^ (int)((unsigned)point / (16 * LINES) * LINES % 16);
 }
@@ -39,7 +40,7 @@ SPX_INLINE float2 to_pair(phasor z) {
     return pair;
 }
 
-/* Of 3, 5 or 7 points that lie `stride` apart, with constants that the compiler works out. */
+/* The DFT of 3, 5 or 7 points that lie `stride` apart. The compiler works out the constants. */
 SPX_INLINE void odd_dft(const phasor *in, int stride, int radix, phasor *out) {
     SPX_UNROLL
     for (int k = 0; k <= radix / 2; k++) {
@@ -92,7 +93,8 @@ SPX_INLINE void any_dft(phasor *z, int radix) {
         z[k] = out[k];
 }
 
-/* z[k] times exp(-2 pi i k cycles). Powers are of two roots, which keeps their error small. */
+/* Multiplies z[k] by exp(-2 pi i k cycles). The powers are built from two roots, the first and the
+ * fourth, which keeps the chain of products and so the error short. */
 SPX_INLINE void twiddle(phasor *z, int radix, float cycles) {
     phasor powers[16];
     SPX_UNROLL
@@ -104,7 +106,7 @@ SPX_INLINE void twiddle(phasor *z, int radix, float cycles) {
     }
 }
 
-/* On the way there it splits a block, and on the way back it joins one. */
+/* The forward transform applies its twiddles after the DFT, and the inverse before. */
 SPX_INLINE void butterfly(phasor *z, int radix, int part, int index, bool is_back) {
     const float cycles = (float)((unsigned)index / LINES % (unsigned)part) / (float)(radix * part);
     if (is_back)
@@ -143,7 +145,7 @@ SPX_INLINE void run_level(SHARED_LINES lines, int radix, int part, bool is_back)
     spx_barrier();
 }
 
-/* The term that a block of the last level has first. */
+/* Returns the frequency index of the first point in a block of the last level. */
 SPX_INLINE int first_term(unsigned block) {
     const unsigned at = 16 * block;
     return (int)(at / PART_0 +
@@ -151,7 +153,8 @@ SPX_INLINE int first_term(unsigned block) {
                             RADIX_1 * (at % PART_1 / PART_2 + RADIX_2 * (at % PART_2 / PART_3))));
 }
 
-/* With its parts swapped, a line goes back through the forward transform. */
+/* Runs the last level, applies the ramp, and starts the inverse. Swapping the real and imaginary
+ * parts lets the forward transform serve as the inverse. */
 SPX_INLINE void apply_ramp(SHARED_LINES lines, int whole, float fraction) {
     EACH_BUTTERFLY(index, POINTS / 16) {
         phasor z[16];
@@ -169,8 +172,9 @@ SPX_INLINE void apply_ramp(SHARED_LINES lines, int whole, float fraction) {
     spx_barrier();
 }
 
-/* Rows go from `pixels` to `output`, and then columns are shifted where they lie. A pixel that is
- * not finite has spoilt every column by then. */
+/* The first launch shifts the rows from `pixels` into `output`, and the second shifts the columns
+ * in place. By then a pixel that is not finite has spread to every column, so the second launch
+ * sets the image's `poison` to NaN. */
 SPX_KERNEL void SPX_GROUP_SIZE(THREADS, 1, 1)
     shift_lines(shift_setup setup, INPUT moves, PIXELS pixels, OUTPUT output, OUTPUT poison) {
     SPX_SHARED float2 lines[POINTS];

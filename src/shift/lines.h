@@ -1,4 +1,5 @@
-/* The route of lines.cl, which a GPU takes for large images of quick sizes that wrap around. */
+/* The fast path of lines.cl. A GPU takes it for large images that wrap around and whose sides have
+ * only small prime factors. */
 #ifndef SUBPIX_SHIFT_LINES_H
 #define SUBPIX_SHIFT_LINES_H
 

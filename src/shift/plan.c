@@ -14,12 +14,14 @@
 enum { SHIFT_STAGES(STAGE_NUMBER) };
 ISA_DECLARE(stage_set, shift_stages);
 
-enum { IMAGES, MOVES };   /* a job's frames */
-enum { POISON, SHIFTED }; /* and its outputs */
+enum { IMAGES, MOVES }; /* a job's frames */
+/* Its outputs; POISON is NaN for an image with a pixel that is not finite. */
+enum { POISON, SHIFTED };
 
 /* A batch is transformed in groups of about this many pixels, which a GPU's cache can hold. */
 enum { GROUP_PIXELS = 1 << 22, MARGIN = 16, MOST_BATCH = 1 << 20 };
 
+/* The memory for one batch in flight. */
 typedef struct shift_scratch {
     device_memory scratch, spectra, ramps;
 } shift_scratch;
@@ -40,7 +42,7 @@ struct spx_shift {
 
     workspace work;
     line_shifter lines;
-    const fft *transform; /* without those */
+    const fft *transform; /* only if `lines` is not used */
     shift_scratch *scratches;
     shift_batch *batches; /* a ring, of two more than the queue's depth */
     queue *queue;
@@ -64,7 +66,8 @@ spx_shift_params spx_shift_defaults(void) {
     return (spx_shift_params){.queue_depth = 2};
 }
 
-/* One entry is being filled for a submit that may wait, and one is being read by a fetch. */
+/* The ring has two spare entries: one for a submit that may be waiting, and one that a fetch is
+ * reading. */
 static int ring_length(const spx_shift *self) {
     return self->params.queue_depth + 2;
 }
@@ -159,7 +162,7 @@ static spx_status allocate(spx_shift *self) {
     TRY(workspace_host(work, (size_t)ring_length(self), sizeof *self->batches, &self->batches));
     for (int i = 0; i < ring_length(self); i++)
         TRY(workspace_pinned(work, (size_t)self->batch * MOVE_FLOATS, &self->batches[i].moves));
-    self->batches->moves[FRACTION_X] = 0.5F; /* the queue's blank job tries the transforms */
+    self->batches->moves[FRACTION_X] = 0.5F; /* so that the queue's trial job runs the FFTs */
     return SPX_OK;
 }
 

@@ -1,4 +1,5 @@
-/* The Fourier shift, around its two transforms. */
+/* The stages of the Fourier shift, before, between and after its two transforms. A shift s gives
+ * out(x) = in(x - s). */
 #include "shift/ramp.h"
 #include "shift/stages.h"
 
@@ -22,7 +23,7 @@ SPX_INLINE void convert_pixels(place at, shift_setup setup, PIXELS pixels, OUTPU
     scratch_row(setup, scratch, at.y, at.z)[at.x] = input_pixel(setup, pixels, at.x, at.y, at.z);
 }
 
-/* The margin fades from the last pixel to the first, so that there is no step to ring. */
+/* The margin fades from the last pixel to the first, since a step there would ring when shifted. */
 SPX_INLINE float faded_pixel(shift_setup setup, PIXELS pixels, int x, int y, int image) {
     const int last = setup.width - 1;
     const float value = input_pixel(setup, pixels, x < last ? x : last, y, image);
@@ -42,8 +43,8 @@ SPX_INLINE int ramp_length(shift_setup setup) {
     return setup.fft_width / 2 + 1 + setup.fft_height;
 }
 
-/* An image's ramps are one along x, and then one along y that also scales. Its spectrum's first
- * term is the sum of its pixels, and so shows whether all are finite. */
+/* Makes each image's ramp along x, and then its ramp along y, which also normalises the transforms.
+ * The spectrum's first term is the sum of the pixels, so it shows whether all are finite. */
 SPX_INLINE void make_ramps(place at, shift_setup setup, INPUT moves, INPUT spectra, OUTPUT ramps,
                            OUTPUT poison) {
     const int terms = setup.fft_width / 2 + 1, axis = at.x >= terms;
@@ -79,7 +80,8 @@ SPX_INLINE void crop_padding(place at, shift_setup setup, INPUT moves, OUTPUT sc
         is_inside(setup, x, y) ? scratch_row(setup, scratch, y, at.z)[x] : setup.fill;
 }
 
-/* Leaves alone the images whose shift has a fraction. */
+/* Copies the images whose shift is whole pixels, which needs no transform, and leaves the
+ * others. */
 SPX_INLINE void move_whole(place at, shift_setup setup, INPUT moves, PIXELS pixels, OUTPUT output,
                            float *poison) {
     INPUT move = move_of(setup, moves, at.z);

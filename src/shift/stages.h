@@ -1,4 +1,4 @@
-/* The stages of stages.cl, and what they are told. */
+/* The list of the stages in stages.cl, and their parameters. */
 #ifndef SUBPIX_SHIFT_STAGES_H
 #define SUBPIX_SHIFT_STAGES_H
 

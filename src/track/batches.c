@@ -1,4 +1,4 @@
-/* Gathers regions into batches, deals those out to the devices' queues in turn, and takes them back
+/* Gathers regions into batches, hands them to the devices' queues in turn, and fetches the results
  * in the same order. */
 #include <string.h>
 
@@ -32,7 +32,8 @@ static spx_status unlocked(spx_track *self, spx_status status) {
 }
 #define LOCKED(self, call) (pthread_mutex_lock(&(self)->lock), unlocked(self, call))
 
-/* Starts the batch that is being filled, on its own pixels if `pixels` is NULL. */
+/* Submits the batch that is being filled. Its regions are `pixels`, or if that is NULL, those that
+ * were copied into it. */
 static spx_status launch(spx_track *self, const spx_image *pixels) {
     if (self->filled == 0)
         return SPX_OK;
@@ -90,7 +91,7 @@ static spx_status check_job(const spx_track *self, const spx_track_job *job) {
     return SPX_OK;
 }
 
-/* Adds a job whose bead is expected at (x, y) in the region. */
+/* Adds a job whose bead is expected at (x, y), in the region's stored pixels. */
 static void add_job(spx_track *self, const spx_track_job *job, double x, double y) {
     const track_setup *setup = &self->config.setup;
     track_batch *batch = batch_of(self, self->launched);
@@ -121,7 +122,8 @@ static void copy_region(spx_track *self, const spx_image *image, int left, int t
         memcpy(target, first, rows * row_bytes);
         return;
     }
-    /* Rows are too short for the processor to foresee, and would each wait for memory in turn. */
+    /* The rows are too short for the processor's own prefetching, so each would wait for memory in
+     * turn. */
     for (size_t y = 0; y < rows; y++) {
         for (size_t x = 0; x < row_bytes; x += ALIGNMENT) {
             __builtin_prefetch(first + y * stride + x);

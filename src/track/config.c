@@ -72,7 +72,8 @@ static spx_status allocate_table(track_config *self, int table, size_t floats) {
     return self->tables[table] ? SPX_OK : OUT_OF_MEMORY();
 }
 
-/* In one quadrant. */
+/* Returns the number of spokes in one quadrant, for `coverage` spokes a px of the outermost
+ * ring. */
 static double spokes_for(ring_grid rings, double coverage) {
     return M_PI_2 * coverage * (rings.first + (double)rings.spacing * rings.count);
 }
@@ -87,7 +88,8 @@ static float *put_spokes(float *table, double wanted) {
     return table;
 }
 
-/* Every iteration's spokes span the whole quadrant, and the last has all of them. */
+/* Every iteration's spokes span the whole quadrant. Their number grows, up to the full count in the
+ * last iteration. */
 static spx_status make_spokes(track_config *self, const spx_track_params *params) {
     const int iterations = params->method == SPX_TRACK_QI ? params->qi_iterations : 0;
     const double for_profile = spokes_for(self->setup.rings, params->zlut_angular_coverage);
@@ -128,7 +130,8 @@ static spx_status check_table(const track_config *self, const spx_track_params *
     return SPX_OK;
 }
 
-/* A plane that was not seen stays NaN. A ring that any other plane lacks is not used. */
+/* Lays a bead's table out as setup.h describes. A plane in which the bead was not seen stays NaN. A
+ * ring that is missing from any other plane is marked as unused. */
 static void transpose_table(const track_setup *setup, const float *profiles, float *rows) {
     const int steps = setup->rings.count, length = table_row_length(*setup);
     for (int i = 0; i < steps; i++)

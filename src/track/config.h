@@ -1,4 +1,4 @@
-/* From a user's settings to the numbers and tables that every device is given. */
+/* Turns a user's settings into the numbers and tables that every device is given. */
 #ifndef SUBPIX_TRACK_CONFIG_H
 #define SUBPIX_TRACK_CONFIG_H
 
@@ -10,10 +10,10 @@
 enum { SPOKES, PROFILES, HEIGHTS, CORRECTIONS, TRACK_TABLES };
 
 typedef struct track_config {
-    int width, height; /* as stored */
+    int width, height; /* px of a region, before downsampling */
     spx_pixel type;
     track_setup setup;
-    float *tables[TRACK_TABLES]; /* none is empty */
+    float *tables[TRACK_TABLES]; /* an unused one has a single float */
     size_t table_floats[TRACK_TABLES];
     int table_beads; /* 0 without a table */
     double first_height;
@@ -24,7 +24,7 @@ typedef struct track_config {
 spx_status track_profile_rings(int width, int height, const spx_track_params *params,
                                ring_grid *rings);
 
-/* The caller frees the recipe's tables even after a failure. */
+/* The caller frees the configuration's tables even after a failure. */
 spx_status track_config_make(int width, int height, spx_pixel type, const spx_track_params *params,
                              track_config *config);
 void track_config_free_tables(track_config *config);

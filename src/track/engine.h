@@ -1,4 +1,4 @@
-/* What locates a batch of regions on one device: one kernel launch, or the thread pool. */
+/* Locates a batch of regions on one device, with one kernel launch or on the thread pool. */
 #ifndef SUBPIX_TRACK_ENGINE_H
 #define SUBPIX_TRACK_ENGINE_H
 
@@ -11,7 +11,8 @@ enum { BATCH_PIXELS, BATCH_JOBS };
 
 typedef struct track_engine track_engine;
 
-/* Copies the recipe's tables to the device. The caller destroys the engine even after a failure. */
+/* Copies the configuration's tables to the device. The caller destroys the engine even after a
+ * failure. */
 spx_status track_engine_create(spx_device *device, const track_config *config,
                                track_engine **engine);
 void track_engine_destroy(track_engine *self);

@@ -1,4 +1,5 @@
-/* Finds beads: centres of rings, which the tracker then confirms. */
+/* Finds beads in a frame. The candidates are centres of rings, and the tracker then confirms
+ * each. */
 #include <stdlib.h>
 
 #include "base/option_table.h"
@@ -6,14 +7,15 @@
 #include "track/plan.h"
 #include "track/roundness.h"
 
+/* A candidate is the highest point of the roundness within so many px along each axis. */
 enum { PEAK_REACH = 4 };
-static const double WEAKEST_PEAK = 1e-3;     /* of the strongest */
-static const double GREATEST_CORRECTION = 4; /* px, from a peak to the centre that is tracked */
+static const double WEAKEST_PEAK = 1e-3;     /* as a share of the strongest */
+static const double GREATEST_CORRECTION = 4; /* px that tracking may move a candidate */
 
 typedef struct candidate {
     double x, y;
     double contrast; /* the root of its roundness */
-    double match;    /* with the sample, or its contrast again */
+    double match;    /* its covariance with the sample, or without one its contrast */
     bool confirmed;
 } candidate;
 
@@ -162,7 +164,8 @@ static bool fits_frame(const search *self, const candidate *bead) {
            bead->y >= self->height / 2.0 - 1 && bead->y < self->frame->height - self->height / 2.0;
 }
 
-/* A neighbour counts even if it could not be tracked itself. */
+/* Whether a neighbour of at least half its contrast is too near, even one that cannot be
+ * tracked. */
 static bool is_crowded(const search *self, const candidate *bead) {
     const double reach = self->params.min_distance * MIN(self->width, self->height);
     for (const candidate *other = self->candidates; other < self->candidates + self->count; other++)

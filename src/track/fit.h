@@ -1,16 +1,16 @@
-/* One iteration of each way to refine x and y. Each returns the step to take. */
+/* One iteration of each method that refines x and y. Each returns the step to take, in px. */
 #ifndef SUBPIX_TRACK_FIT_H
 #define SUBPIX_TRACK_FIT_H
 
 #include "track/region.h"
 
-/* An axis has three lines: its profile ahead of the centre and behind it, and the root of each
- * point's weight. */
+/* Each axis uses three scratch lines: the profile on the positive side of the centre, the profile
+ * on the negative side, and the square root of each point's weight. */
 enum { AHEAD, BEHIND, ROOT_WEIGHT, LINES_PER_AXIS };
 
 enum { GREATEST_LAG = 7 };
 
-/* In px. A longer one could reach the false match that lies half a fringe away. */
+/* In px. A longer step could reach the false match that lies half a fringe away. */
 #define LONGEST_STEP 2.0F
 
 SPX_INLINE void store_halves(const team *self, int axis, int i, real ahead, real behind,
@@ -22,8 +22,8 @@ SPX_INLINE void store_halves(const team *self, int axis, int i, real ahead, real
           vsqrt(zero_from(weight, i, self->setup.fit_rings.count)));
 }
 
-/* The mean squared difference between the two halves, at each lag. This is their correlation with
- * the energies put back, so neither a background nor the weights can pin it to lag 0. */
+/* Stores the mean squared difference between the profile's two halves at each lag. Unlike their
+ * plain correlation, it is not pulled towards lag 0 by a background or by the weights. */
 SPX_INLINE void compare_halves(const team *self, int axis) {
     SPX_LOCAL const float *ahead = line_of(self, axis * LINES_PER_AXIS + AHEAD);
     SPX_LOCAL const float *behind = line_of(self, axis * LINES_PER_AXIS + BEHIND);
@@ -41,7 +41,8 @@ SPX_INLINE void compare_halves(const team *self, int axis) {
     }
 }
 
-/* By how many points the half ahead lies further out than the half behind. */
+/* Returns by how many points of the profile the half ahead lies further out than the half
+ * behind. */
 SPX_INLINE float best_lag(SPX_LOCAL const float *mismatch) {
     int best = GREATEST_LAG;
     for (int place = 1; place < 2 * GREATEST_LAG; place++)
@@ -52,7 +53,7 @@ SPX_INLINE float best_lag(SPX_LOCAL const float *mismatch) {
     return (float)(GREATEST_LAG - best) - clamp_float(fraction, -1, 1);
 }
 
-/* `gain` is how far the centre is off for each px of lag. */
+/* Returns the step to the centre of symmetry. `gain` is the px of step for each px of lag. */
 SPX_INLINE point step_to_mirror_centre(const team *self, float gain) {
     team_sync();
     compare_halves(self, 0);
@@ -64,9 +65,10 @@ SPX_INLINE point step_to_mirror_centre(const team *self, float gain) {
         clamp_float(scale * best_lag(self->exchange + BLOCK), -LONGEST_STEP, LONGEST_STEP));
 }
 
-/* Quadrant interpolation (van Loenhout and others 2012). A spoke counts by its cosine to the axis,
- * as that is how much it sees of a shift. A shift d then moves each half by d pi / 4, and the
- * mirror doubles that. A ring counts by its length, and the outer fifth fades out. */
+/* Quadrant interpolation (van Loenhout and others 2012). A spoke is weighted by its cosine to the
+ * axis, which is how much of a shift it sees. A shift d then moves each half of the profile by d pi
+ * / 4, and comparing the halves doubles that, so the gain is 2 / pi. A ring is weighted by its
+ * length, and the outer fifth fades out. */
 SPX_INLINE point qi_step(const team *self, point centre, SPX_GLOBAL const float *spokes) {
     const ring_grid rings = self->setup.fit_rings;
     const float outermost = rings.first + rings.spacing * (float)rings.count;
@@ -131,7 +133,8 @@ SPX_INLINE void add_axis_sums(real *sums, real g, real offset, real value) {
     sums[SUM_CP] += (g - slope * offset) * value;
 }
 
-/* Newton's step, in units of sigma. Gauss's curvature would overshoot on a narrower spot. */
+/* Returns Newton's step, in units of sigma. The Gauss-Newton curvature would overshoot on a spot
+ * that is narrower than the model. */
 SPX_INLINE float axis_step(const float *sums, float height, float background) {
     const float pull = (sums[SUM_SP] - background * sums[SUM_S]) / height - sums[SUM_SG];
     return clamp_float(pull / greater(sums[SUM_CP] / height, 0.25F * sums[SUM_SS]), -0.5F, 0.5F);

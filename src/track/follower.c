@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const double JUMP = 4, SAME_BEAD = 2; /* px */
+/* A region has jumped to another bead if its result moved over JUMP px, and lies within SAME_BEAD
+ * px of another result that moved less. */
+static const double JUMP = 4, SAME_BEAD = 2;
 
 spx_status follower_parse_references(follower *self, const char *text) {
     self->reference_count = 0;
@@ -81,7 +83,8 @@ static bool took_another_bead(const follower *self, const double *expected,
     return false;
 }
 
-/* A bead at the edge of its region is not followed: it may be a neighbour of one that is lost. */
+/* A region does not follow a bead at its edge, which may be a neighbour of the one that was
+ * lost. */
 void follower_update(follower *self, uint64_t job, spx_track_result *results) {
     double *expected = positions_of(self, job);
     for (int bead = 0; self->count > 1 && bead < self->count; bead++) {
@@ -99,7 +102,8 @@ void follower_update(follower *self, uint64_t job, spx_track_result *results) {
     }
 }
 
-/* A reference that is first seen late joins in at the drift of the others, so nothing jumps. */
+/* A reference that is first seen late gets an origin that agrees with the others' drift, so that
+ * the mean does not jump. */
 bool follower_drift(follower *self, const spx_track_result *results, double drift[3]) {
     int known = 0;
     bool any_origin = false;

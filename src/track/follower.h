@@ -1,6 +1,6 @@
-/* What is remembered from frame to frame: where each bead is expected, and where the reference
- * beads began. A frame's regions depend only on frames `lag` or more before it, and so not on how
- * fast results arrive. */
+/* What tracking remembers from frame to frame: where each bead is expected, and where the reference
+ * beads began. A frame's regions depend only on frames at least `lag` before it, so the output does
+ * not depend on how fast results arrive. */
 #ifndef SUBPIX_TRACK_FOLLOWER_H
 #define SUBPIX_TRACK_FOLLOWER_H
 

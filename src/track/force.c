@@ -8,12 +8,13 @@
 #include "base/option_table.h"
 
 enum { FIRST_X, LAST_X, SUM_X, SUM_XX, SUM_T, SUM_TT, SUM_TX, SUM_Z, SUM_STEP, SUM_STEP_SQUARED };
+/* The fit tries RATES relaxation rates, evenly spaced in their logarithm. */
 enum { LEAST_FRAMES = 20, RATES = 2000 };
 
-static const double DRAG_SPREAD = 0.15;     /* of its logarithm, between theory and real beads */
-static const double GREATEST_MISFIT = 36;   /* chi squared */
+static const double DRAG_SPREAD = 0.15;     /* relative error of the theoretical drag */
+static const double GREATEST_MISFIT = 36;   /* chi squared, which is 6 standard deviations */
 static const double LEAST_BLUR = 0.25;      /* below it, the variance hardly depends on the force */
-static const double GREATEST_SPREAD = 0.25; /* of a force that is not flagged */
+static const double GREATEST_SPREAD = 0.25; /* relative uncertainty of an unflagged force */
 static const double GREATEST_FORCE = 1000;  /* pN; a bead that seems to bear more is stuck */
 
 #define OPTIONS_OF spx_force_params
@@ -64,7 +65,7 @@ void spx_force_add(spx_force_sums *sums, int64_t frame, double sideways, double 
     sum[SUM_Z] += z;
 }
 
-/* In SI units, less a steady drift. */
+/* A trace's statistics and conditions in SI units, after a steady drift is taken off. */
 typedef struct motion {
     double frames, steps;
     double variance, correlation; /* the second is between neighbouring frames */
@@ -86,18 +87,20 @@ static void measure_motion(const spx_force_sums *sums, double metres, motion *se
     self->correlation = 1 - step_variance / (2 * variance);
 }
 
-/* `span` is the exposure over the relaxation time. */
+/* Returns the share of the variance that an exposure leaves. `span` is the exposure over the
+ * relaxation time. */
 static double blur_of(double span) {
     return span < 1e-4 ? 1 - span / 3 : 2 * (span + expm1(-span)) / (span * span);
 }
 
+/* Returns the expected correlation between neighbouring frames, for a relaxation rate in 1/s. */
 static double correlation_at(const motion *self, double rate) {
     const double span = rate * self->exposure, overlap = span > 0 ? -expm1(-span) / span : 1;
     return exp(span - rate * self->interval) * overlap * overlap / blur_of(span);
 }
 
-/* Chi squared for a bead that relaxes at `rate`. Bartlett's formula gives the noise of the
- * correlation, to which 2% of 1 - correlation is added for what the model leaves out. */
+/* Returns chi squared for a bead that relaxes at `rate`. Bartlett's formula gives the noise of the
+ * correlation, and 2% of (1 - correlation) is added for what the model leaves out. */
 static double misfit_at(const motion *self, double rate) {
     const double stiffness = self->energy * blur_of(rate * self->exposure) / self->variance;
     const double misfit = pow(log(stiffness / rate / self->drag) / DRAG_SPREAD, 2);

@@ -1,4 +1,5 @@
-/* All that happens to one region, once its pixels are loaded. */
+/* Locates the bead in one region whose pixels are loaded: guesses its centre, refines x and y,
+ * looks up z and sets the flags. */
 #ifndef SUBPIX_TRACK_LOCATE_H
 #define SUBPIX_TRACK_LOCATE_H
 
@@ -16,10 +17,11 @@ enum { GUESS_PASSES = 3 };
 typedef struct track_tables {
     SPX_GLOBAL const float *spokes;   /* for the profile, then for each iteration of QI */
     SPX_GLOBAL const float *profiles; /* each bead's table */
-    SPX_GLOBAL const float *heights;  /* from the first */
+    SPX_GLOBAL const float *heights;  /* of the table's planes, relative to the first */
 } track_tables;
 
-/* The window closes in on the bead, which keeps its neighbours and the noise from pulling. */
+/* Repeats the centre of mass with a taper around the last result, which keeps neighbouring beads
+ * and noise from pulling on it. */
 SPX_INLINE point first_guess(const team *self, levels level, point centre, int method) {
     const float side = lesser((float)self->setup.width, (float)self->setup.height);
     const int passes = method == BY_COM ? 1 : GUESS_PASSES;
@@ -28,7 +30,8 @@ SPX_INLINE point first_guess(const team *self, levels level, point centre, int m
     return centre;
 }
 
-/* `method` is the setup's, as a constant. `first_pixel` is what was taken off all pixels. */
+/* `method` is the setup's, passed apart so that it can be a compile-time constant. `first_pixel` is
+ * the value that was subtracted from all pixels. */
 SPX_INLINE region_result locate_bead(const team *self, int method, region_job job,
                                      track_tables tables, float first_pixel,
                                      SPX_GLOBAL float *kept_profile) {

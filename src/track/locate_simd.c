@@ -1,4 +1,4 @@
-/* Locates one region on the host, with the lanes of a vector as the team. */
+/* Locates one region on the host. The team of region.h is the lanes of a SIMD vector. */
 #include "base/simd.h"
 #include "track/engine.h"
 
@@ -48,7 +48,8 @@ VECTOR_INLINE real interpolate(const team *self, real x, real y) {
 
 #include "track/locate.h"
 
-/* An odd number of cache lines, so that a column does not crowd into a few of the cache's sets. */
+/* The pitch makes a row of `pairs` an odd number of cache lines, so that a column does not crowd
+ * into a few of the cache's sets. */
 static int pitch_of(const track_setup *setup) {
     return ROUND_UP(setup->width, BLOCK) + BLOCK / 2;
 }

@@ -1,4 +1,4 @@
-/* The inside of a plan that locates beads. plan.c makes it, and batches.c keeps it busy. */
+/* The inside of a plan that locates beads. plan.c creates it, and batches.c submits and fetches. */
 #ifndef SUBPIX_TRACK_PLAN_H
 #define SUBPIX_TRACK_PLAN_H
 
@@ -7,13 +7,13 @@
 enum { DEFAULT_BATCH_BYTES = 8 << 20 };
 
 typedef struct track_batch {
-    char *pixels;            /* pinned, like the next */
-    region_job *device_jobs; /* for the device */
-    spx_track_job *jobs;     /* for the results */
+    char *pixels;            /* pinned memory, as is the next */
+    region_job *device_jobs; /* the jobs as the device reads them */
+    spx_track_job *jobs;     /* the caller's, to return with the results */
     int count;
 } track_batch;
 
-/* One device's part. */
+/* What the plan holds on one of its devices. */
 typedef struct track_device {
     const spx_track *plan;
     spx_device *device;
@@ -30,7 +30,7 @@ struct spx_track {
     pthread_mutex_t lock; /* guards the counts, and the batch that is being filled */
     pthread_cond_t fetched_one;
     uint64_t launched, fetched; /* batches */
-    int filled;                 /* regions of the next */
+    int filled;                 /* regions in the batch that is being filled */
 
     int device_count;
     track_device devices[];
@@ -40,8 +40,8 @@ static inline size_t region_bytes(const track_config *config) {
     return (size_t)config->width * (size_t)config->height * config->type;
 }
 
-/* Where a region of `side` px starts, to be centred on `position` or as near as the frame allows.
- */
+/* Returns the first pixel of a region of `side` px that is centred on `position`, as nearly as the
+ * frame allows. */
 static inline int region_start(double position, int side, int frame_side) {
     return (int)fmin(fmax(floor(position - 0.5 * (side - 1) + 0.5), 0), frame_side - side);
 }

@@ -1,33 +1,37 @@
-/* The radial profile around a centre: whether it is a bead's, and at what height. */
+/* Samples the radial profile around a centre, decides whether it shows a bead, and looks up its
+ * z. */
 #ifndef SUBPIX_TRACK_PROFILE_H
 #define SUBPIX_TRACK_PROFILE_H
 
 #include "track/region.h"
 
-/* Lines with a value for each ring. Noise shows in each of the four departures from roundness as
- * much as in the mean, and a bead only in the mean. */
+/* The scratch lines, each with a value for every ring. The departures are four ways in which a ring
+ * differs from being round. Noise shows in each of them as much as in the mean, but a bead shows
+ * only in the mean, so they measure the noise. */
 enum { RING_MEAN, RING_WEIGHT, FIRST_DEPARTURE, DEPARTURES = 4 };
 
 /* A ring with less than this share of it inside the region is not kept for a table. */
 #define LEAST_COVERAGE 0.1F
 
-/* The share of a profile's variance, less its noise, that the table must explain. */
+/* z is flagged unless the table explains this share of the profile's variance, less its noise. */
 #define LEAST_EXPLAINED 0.75F
 
-/* How far z may lie beyond the table, in its last step. Noise takes a bead at the end that far. */
+/* z may lie beyond the table by this share of its last step, since noise takes a bead at the end
+ * that far. */
 #define END_MARGIN 0.1F
 
 /* Weighted sums over the rings. */
 typedef struct profile_sums {
     float weight, mean, variance, noise;
-    float slope_energy, slope_noise; /* of differences over a pixel, which ignore a background */
+    /* Of radial differences over 1 px, which ignore a background. */
+    float slope_energy, slope_noise;
 } profile_sums;
 
 typedef struct height_match {
     float z, correlation; /* z is NaN if nothing matches */
 } height_match;
 
-/* `table` and `kept` are used if the setup has planes and room for a profile. */
+/* `table` is read only if the setup has planes, and `kept` is written only if it keeps profiles. */
 SPX_INLINE void sample_profile(const team *self, levels level, point centre,
                                SPX_GLOBAL const float *spokes, SPX_GLOBAL const float *table,
                                SPX_GLOBAL float *kept) {
@@ -63,7 +67,7 @@ SPX_INLINE void sample_profile(const team *self, levels level, point centre,
         if (setup.result_words > RESULT_WORDS)
             store(kept + i, choose(coverage > LEAST_COVERAGE, mean, splat(NAN)));
     }
-    /* Each member scales what it stored itself. */
+    /* No sync is needed before this, as each member scales only what it stored itself. */
     FOR_EACH(i, setup.planes ? setup.rings.count : 0)
     line_of(self, RING_WEIGHT)[i] *= table[i * table_row_length(setup) + setup.padded_planes];
     team_sync();
@@ -102,13 +106,15 @@ SPX_INLINE profile_sums sum_profile(const team *self) {
     return result;
 }
 
-/* Noise gives a ratio near 1, and strays further the fewer pixels the rings span. */
+/* Whether the profile varies enough to be a bead's. For noise the ratio of the two sums is near 1,
+ * and it scatters more the fewer pixels the rings span, so the limit rises for small regions. */
 SPX_INLINE bool shows_bead(const team *self, profile_sums sums) {
     const float span = self->setup.rings.spacing * (float)self->setup.rings.count;
     return sums.slope_energy > (4 + 1000 / (span * span)) * sums.slope_noise;
 }
 
-/* The plane whose profile correlates best. One that was not seen is NaN, and never wins. */
+/* Returns the plane whose profile correlates best. A plane in which the bead was not seen is NaN,
+ * and never wins. */
 SPX_INLINE int nearest_plane(const team *self, profile_sums sums, SPX_GLOBAL const float *table) {
     const track_setup setup = self->setup;
     SPX_LOCAL const float *weights = line_of(self, RING_WEIGHT), *means = line_of(self, RING_MEAN);
@@ -156,7 +162,8 @@ SPX_INLINE void interpolation_weights(SPX_GLOBAL const float *heights, int count
     }
 }
 
-/* For each z: the correlation with the table, and how fast the misfit falls as z rises. */
+/* Gives for each z the correlation with the interpolated table, and in `pull` how fast the misfit
+ * falls as z rises. */
 SPX_INLINE void try_heights(const team *self, profile_sums sums, SPX_GLOBAL const float *table,
                             SPX_GLOBAL const float *heights, real z, real *correlation,
                             real *pull) {
@@ -190,8 +197,8 @@ SPX_INLINE void try_heights(const team *self, profile_sums sums, SPX_GLOBAL cons
     *pull = slope_products - value_products * covariance / variance;
 }
 
-/* The least-squares fit of the interpolated table, with any gain and level. Unlike a parabola
- * through the scores of whole planes, it has no bias to correct. */
+/* Finds z by a least-squares fit of the interpolated table, with any gain and level. Unlike a
+ * parabola through the scores of whole planes, this has no bias to correct. */
 SPX_INLINE height_match look_up_height(const team *self, profile_sums sums,
                                        SPX_GLOBAL const float *table,
                                        SPX_GLOBAL const float *heights) {

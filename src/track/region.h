@@ -1,18 +1,20 @@
-/* Looking at a region. This and the headers that build on it are written once for a team: a work
- * group in locate.cl, the lanes of a vector in locate_simd.c. Each defines
+/* Samples a bead's region. This header and those that build on it are written once for a team,
+ * whose members work in step: the threads of a work group in locate.cl, or the lanes of a SIMD
+ * vector in locate_simd.c. Positions are in px from the centre of the region's first pixel, with y
+ * down. Each of those two files defines:
  *
- *   real                  a value for each member; a float is the same for all of them
- *   FOR_LANES(i, n)       a loop in which members take successive indices from i on; the host's
- *                         runs on to a whole vector
- *   FOR_EACH(i, n)        a loop of scalar work that is shared out
- *   indices(i), load(p), store(p, v), and the operations of base/simd.h
- *   team_sync()           after which a store can be read by the others
- *   add_up(self, v, n, t) t[k] is v[k] summed over the members, for k below n
- *   pixels_at(self, x, y) a row's pixels from x on
- *   interpolate(self, x, y)  bilinear, at 0 <= x < width - 1 and 0 <= y < height - 1
+ * - `real`, which has a value for each member, whereas a float is the same for all;
+ * - FOR_LANES(i, n), a loop in which the members take successive indices from i on, and which on
+ *   the host runs past n to a whole vector;
+ * - FOR_EACH(i, n), a loop of scalar work that is shared among the members;
+ * - indices(i), load(p), store(p, v), and the operations of base/simd.h;
+ * - team_sync(), after which the other members can read what one has stored;
+ * - add_up(self, v, n, t), which sets t[k] to v[k] summed over the members, for k below n;
+ * - pixels_at(self, x, y), a row's pixels from x on;
+ * - interpolate(self, x, y), bilinear, for 0 <= x < width - 1 and 0 <= y < height - 1;
+ * - a `team` that has `setup`, `lines` and `exchange`.
  *
- * and a `team` that has `setup`, `lines` and `exchange`. Pixels come less the region's first, which
- * keeps a high level from costing precision. */
+ * The region's first pixel is subtracted from all, so that a high level costs no precision. */
 #ifndef SUBPIX_TRACK_REGION_H
 #define SUBPIX_TRACK_REGION_H
 
@@ -26,7 +28,7 @@ typedef struct levels {
     float mean, deviation;
 } levels;
 
-/* Samples at the four mirror images of an offset, and how far they count. */
+/* Samples at the four mirror images of an offset from the centre, and their common weight. */
 typedef struct quadrants {
     real right_down, left_down, right_up, left_up;
     real weight;
@@ -44,7 +46,7 @@ SPX_INLINE SPX_LOCAL float *line_of(const team *self, int number) {
     return self->lines + BLOCK + number * (self->setup.line_length + 2 * BLOCK);
 }
 
-/* Also turns NaN into a place that can be sampled. */
+/* Clamps a position to where it can be sampled. That also replaces NaN. */
 SPX_INLINE point kept_inside(const team *self, point place) {
     return point_at(clamp_float(place.x, 1, (float)self->setup.width - 2),
                     clamp_float(place.y, 1, (float)self->setup.height - 2));
@@ -57,8 +59,9 @@ SPX_INLINE point room_around(const team *self, point centre) {
                     lesser(centre.y, (float)self->setup.height - 1 - centre.y) - margin);
 }
 
-/* The four count only while all are inside, so an edge never makes a bead lopsided. Their weight
- * fades over the last half pixel, so the result does not jump as the centre moves. */
+/* The four samples count only while all are inside the region, so an edge never makes a bead look
+ * lopsided. Their weight fades over the last half pixel, so the result does not jump as the centre
+ * moves. */
 SPX_INLINE quadrants sample_quadrants(const team *self, point centre, real dx, real dy) {
     const point room = room_around(self, centre);
     dx = vmin(dx, splat(room.x));
@@ -106,8 +109,8 @@ SPX_INLINE levels measure_levels(const team *self) {
     return result;
 }
 
-/* A pixel's mass is how far it stands out. It is tapered to nothing at 1 / `narrowness` from
- * `around`, where the result stays if there is no mass. */
+/* A pixel's mass is its distance from the mean, less the cut. It is tapered to 0 at 1 /
+ * `narrowness` px from `around`. If there is no mass, the result is `around`. */
 SPX_INLINE point centre_of_mass(const team *self, levels level, point around, float narrowness) {
     const track_setup setup = self->setup;
     real sums[3] = {splat(0), splat(0), splat(0)};

@@ -12,7 +12,8 @@
 /* The planes that are transformed: the parts of two complex images. */
 enum { SQUARES_RE, SQUARES_IM, KERNEL_RE, KERNEL_IM, PLANES };
 
-/* Squaring a gradient doubles its angle, so that both slopes of a fringe agree. */
+/* Squaring a gradient as a complex number doubles its angle, so the rising and falling sides of a
+ * fringe add up and do not cancel. */
 static void square_gradients(const spx_image *image, int pitch, float *re, float *im) {
     for (int y = 1; y < image->height - 1; y++) {
         for (int x = 1; x < image->width - 1; x++) {
@@ -26,7 +27,7 @@ static void square_gradients(const spx_image *image, int pitch, float *re, float
     }
 }
 
-/* It is the same at opposite offsets, so convolving with it is correlating. */
+/* The kernel is the same at opposite offsets, so convolving with it is also correlating. */
 static void draw_kernel(int radius, int columns, int rows, float *re, float *im) {
     for (int y = -radius; y <= radius; y++) {
         for (int x = -radius; x <= radius; x++) {

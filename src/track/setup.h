@@ -13,7 +13,7 @@ enum {
 };
 
 enum {
-    BLOCK = 16,  /* arrays are padded to whole blocks, which any vector divides */
+    BLOCK = 16,  /* arrays are padded to this, a multiple of every vector's lanes */
     LINES = 6,   /* scratch arrays, each of a track_setup's `line_length` and a block either side */
     SUPPORT = 5, /* planes that the table is interpolated through */
 };

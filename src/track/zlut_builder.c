@@ -1,10 +1,11 @@
-/* From the profiles of a focus stack to a table. */
+/* Builds a z table from the profiles of a focus stack. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "track/config.h"
 #include "track/zlut_smooth.h"
 
+/* A warning is given above this disorder_of(), which is half-way from order to chance. */
 static const double MOST_DISORDER = 0.5;
 
 typedef struct mean {
@@ -80,7 +81,8 @@ spx_status spx_zlut_add(spx_zlut_builder *builder, double height, const spx_trac
     return SPX_OK;
 }
 
-/* The least step such that longer ones cover under half of the range. */
+/* Returns the typical step between heights: the shortest for which the longer steps together cover
+ * under half of the range, and at most an eighth of the range. */
 static double typical_step(const spx_zlut_builder *self) {
     const plane *planes = self->planes;
     const double range = planes[self->plane_count - 1].height - planes[0].height;
@@ -98,7 +100,8 @@ static double typical_step(const spx_zlut_builder *self) {
     return typical;
 }
 
-/* A stage's readings at one height differ a little, and no curve should pass through them all. */
+/* Merges planes that are under a quarter of a typical step apart. A stage's readings at one height
+ * differ a little, and interpolating through them all would magnify their noise. */
 static void merge_close_planes(spx_zlut_builder *self) {
     const double close = typical_step(self) / 4;
     int count = 1;
@@ -133,7 +136,8 @@ static void normalise_profile(float *profile, int steps) {
         profile[i] = (float)((profile[i] - sum / count) / sqrt(squares / count));
 }
 
-/* Returns how many planes were seen. All of those get the same rings, and so are scaled alike. */
+/* Averages a bead's profiles, and returns in how many planes it was seen. Only the rings that all
+ * those planes have are kept, so that they are normalised alike. */
 static int average_profiles(const spx_zlut_builder *self, int bead, spx_zlut *table) {
     int seen = 0;
     for (int k = 0; k < table->planes; k++) {
@@ -154,8 +158,8 @@ static int average_profiles(const spx_zlut_builder *self, int bead, spx_zlut *ta
     return seen;
 }
 
-/* Von Neumann's ratio over 2: near 0 if each plane is like the next, and 1 if their order is
- * chance. Rings and planes that were not seen are left out. */
+/* Returns half of von Neumann's ratio, which is near 0 if each plane is like the next, and 1 if
+ * their order is random. Rings and planes that were not seen are left out. */
 static double disorder_of(const spx_zlut *table, int bead) {
     double steps = 0, scatter = 0;
     for (int i = 0; i < table->steps; i++) {

@@ -5,6 +5,7 @@
 
 #include "track/config.h"
 
+/* The fit is a quartic, over a window of NARROWEST to WIDEST planes. */
 enum { TERMS = 5, NARROWEST = 7, WIDEST = 101 };
 
 /* The planes that were seen. */
@@ -39,8 +40,9 @@ static void fit_weights(const double *heights, int width, int centre, double *we
     }
 }
 
-/* Returns the error of predicting each plane without it. A ring counts by its length, as it does in
- * the look-up. The planes at the ends, which no window is centred on, do not count. */
+/* Smooths with a window of `width` planes, and returns the leave-one-out error. A ring is weighted
+ * by its length, as in the look-up. The planes at the ends, on which no window is centred, do not
+ * count. */
 static double smooth_into(const series *self, int width, float *smoothed) {
     double error = 0;
     for (int plane = 0; plane < self->count; plane++) {

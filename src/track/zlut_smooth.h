@@ -4,8 +4,8 @@
 
 #include "subpix/zlut.h"
 
-/* Replaces each of a bead's profiles by a local polynomial fit along z. The fit is as wide as
- * predicts a left-out plane best, and a table without noise stays as it is. */
+/* Replaces each of a bead's profiles by a local polynomial fit along z. The width of the fit is
+ * chosen by cross-validation, and a table without noise stays as it is. */
 spx_status zlut_smooth(spx_zlut *table, int bead);
 
 #endif
