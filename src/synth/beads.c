@@ -126,7 +126,7 @@ static void draw_profile(const spx_synth_beads_params *params, double z, float *
 }
 
 static void draw_bead(const spx_synth_beads_params *params, const double *place,
-                      const spx_image *frame, float *canvas) {
+                      const spx_image *frame, float *image) {
     float profile[PROFILE_LENGTH];
     draw_profile(params, place[2], profile);
     const double x = place[0] / params->scale, y = place[1] / params->scale;
@@ -135,7 +135,7 @@ static void draw_bead(const spx_synth_beads_params *params, const double *place,
             const float dx = (float)(i - x), dy = (float)(j - y);
             const float along = MIN(sqrtf(dx * dx + dy * dy), REACH) * SAMPLES_PER_PIXEL;
             const float *near = profile + (int)along;
-            canvas[j * frame->width + i] +=
+            image[j * frame->width + i] +=
                 near[0] + (along - (float)(int)along) * (near[1] - near[0]);
         }
     }
@@ -145,20 +145,20 @@ spx_status spx_synth_beads(const spx_synth_beads_params *params, const double *p
                            int frame, const spx_image *target) {
     REQUIRE(params && (places || !count) && is_host_image(target));
     TRY(check_image_size(target->width, target->height));
-    float *canvas = calloc((size_t)target->width * (size_t)target->height, sizeof *canvas);
-    if (!canvas)
+    float *image = calloc((size_t)target->width * (size_t)target->height, sizeof *image);
+    if (!image)
         return OUT_OF_MEMORY();
     for (int bead = 0; bead < count; bead++)
-        draw_bead(params, places + 3 * bead, target, canvas);
+        draw_bead(params, places + 3 * bead, target, image);
     const double gain = target->type == SPX_U8 ? LEVEL_8_BIT / params->photons : 1;
     uint64_t state = ~(((uint64_t)params->seed << 32) + (uint32_t)frame);
     for (int y = 0; y < target->height; y++) {
         for (int x = 0; x < target->width; x++) {
-            const double photons = params->photons * MAX(1 + canvas[y * target->width + x], 0);
+            const double photons = params->photons * MAX(1 + image[y * target->width + x], 0);
             store_pixel((void *)image_row(target, y), x, target->type,
                         gain * (photons + sqrt(photons) * random_bell(&state)));
         }
     }
-    free(canvas);
+    free(image);
     return SPX_OK;
 }

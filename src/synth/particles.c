@@ -85,7 +85,7 @@ static void fill_profile(double centre, double diameter, int length, profile *se
 }
 
 /* `side` is -0.5 for the first frame and 0.5 for the second. Both draw the same numbers. */
-static void draw_particles(const spx_synth_piv_params *params, double side, float *canvas) {
+static void draw_particles(const spx_synth_piv_params *params, double side, float *image) {
     const double margin =
         params->diameter + fmax(fabs(params->amplitude), hypot(params->dx, params->dy));
     const double width = params->width + 2 * margin, height = params->height + 2 * margin;
@@ -106,7 +106,7 @@ static void draw_particles(const spx_synth_piv_params *params, double side, floa
         const double peak = BRIGHTEST * exp(-2 * depth * depth);
         for (int j = 0; j < down.count; j++)
             for (int i = 0; i < across.count; i++)
-                canvas[(down.first + j) * params->width + across.first + i] +=
+                image[(down.first + j) * params->width + across.first + i] +=
                     (float)(peak * down.light[j] * across.light[i]);
     }
 }
@@ -114,17 +114,17 @@ static void draw_particles(const spx_synth_piv_params *params, double side, floa
 static spx_status draw_frame(const spx_synth_piv_params *params, double side, spx_pixel type,
                              void *pixels) {
     const size_t count = (size_t)params->width * (size_t)params->height;
-    float *canvas = calloc(count, sizeof *canvas);
-    if (!canvas)
+    float *image = calloc(count, sizeof *image);
+    if (!image)
         return OUT_OF_MEMORY();
-    draw_particles(params, side, canvas);
+    draw_particles(params, side, image);
     uint64_t state = ((uint64_t)params->seed << 32) + (side < 0 ? 1 : 2);
     for (size_t i = 0; i < count; i++) {
-        const double light = (double)canvas[i] + BACKGROUND + params->noise * random_normal(&state);
+        const double light = (double)image[i] + BACKGROUND + params->noise * random_normal(&state);
         store_pixel(pixels, (ptrdiff_t)i, type,
                     type == SPX_U16 ? light * COUNTS_PER_LEVEL_16_BIT : light);
     }
-    free(canvas);
+    free(image);
     return SPX_OK;
 }
 
