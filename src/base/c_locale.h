@@ -1,10 +1,10 @@
-/* Numbers as text, whatever the host program's locale: that may write a decimal comma. */
+/* Reads and writes numbers in the C locale, since the host program's may use a decimal comma. */
 #ifndef SUBPIX_BASE_C_LOCALE_H
 #define SUBPIX_BASE_C_LOCALE_H
 
 #include <locale.h>
 
-/* For this thread. Returns what to give leave_c_locale(). */
+/* Switches this thread to the C locale. Returns what to give leave_c_locale(). */
 static inline locale_t enter_c_locale(void) {
     return uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
 }

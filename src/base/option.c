@@ -1,3 +1,4 @@
+/* Finds, parses, formats and checks options by their tables. */
 #include "subpix/option.h"
 
 #include <ctype.h>

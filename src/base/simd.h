@@ -196,7 +196,8 @@ VECTOR_INLINE void gather_fours(const float *values, vint index, vfloat four[4])
 #endif
 }
 
-/* Parts the even floats of two vectors from the odd ones, in an order that only zip() knows. */
+/* Separates the even floats of two vectors from the odd ones. Their order within each vector is
+ * unspecified, but zip() restores it. */
 VECTOR_INLINE void unzip(vfloat pair[2]) {
     const vfloat a = pair[0], b = pair[1];
 #ifdef X86

@@ -1,3 +1,4 @@
+/* The version, each thread's last error message, and the log. */
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -39,7 +40,8 @@ static void unlock_log(void) {
     pthread_mutex_unlock(&log_lock);
 }
 
-/* A child must not inherit the lock from a thread that it lacks. */
+/* The lock is held over fork(), so that a child cannot inherit it locked by a thread that it
+ * lacks. */
 __attribute__((constructor)) static void hold_log_over_fork(void) {
     pthread_atfork(lock_log, unlock_log, unlock_log);
 }

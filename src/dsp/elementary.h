@@ -8,7 +8,8 @@ typedef float real;
 #include "dsp/phasor.h"
 #include "dsp/scalar.h"
 
-/* For magnitudes under 2^22. The sum has no bits for a fraction. */
+/* Rounds a value of magnitude under 2^22. Adding 1.5 x 2^23 leaves a float no bits for a
+ * fraction. */
 SPX_INLINE float nearest_whole(float value) {
     return (value + 12582912.0F) - 12582912.0F;
 }
@@ -42,13 +43,13 @@ SPX_INLINE float logarithm(float value) {
            x * (2 + s * (0.666666667F + s * (0.4F + s * 0.285714286F)));
 }
 
-/* From 0 at 0 to 1 at 1, level at both and beyond. */
+/* Rises smoothly from 0 at 0 to 1 at 1, and is constant outside that range. */
 SPX_INLINE float smooth_step(float value) {
     const float t = clamp_float(value, 0, 1);
     return t * t * (3 - 2 * t);
 }
 
-/* 0 for a finite value, and else NaN, which no sum loses. */
+/* Returns 0 for a finite value and NaN otherwise. A sum of these shows whether all were finite. */
 SPX_INLINE float poison_of(float value) {
     return value - value;
 }

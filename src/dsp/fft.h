@@ -12,7 +12,7 @@ typedef struct fft_spec {
     int width, height, batch;
 } fft_spec;
 
-/* Memory from its float `offset` on, which is even. */
+/* Images that start `offset` floats into the memory. The offset must be even. */
 typedef struct fft_images {
     device_memory memory;
     size_t offset;
@@ -68,7 +68,7 @@ static inline spx_status fft_forward_columns(const fft *self, fft_images images,
     return self->library->forward(self, images, spectra, columns);
 }
 
-/* It spoils the spectra. */
+/* It may overwrite the spectra. */
 static inline spx_status fft_inverse(const fft *self, device_memory spectra, fft_images images) {
     return self->library->inverse(self, spectra, images);
 }

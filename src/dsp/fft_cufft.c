@@ -40,7 +40,8 @@ static spx_status leave(cufftResult result) {
                : FAIL(SPX_ERROR_DEVICE, "cuFFT failed with error %d", (int)result);
 }
 
-/* Terms lie `stride` apart, and lines side by side. A stride of 0 is for data without gaps. */
+/* Adds a plan for lines whose terms lie `stride` apart, and which themselves lie side by side. A
+ * stride of 0 is for contiguous data. */
 static spx_status add_plan(const fft *plan, cufftType type, int rank, int *sizes, int stride,
                            int batch) {
     cuda_fft *self = plan->state;

@@ -1,5 +1,5 @@
 /* The FFT on OpenCL. VkFFT's real transform refuses some odd widths, so those go through a complex
- * one; and images that do not start their buffer are copied to one that they do. */
+ * one. Images that do not start at the beginning of their buffer are copied first. */
 #include <stdlib.h>
 
 #include "device/stage.h"

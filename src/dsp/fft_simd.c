@@ -1,4 +1,5 @@
-/* Takes rows and columns of images through the lanes of a line, which stays in cache. */
+/* The host's whole-image FFT. It copies several rows or columns into a line that stays in cache,
+ * one in each lane of a SIMD vector, and transforms them together. */
 #include <stdlib.h>
 
 #include "dsp/fft_host.h"
@@ -16,7 +17,7 @@ typedef struct lane_rows {
     float *pixels[2][LANES], *terms[2][LANES];
 } lane_rows;
 
-/* The first `count` floats, which may be 0 or more than LANES. */
+/* Loads the first `count` floats, and zeros after them. `count` may be 0 or more than LANES. */
 VECTOR_INLINE vfloat load_some(const float *source, int count) {
     if (count >= LANES)
         return load_pixels(source, SPX_F32);
@@ -92,7 +93,8 @@ static void forward_rows(const fft_job *job, const lane_rows *rows, phasor *line
     }
 }
 
-/* A term that is its own mirror image counts as real. */
+/* The terms at frequency 0 and at Nyquist are their own conjugates, so only their real parts
+ * count. */
 static void inverse_rows(const fft_job *job, const lane_rows *rows, phasor *line) {
     const int width = job->spec.width, terms = spectrum_width(width), *places = job->across->places;
     for (int first = 0; first < terms; first += TERMS_AT_ONCE) {
@@ -139,7 +141,7 @@ static void transform_rows(const fft_job *job, int first_pair, void *line) {
     (job->inverse ? inverse_rows : forward_rows)(job, &rows, line);
 }
 
-/* The block's rows are far apart, which no processor foresees. */
+/* The block's rows are too far apart for the processor's own prefetching. */
 VECTOR_INLINE void prefetch_row(const float *row) {
     for (int i = 0; i < 2 * LANES; i += LINE_FLOATS)
         __builtin_prefetch(row + i, 0, 2);

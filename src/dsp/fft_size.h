@@ -4,7 +4,8 @@
 
 #include <stdbool.h>
 
-/* It has no prime factor above 7, and the more twos the longer it is. */
+/* A quick length has no prime factor above 7. It is also a multiple of 2, 8 or 16, the more so the
+ * longer it is. */
 static inline bool is_quick_length(int length) {
     if (length % (length > 256 ? 16 : length > 64 ? 8 : 2))
         return false;
@@ -14,14 +15,14 @@ static inline bool is_quick_length(int length) {
     return length == 1;
 }
 
-/* The least from `length` on. */
+/* Returns the shortest quick length that is at least `length`. */
 static inline int quick_fft_length(int length) {
     while (!is_quick_length(length))
         length++;
     return length;
 }
 
-/* The greatest up to `length`, which is 2 or more. */
+/* Returns the longest quick length up to `length`, which must be 2 or more. */
 static inline int quick_fft_length_within(int length) {
     while (!is_quick_length(length))
         length--;

@@ -1,11 +1,12 @@
-/* Normal equations, by Cholesky's method. A matrix is [count][count], and its lower half counts. */
+/* Solves normal equations by Cholesky's method. A matrix is [count][count], and only its lower half
+ * is read. */
 #ifndef SUBPIX_DSP_LEAST_SQUARES_H
 #define SUBPIX_DSP_LEAST_SQUARES_H
 
 #include <math.h>
 #include <stdbool.h>
 
-/* In place. Returns false if an unknown is all but a sum of the others. */
+/* Factors the matrix in place. Returns false if it is singular or nearly so. */
 static inline bool factor_symmetric(double *matrix, int count) {
     for (int i = 0; i < count; i++) {
         double *row = matrix + i * count;

@@ -10,7 +10,7 @@
 typedef vfloat real;
 #include "dsp/window_fft.h"
 
-/* A block that is no longer stays in the first cache for all the levels that are left. */
+/* A block of up to this many points stays in the L1 cache for all its remaining levels. */
 enum { CACHED_POINTS = 24576 / sizeof(phasor) };
 
 VECTOR_INLINE phasor rotated(phasor z, rotation by) {
@@ -92,7 +92,7 @@ static void run_levels(const line_plan *plan, int first, phasor *block, int leng
     }
 }
 
-/* The forward transform of this goes backwards, if its result is swapped too. */
+/* Swapping the parts before and after a forward transform makes it the inverse transform. */
 VECTOR_INLINE phasor swapped(phasor z) {
     return phasor_of(z.im, z.re);
 }

@@ -11,7 +11,7 @@ static rotation root_of_unity(int64_t step, int64_t steps) {
     return (rotation){(float)cos(angle), (float)sin(angle)};
 }
 
-/* Odd radices come last, where their points lie together. */
+/* Odd radices come last, where the points of a butterfly lie close together. */
 static int next_radix(int length) {
     if (length % 2 == 0)
         return length % 8 == 0 && length % 32 != 16 ? 8 : length % 4 == 0 ? 4 : 2;

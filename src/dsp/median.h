@@ -8,7 +8,7 @@ static inline int by_float_value(const void *a, const void *b) {
     return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
 }
 
-/* Sorts them. There is at least one, and none is NaN. */
+/* Sorts the values and returns their median. There must be at least one, and none may be NaN. */
 static inline float sorted_median(float *values, int count) {
     qsort(values, (size_t)count, sizeof *values, by_float_value);
     return (values[(count - 1) / 2] + values[count / 2]) / 2;

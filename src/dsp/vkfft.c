@@ -6,7 +6,8 @@
 #include "base/c_locale.h"
 #include "device/opencl_api.h"
 
-/* Every device gets the plans of a common GPU, which are the ones that are tested. */
+/* VkFFT is told at most the limits of a common GPU, so that every device gets the plans that are
+ * tested. */
 enum { MOST_LOCAL_BYTES = 48 << 10, MOST_GROUP_THREADS = 1024 };
 
 static cl_int device_limit(cl_device_id id, cl_device_info property, size_t size, void *value,
@@ -23,7 +24,8 @@ static char *no_locale(void) {
     return NULL;
 }
 
-/* Its calls go to the runtime that we loaded. It may neither print nor set the process's locale. */
+/* VkFFT's calls go to the OpenCL runtime that we loaded. It must neither print nor set the
+ * process's locale. */
 #define clBuildProgram opencl.clBuildProgram
 #define clCreateBuffer opencl.clCreateBuffer
 #define clCreateCommandQueue opencl.clCreateCommandQueue
@@ -68,7 +70,8 @@ spx_status vkfft_create(spx_device *device, fft_spec spec, bool is_real, vkfft *
     vkfft *self = *created = calloc(1, sizeof *self);
     if (!self)
         return OUT_OF_MEMORY();
-    if (spec.width == 1) /* it refuses a side of 1, and a column lies in memory as a row does */
+    /* VkFFT refuses a side of 1, and one column lies in memory as one row does. */
+    if (spec.width == 1)
         spec = (fft_spec){spec.height, 1, spec.batch};
     const uint64_t width = (uint64_t)spec.width, height = (uint64_t)spec.height;
     const uint64_t terms = is_real ? (uint64_t)spectrum_width(spec.width) : width;

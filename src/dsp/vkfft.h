@@ -1,4 +1,4 @@
-/* VkFFT, behind few enough names that only vkfft.c has to compile it. */
+/* A thin wrapper, so that only vkfft.c has to compile VkFFT. */
 #ifndef SUBPIX_DSP_VKFFT_H
 #define SUBPIX_DSP_VKFFT_H
 

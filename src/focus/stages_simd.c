@@ -1,3 +1,4 @@
+/* Compiles the stages as vector code for the host, once for each instruction set. */
 #include "device/stage.h"
 
 #define STAGE_SET focus_stages

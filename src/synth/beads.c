@@ -59,8 +59,8 @@ void spx_synth_beads_size(const spx_synth_beads_params *params, int *width, int 
     *height = CEIL_DIV(params->beads, BEADS_PER_ROW) * CELL + MARGIN;
 }
 
-/* A position in a harmonic well, in units of its standard deviation, after `span` relaxation times.
- */
+/* Returns where a particle in a harmonic well is after `span` relaxation times. Positions are in
+ * units of their standard deviation. */
 static double relax(double position, double span, uint64_t *state) {
     return position * exp(-span) + sqrt(-expm1(-2 * span)) * random_normal(state);
 }
@@ -77,7 +77,8 @@ static double expose(double *position, double frame_span, double exposure, uint6
     return sum / STEPS;
 }
 
-/* x is along the field. Across it the bead can turn, so its pendulum is longer by the radius. */
+/* The magnetic field is along x. Across it the bead can also turn, which lengthens its pendulum by
+ * its radius. */
 static void move_bead(const spx_synth_beads_params *params, int bead, double *places) {
     const double drag = sideways_drag(water_viscosity(params->temperature),
                                       1e-6 * params->bead_radius, 1e-6 * params->tether_length);
@@ -111,8 +112,8 @@ spx_status spx_synth_tethers(const spx_synth_beads_params *params, double *place
     return SPX_OK;
 }
 
-/* The light that the bead scatters, beating against the light that passes. The rings fade out
- * before REACH, and are softened as a pixel's area softens them. */
+/* Draws the interference of the light that the bead scatters with the light that passes it. The
+ * rings fade out before REACH px, and are blurred as by a pixel's area. */
 static void draw_profile(const spx_synth_beads_params *params, double z, float *profile) {
     const double defocus = fmax(SURFACE_DEFOCUS + z / params->scale, 1);
     for (int i = 0; i < PROFILE_LENGTH; i++) {

@@ -41,7 +41,8 @@ static uint64_t stream_of(const spx_synth_movie_params *params, int purpose, int
 
 enum { FOR_SCENE, FOR_HEADING, FOR_JITTER, FOR_NOISE, FOR_PATTERN };
 
-/* Quick at first and then steady, as under an electron beam. It reaches about 1. */
+/* How far along its path the drift is, from 0 to about 1. It is quick at first and then steady, as
+ * under an electron beam. */
 static double progress(const spx_synth_movie_params *params, int frame) {
     const double time = (double)frame / (params->frames - 1);
     return -0.5 * expm1(-5 * time) + 0.5 * time;

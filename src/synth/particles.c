@@ -84,7 +84,8 @@ static void fill_profile(double centre, double diameter, int length, profile *se
     }
 }
 
-/* `side` is -0.5 for the first frame and 0.5 for the second. Both draw the same numbers. */
+/* `side` is -0.5 for the first frame and 0.5 for the second. Both use the same random numbers, and
+ * so get the same particles. */
 static void draw_particles(const spx_synth_piv_params *params, double side, float *image) {
     const double margin =
         params->diameter + fmax(fabs(params->amplitude), hypot(params->dx, params->dy));

@@ -32,7 +32,8 @@ static inline double random_normal(uint64_t *state) {
     return radius * cos(2 * M_PI * random_uniform(state));
 }
 
-/* Poisson's distribution: by inversion while that is quick, and then as a bell. */
+/* Draws from Poisson's distribution: by inversion for a small mean, and from an approximately
+ * normal one above 30. */
 static inline double random_count(uint64_t *state, double mean) {
     if (mean > 30)
         return fmax(round(mean + sqrt(mean) * random_bell(state)), 0);

@@ -40,7 +40,8 @@ spx_status texture_create(int width, int height, uint64_t seed, double largest, 
     return status;
 }
 
-/* Returns the first of the four values that count, from 0 to the length. */
+/* Gives the cubic B-spline's weights of four values, and returns the index of the first, wrapped
+ * into the length. */
 static int spline_weights(double position, int length, float weights[4]) {
     const double whole = floor(position);
     const float t = (float)(position - whole), s = 1 - t;

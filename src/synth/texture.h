@@ -4,7 +4,8 @@
 
 #include "base/common.h"
 
-/* It is a cubic B-spline over these values, of mean 0 and variance about 1, and it repeats. */
+/* The scene is a periodic cubic B-spline over these values, whose mean is 0 and variance about
+ * 1. */
 typedef struct texture {
     int width, height;
     float *values;
