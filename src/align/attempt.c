@@ -9,18 +9,20 @@
 
 enum { MOST_SWEEPS = 4, USUAL_CUTS = 3, MOST_CUTS = 8 };
 
-static const double NEGLIGIBLE_PULL = 0.001, NEGLIGIBLE_CHANGE = 0.05; /* px */
+/* The windows are cut again only if they bias the drift, or it has changed, by more than these
+ * px. */
+static const double NEGLIGIBLE_PULL = 0.001, NEGLIGIBLE_CHANGE = 0.05;
 
 /* The integral of the squared slope of a smooth step is 6/5, and a window has two on each axis. */
 static const double SQUARED_TAPER_SLOPES = 2.4;
 
-spx_status rigid_create(rigid_search *self, movie *frames, canvas on) {
+spx_status rigid_create(rigid_search *self, movie *frames, fft_grid on) {
     const size_t slots = (size_t)frames->capacity + 1;
     self->frames = frames;
     TRY(registration_create(&self->search, frames, on, frames->size, true));
     TRY(still_create(&self->still, &self->search));
     TRY(workspace_host(frames->work, slots, sizeof *self->scratch, &self->scratch));
-    outcome *const outcomes[] = {&self->first, &self->standing, &self->latest};
+    outcome *const outcomes[] = {&self->first, &self->fallback, &self->latest};
     for (int i = 0; i < LENGTH(outcomes); i++) {
         TRY(workspace_host(frames->work, slots, sizeof(slot_fit), &outcomes[i]->fits));
         TRY(workspace_host(frames->work, slots, sizeof(uint32_t), &outcomes[i]->flags));
@@ -40,8 +42,8 @@ spx_status search_and_refine(rigid_search *self) {
     return SPX_OK;
 }
 
-/* Where most frames have no signal, those that have may be the lucky ones of smooth noise, so the
- * best must score twice as much again. */
+/* Flags the frames that score too little. If most frames are weak, the others may only be lucky
+ * matches of smooth noise, so the best score must then be twice as high as usual. */
 static void drop_weak_members(movie *frames, registration *search) {
     double best = 0;
     int members = 0, strong = 0;
@@ -62,8 +64,9 @@ static void drop_weak_members(movie *frames, registration *search) {
     }
 }
 
-/* A window's edges correlate too, at the drift that it was cut for. They draw a frame towards that
- * by their share of the squared gradient. */
+/* Estimates the bias, in px, that the windows cause. A window's edges correlate too, at the drift
+ * that it was cut for, and pull a frame towards that drift by their share of the squared
+ * gradient. */
 static double window_pull(const registration *search) {
     double pull = 0;
     for (int axis = 0; axis < 2; axis++) {
@@ -82,8 +85,8 @@ static double window_pull(const registration *search) {
     return pull;
 }
 
-/* One bright thing at a window's edge pulls far more than that, which shows as a drift that still
- * changes with the windows. */
+/* One bright object at a window's edge pulls far more than window_pull() estimates. That shows as a
+ * drift which still changes each time the windows are cut. */
 static bool needs_new_windows(const registration *search, int cuts) {
     if (cuts < USUAL_CUTS && window_pull(search) > NEGLIGIBLE_PULL)
         return true;
@@ -123,8 +126,8 @@ spx_status settle_members(rigid_search *self) {
     return layers_survey(&self->still.model, &self->survey);
 }
 
-/* Frames that no longer match could only draw each other to false peaks, so a specimen with a
- * lifetime is held where its stretches put it. */
+/* If the specimen has a lifetime, frames far apart in time no longer match, and could only pull
+ * each other to false peaks. They are then held where refine_stretches() puts them. */
 spx_status follow_frames(rigid_search *self, band_view view) {
     registration *search = &self->search;
     for (int slot = 0; slot < search->slot_count; slot++)
@@ -142,25 +145,25 @@ spx_status follow_frames(rigid_search *self, band_view view) {
     return settle_members(self);
 }
 
-/* A still layer can make a specimen seem to have a lifetime. It was to blame only if the frames do
- * not differ without it, which the plain view alone can tell. */
+/* A still layer can make a specimen seem to have a lifetime. It was the cause only if the frames
+ * stop differing once it is removed, and only the plain view can tell that. */
 spx_status remove_still_layer(rigid_search *self, bool with_first_frame) {
-    layer_verdict verdict;
+    model_choice choice;
     if (!self->frames->params->fixed_pattern ||
         (self->lifetime && (with_first_frame || self->search.view != VIEW_PLAIN)))
         return SPX_OK;
     keep_outcome(self, &self->latest);
-    TRY(find_still_layer(&self->still, self->frames, self->start, with_first_frame, &verdict));
-    if (verdict == ONLY_A_FEW_THINGS_MOVE && self->search.view == VIEW_PLAIN && !with_first_frame)
+    TRY(find_still_layer(&self->still, self->frames, self->start, with_first_frame, &choice));
+    if (choice == ONLY_A_FEW_THINGS_MOVE && self->search.view == VIEW_PLAIN && !with_first_frame)
         return go_back(self, &self->first);
-    if (verdict != SPECIMEN_MOVES)
+    if (choice != SPECIMEN_MOVES)
         return go_back(self, &self->latest);
     TRY(readmit_frames(self, self->search.view));
     TRY(settle_members(self));
-    self->drew_still = self->frames->has_still =
-        !self->lifetime || self->survey.glaring < NOTABLE_GLARE;
+    self->found_still = self->frames->has_still =
+        !self->lifetime || self->survey.changing < NOTABLE_CHANGE;
     self->lifetime = 0;
-    return self->drew_still ? SPX_OK : go_back(self, &self->latest);
+    return self->found_still ? SPX_OK : go_back(self, &self->latest);
 }
 
 bool frames_differ(const rigid_search *self) {
@@ -171,7 +174,7 @@ bool frames_differ(const rigid_search *self) {
             (fit->is_member && fit->energy > FLASH_ENERGY * usual))
             return true;
     }
-    return self->survey.glaring > NOTABLE_GLARE;
+    return self->survey.changing > NOTABLE_CHANGE;
 }
 
 void keep_outcome(const rigid_search *self, outcome *kept) {
@@ -181,7 +184,7 @@ void keep_outcome(const rigid_search *self, outcome *kept) {
     kept->view = self->search.view;
     kept->survey = self->survey;
     kept->lifetime = self->lifetime;
-    kept->drew_still = self->drew_still;
+    kept->found_still = self->found_still;
 }
 
 void restore_outcome(rigid_search *self, const outcome *kept) {

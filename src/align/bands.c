@@ -1,15 +1,18 @@
 #include "align/bands.h"
 
-#include "align/bulk.h"
+#include "align/outliers.h"
 #include "dsp/median.h"
 
+/* A window's taper takes 1/32 of the region's side, and at least 8 px. */
 enum { TAPERS_PER_SIDE = 32, SHORTEST_TAPER = 8 };
 /* A lattice leaks into all frequencies past a short taper, and whitening would magnify that. */
 enum { WHITENED_TAPERS_PER_SIDE = 4 };
 
-/* Times the median magnitude, which makes it 2.7 deviations of Gaussian noise. */
+/* The clipped view cuts values off at this many times their median magnitude, which is 2.7 standard
+ * deviations of Gaussian noise. */
 static const double CLIPPING_LEVEL = 4;
-/* Of a band's energy, in one term: far below what the noise of any camera puts there. */
+/* Whitening adds this to each term's power, so that it never divides by 0. It is a share of the
+ * band's energy, far below what the noise of any camera puts in one term. */
 static const float FAINTEST_POWER = 1e-12F;
 
 static spx_status weigh_by_b_factor(const registration *self) {
@@ -25,19 +28,20 @@ double taper_length(const registration *self, int axis) {
     return MAX((double)self->side[axis] / tapers, SHORTEST_TAPER);
 }
 
-/* A window that stood still would draw every drift towards 0. */
+/* A window moves with its frame, since one that stood still would pull every drift towards 0. */
 static double window_drift(const registration *self, int slot, int axis) {
     return self->shows_both_layers ? 0 : self->fits[slot].drift[axis];
 }
 
-/* In the slot's own pixels. */
+/* Returns the part of a slot's picture that is not a border of NaN, in its own coordinates. */
 static region recorded_part(const registration *self, int slot) {
     const movie *frames = self->movie;
     region part;
     for (int axis = 0; axis < 2; axis++) {
-        const int *rim = slot < self->frame_slots ? frame_in(self, slot)->rim[axis] : (int[2]){0};
-        part.low[axis] = rim[0] - 0.5;
-        part.high[axis] = frames->size[axis] - rim[1] - 0.5;
+        const int *nan_border =
+            slot < self->frame_slots ? frame_in(self, slot)->nan_border[axis] : (int[2]){0};
+        part.low[axis] = nan_border[0] - 0.5;
+        part.high[axis] = frames->size[axis] - nan_border[1] - 0.5;
     }
     return part;
 }
@@ -54,8 +58,9 @@ region shared_part(const registration *self, region wanted) {
     return wanted;
 }
 
-/* A window is a box, blurred by the slope of its taper, and its moments follow from theirs. One
- * that never reaches its full weight is left with its mean alone. */
+/* Gives the scales that make the linear and quadratic terms of the trend orthonormal. A window is a
+ * box convolved with the slope of its taper, so its moments follow from theirs. A window too narrow
+ * to reach its full weight gets scales of 0, and loses only its mean. */
 static void scale_trend(double width, double taper, float scales[2]) {
     const double box = pow(width - taper, 2), blur = taper * taper;
     const double second = box / 12 + blur / 20;
@@ -65,9 +70,9 @@ static void scale_trend(double width, double taper, float scales[2]) {
     scales[1] = is_full ? (float)(second / sqrt(fourth - second * second)) : 0;
 }
 
-/* Gives the slot's pixels without the still layer and the restless ones. In the clipped view they
- * are clipped too, since something far brighter than the specimen would spread over the whole band.
- */
+/* Gives the slot's pixels without the still layer and the flickering pixels. In the clipped view
+ * they are clipped too, since something far brighter than the specimen would spread over the whole
+ * band. */
 static spx_status prepare_pixels(const registration *self, int slot, window_setup window,
                                  place inside, device_memory *pixels) {
     const movie *frames = self->movie;
@@ -84,8 +89,8 @@ static spx_status prepare_pixels(const registration *self, int slot, window_setu
     if (self->view != VIEW_CLIPPED)
         return SPX_OK;
     window.fall = self->fits[slot].is_probed;
-    TRY(find_bulk(frames, *pixels, inside, &window));
-    return RUN_STAGE(frames->work->stages, clip_to_bulk, inside, window, *pixels);
+    TRY(find_inliers(frames, *pixels, inside, &window));
+    return RUN_STAGE(frames->work->stages, clip_outliers, inside, window, *pixels);
 }
 
 spx_status cut_slot(registration *self, int slot) {
@@ -114,14 +119,14 @@ spx_status cut_slot(registration *self, int slot) {
     band.slot = slot;
     TRY(SUM_STAGE(set, weigh_window, inside, window, self->window_sums, 0, pixels));
     TRY(RUN_STAGE(set, cut_window, box_of(band.fft_width, band.fft_height, 1), window, pixels,
-                  self->window_sums, self->canvas.pixels));
-    TRY(fft_forward_columns(self->canvas.transform, (fft_images){self->canvas.pixels},
-                            self->canvas.spectrum, band.columns));
+                  self->window_sums, self->grid.pixels));
+    TRY(fft_forward_columns(self->grid.transform, (fft_images){self->grid.pixels},
+                            self->grid.spectrum, band.columns));
     return SUM_STAGE(set, keep_band, band_box(self, 1), band, self->totals, slot,
-                     self->canvas.spectrum, self->weights, self->bands);
+                     self->grid.spectrum, self->weights, self->bands);
 }
 
-/* A blank frame is no member. */
+/* A blank frame has no energy, and stops being a member. */
 static spx_status download_energies(registration *self) {
     TRY(workspace_download(self->movie->work, self->totals,
                            (size_t)self->slot_count * sizeof(float), self->sums));
@@ -153,7 +158,8 @@ spx_status invert_coarse(const registration *self) {
                        (fft_images){self->coarse.pixels});
 }
 
-/* Over the highest level, from how many of the pixels exceed each. */
+/* Returns the median magnitude as a fraction of the highest level, interpolated from the counts of
+ * pixels above each level. */
 static double median_magnitude(const float counts[MAGNITUDE_LEVELS], double pixels) {
     int level = 1;
     while (level < MAGNITUDE_LEVELS - 1 && counts[level] < pixels / 2)
@@ -163,11 +169,11 @@ static double median_magnitude(const float counts[MAGNITUDE_LEVELS], double pixe
     return exp2(1 - level - MIN(MAX(between, 0), 1));
 }
 
-/* Clips the image that the search sees. `area` is the share of the canvas that its window covers.
- */
+/* Clips the filtered image that the search sees. `area` is the share of the FFT's grid that the
+ * window covers. */
 static spx_status clip_slot(registration *self, int slot, double area) {
     const workspace *work = self->movie->work;
-    const canvas coarse = self->coarse;
+    const fft_grid coarse = self->coarse;
     band_setup band = self->band;
     const place pixels = box_of(band.coarse_width, band.coarse_height, 1);
     band.slot = slot;
@@ -223,7 +229,8 @@ spx_status cut_bands(registration *self, region wanted) {
         frames->has_still || self->shows_both_layers ? 0 : frames->pattern_power;
     TRY(weigh_by_b_factor(self));
     if (!frames->template_frames)
-        TRY(clear_floats(frames->work, 2 * self->band.columns, self->band.rows, self->places));
+        TRY(clear_floats(frames->work, 2 * self->band.columns, self->band.rows,
+                         self->pattern_ramps));
     for (int slot = 0; slot < self->slot_count; slot++)
         if (self->fits[slot].is_member)
             TRY(cut_slot(self, slot));

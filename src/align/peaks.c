@@ -2,17 +2,20 @@
 
 #include "align/bands.h"
 
-/* So many frames have most of the signal of a whole movie, and span little change. */
+/* A frame is matched against this many before it. They are enough to have most of the signal of a
+ * whole movie, and few enough that the specimen changes little over them. */
 enum { FRAMES_FOLLOWED = 8 };
 
-/* A peak at the expected place counts this much more, and half as much more so many px away. It
- * outweighs what noise and a window's overlap do to the equal peaks of a lattice. */
+/* A peak at the expected position counts 1 + FAVOUR times its height, and the bonus falls to half
+ * at FAVOUR_REACH px from there. That outweighs the differences which noise and the windows'
+ * overlap make between the otherwise equal peaks of a lattice. */
 static const float FAVOUR = 0.25F, FAVOUR_REACH = 8;
-/* A summit within so many deviations of a peak's middle is only noise on that peak. */
+/* A local maximum within this many standard deviations of a peak's centre is only noise on that
+ * peak, and not a second one. */
 static const double PEAK_RADIUS = 2;
 
 typedef struct peak {
-    int cells[2];  /* from where the member is */
+    int cells[2];  /* cells of the coarse grid, from the member's present drift */
     double height; /* not finite if there is no peak */
     double noise;  /* the correlation's RMS */
 } peak;
@@ -22,7 +25,7 @@ static double cell_size(const registration *self, int axis) {
                 : (double)self->band.fft_width / self->band.coarse_width;
 }
 
-/* Of a member whose entry is up to date. */
+/* Sets up the search for one member's peak. Its entry in `members` must be up to date. */
 static band_setup search_of(const registration *self, int slot, const double centre[2]) {
     const double limit = self->movie->params->max_shift, reach = isnan(limit) ? INFINITY : limit;
     band_setup band = self->band;
@@ -37,15 +40,15 @@ static band_setup search_of(const registration *self, int slot, const double cen
     return band;
 }
 
-/* Into the coarse pixels. */
+/* Correlates the band's slot with the other members, into the pixels of the coarse grid. */
 static spx_status correlate(const registration *self, band_setup band) {
     TRY(clear_coarse(self));
     TRY(RUN_STAGE(self->movie->work->stages, cross_power, band_box(self, 1), band, self->bands,
-                  self->places, self->reference, self->weights, self->coarse.spectrum));
+                  self->pattern_ramps, self->reference, self->weights, self->coarse.spectrum));
     return invert_coarse(self);
 }
 
-/* Of equal values, staying put wins. */
+/* Finds the highest of the values within the band's search range. A tie goes to no movement. */
 static spx_status find_highest(registration *self, band_setup band, device_memory values,
                                peak *found) {
     const workspace *work = self->movie->work;
@@ -68,13 +71,14 @@ static spx_status find_highest(registration *self, band_setup band, device_memor
     return SPX_OK;
 }
 
-/* In the correlation that the coarse pixels hold. The height is without the favour. */
-static spx_status find_summit(registration *self, band_setup band, summit_setup choice,
-                              peak *found) {
+/* Finds the best local maximum of the correlation in the coarse grid. The height that it gives is
+ * the true one, without the bonus for being near the expected position. */
+static spx_status find_maximum(registration *self, band_setup band, maxima_setup choice,
+                               peak *found) {
     const workspace *work = self->movie->work;
     const int size[2] = {choice.width = band.coarse_width, choice.height = band.coarse_height};
     choice.favour_reach = (float)(FAVOUR_REACH / cell_size(self, 0));
-    TRY(SUM_STAGE(work->stages, mark_summits, box_of(size[0], size[1], 1), choice, self->totals, 0,
+    TRY(SUM_STAGE(work->stages, mark_maxima, box_of(size[0], size[1], 1), choice, self->totals, 0,
                   self->coarse.pixels, self->coarse.spectrum));
     TRY(find_highest(self, band, self->coarse.spectrum, found));
     float squares;
@@ -101,10 +105,11 @@ static spx_status change_reference(const registration *self, int slot, member fo
     band.former = former;
     band.own = now;
     return RUN_STAGE(self->movie->work->stages, move_member, band_box(self, 1), band, self->bands,
-                     self->places, self->reference);
+                     self->pattern_ramps, self->reference);
 }
 
-/* One at a time: frames that all moved at once could swap places for ever. */
+/* The members move one at a time, since frames that all moved at once could swap places for
+ * ever. */
 spx_status sweep_members(registration *self, const double centre[2], bool *moved) {
     TRY(registration_form_reference(self));
     *moved = false;
@@ -124,22 +129,23 @@ spx_status sweep_members(registration *self, const double centre[2], bool *moved
     return SPX_OK;
 }
 
-/* Moves a member that is not in the reference, if it has a clear peak. The peaks of a lattice do
- * not stand out from each other, so it will also do if its score says that it must have one.
- * `share` is that of all members which the reference holds. */
+/* Moves a member that is not in the reference to its peak, if that peak is clear. The peaks of a
+ * lattice do not stand out from each other, so a peak is also accepted if the member's earlier
+ * score shows that it has signal. `share` is the fraction of all members that the reference
+ * holds. */
 static spx_status place_member(registration *self, int slot, const double centre[2],
                                const double expected[2], double share) {
     slot_fit *fit = &self->fits[slot];
     registration_member(self, slot);
     band_setup band = search_of(self, slot, centre);
     band.own.share = 0;
-    summit_setup choice = {.favour = FAVOUR};
+    maxima_setup choice = {.favour = FAVOUR};
     for (int axis = 0; axis < 2; axis++)
         choice.favoured[axis] =
             (float)((expected[axis] - fit->drift[axis]) / cell_size(self, axis));
     peak found;
     TRY(correlate(self, band));
-    TRY(find_summit(self, band, choice, &found));
+    TRY(find_maximum(self, band, choice, &found));
     fit->is_placed = found.height > least_score(self) * found.noise ||
                      (found.height > 0 && fit->score * sqrt(share) > clear_score(self));
     if (fit->is_placed)
@@ -155,8 +161,8 @@ static spx_status count_member(registration *self, int slot, float share) {
     return change_reference(self, slot, absent, own);
 }
 
-/* The template goes where it matches the first frames, by preference as far from them as it was
- * from the last frame before them. */
+/* Moves the template to where it matches the chunk's first frames. It is expected where the drift
+ * would continue without a step from the last frame of the chunk before. */
 static spx_status place_template(registration *self, const double centre[2], int first) {
     double expected[2];
     for (int axis = 0; axis < 2; axis++)
@@ -199,32 +205,33 @@ spx_status follow_members(registration *self, const double centre[2]) {
     return SPX_OK;
 }
 
-static spx_status find_rival(registration *self, int slot, const double centre[2], double radius) {
+static spx_status find_second_peak(registration *self, int slot, const double centre[2],
+                                   double radius) {
     slot_fit *fit = &self->fits[slot];
     const band_setup band = search_of(self, slot, centre);
     band_setup nearby = band;
     nearby.low[0] = nearby.low[1] = -(nearby.high[0] = nearby.high[1] = (float)radius);
-    peak own, rival;
+    peak own, second_peak;
     TRY(correlate(self, band));
-    TRY(find_summit(self, nearby, (summit_setup){0}, &own));
-    TRY(find_summit(self, band, (summit_setup){.favour = FAVOUR, .hole_radius = (float)radius},
-                    &rival));
-    fit->rival = own.height > 0 ? MAX(rival.height, 0) / own.height : 1;
+    TRY(find_maximum(self, nearby, (maxima_setup){0}, &own));
+    TRY(find_maximum(self, band, (maxima_setup){.favour = FAVOUR, .hole_radius = (float)radius},
+                     &second_peak));
+    fit->second_peak = own.height > 0 ? MAX(second_peak.height, 0) / own.height : 1;
     for (int axis = 0; axis < 2; axis++)
-        fit->rival_place[axis] = rival.cells[axis] * cell_size(self, axis);
+        fit->second_peak_offset[axis] = second_peak.cells[axis] * cell_size(self, axis);
     return SPX_OK;
 }
 
-spx_status find_rivals(registration *self, const double centre[2], int step) {
+spx_status find_second_peaks(registration *self, const double centre[2], int step) {
     const int members = registration_members(self);
     const double deviation = peak_width(self) / cell_size(self, 0);
     const double radius = MIN(MAX(PEAK_RADIUS * deviation, 1.5), self->band.coarse_width);
     TRY(registration_form_reference(self));
     for (int slot = 0, seen = 0; slot < self->movie->count; slot++) {
         slot_fit *fit = &self->fits[slot];
-        fit->rival = 0;
+        fit->second_peak = 0;
         if (fit->is_member && (seen % step == 0 || seen == members - 1))
-            TRY(find_rival(self, slot, centre, radius));
+            TRY(find_second_peak(self, slot, centre, radius));
         seen += fit->is_member;
     }
     return SPX_OK;

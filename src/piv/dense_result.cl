@@ -1,10 +1,12 @@
-/* The flag of each node, and the field as it is reported. */
+/* Flags each node, and samples the field on the output's grid. */
 
-/* A verdict on a node is its flag, and these bits. Where the windows are in doubt, something still
- * may hold the field at rest; and if the cells correlate only in part, near to rest. */
+/* A node's result holds its flag and these bits. Where the windows are in doubt, something still
+ * may be holding the field, so a vector near 0 is flagged. If the cells also correlate only in
+ * part, a slow one is too. sample_field() has the speeds. */
 enum { FITS_BADLY = 256, DOUBTED_AT_REST = 512, DOUBTED_IF_SLOW = 1024 };
 
-/* A cell that is only suspected of standing still may be the centre of a vortex. */
+/* Rates how well each cell matches. The prior that a cell amid flow must move is weak here, because
+ * a cell at rest may be the centre of a vortex. */
 SPX_INLINE void rate_cells(place at, dense_setup setup, INPUT light, INPUT field,
                            OUTPUT equations) {
     equations[node_index(at, setup, MATCH)] =
@@ -13,8 +15,8 @@ SPX_INLINE void rate_cells(place at, dense_setup setup, INPUT light, INPUT field
                        equations[node_index(at, setup, MISFIT)]);
 }
 
-/* The cells around a node. Each that stands out from the noise counts alike in the correlation, so
- * one bright speck does not decide it. */
+/* Means over the cells around a node. Every cell that stands out from the noise counts equally in
+ * the correlation, so that one bright speck cannot decide it. */
 typedef struct cell_survey {
     float seeding, match, correlation;
 } cell_survey;
@@ -26,7 +28,8 @@ SPX_INLINE cell_survey survey_at(INPUT planes, dense_setup setup, place at, int 
     return survey;
 }
 
-/* The square of how far the cells near a node would still move it, beyond what noise explains. */
+/* Returns the square of the px by which the cells near a node would still move it, beyond what
+ * noise explains. */
 SPX_INLINE float squared_pull(INPUT planes, dense_setup setup, place at, INPUT totals) {
     const float weight = (pooled_at(planes, setup, at, NEAR_DEPTH, CURVE_XX) +
                           pooled_at(planes, setup, at, NEAR_DEPTH, CURVE_YY)) /
@@ -45,7 +48,7 @@ SPX_INLINE place nearest_on(piv_grid grid, piv_grid from, place at) {
     return nearest;
 }
 
-/* Some half windows from a window. */
+/* Returns the flag of the window that lies (across, down) half windows from the one at `at`. */
 SPX_INLINE unsigned window_flag(INPUT windows, dense_setup setup, place at, int across, int down) {
     const piv_grid grid = setup.windows;
     const int column = clamp_int(at.x + across * half_window(setup, 0), 0, grid.columns - 1);
@@ -67,10 +70,10 @@ SPX_INLINE bool is_amid_doubt(INPUT windows, dense_setup setup, place window) {
 }
 
 /* docs/dense.md lists these rules. Most compare a node with its wide surroundings, because good
- * pairs differ so much in their seeding and correlation. */
-SPX_INLINE void judge_nodes(place at, dense_setup setup, INPUT close_planes, INPUT near_planes,
-                            INPUT wide_planes, INPUT variances, INPUT change, INPUT windows,
-                            INPUT totals, OUTPUT verdicts) {
+ * pairs differ too much in seeding and correlation for fixed limits. */
+SPX_INLINE void flag_nodes(place at, dense_setup setup, INPUT close_planes, INPUT near_planes,
+                           INPUT wide_planes, INPUT variances, INPUT change, INPUT windows,
+                           INPUT totals, OUTPUT results) {
     const cell_survey close = survey_at(close_planes, setup, at, CLOSE_DEPTH);
     const cell_survey near = survey_at(near_planes, setup, at, NEAR_DEPTH);
     const cell_survey wide = survey_at(wide_planes, setup, at, WIDE_DEPTH);
@@ -78,7 +81,7 @@ SPX_INLINE void judge_nodes(place at, dense_setup setup, INPUT close_planes, INP
     const unsigned own_flag = window_flag(windows, setup, window, 0, 0);
     const float noise = variances[node_index(at, setup, NOISE_VARIANCE)];
     const float gap = variances[node_index(at, setup, GAP_VARIANCE)];
-    const float doubt = sqrt(noise + variances[node_index(at, setup, DETAIL_VARIANCE)] +
+    const float error = sqrt(noise + variances[node_index(at, setup, DETAIL_VARIANCE)] +
                              squared_length(change, setup, at) / 2); /* px */
 
     const bool is_unmatched = !(near.correlation > 0.15F) || near.match < 0.15F * wide.match;
@@ -88,33 +91,36 @@ SPX_INLINE void judge_nodes(place at, dense_setup setup, INPUT close_planes, INP
         (0.6F * wide.correlation - close.correlation) * sqrt(close.seeding) > 0.15F;
     const bool is_beyond_seeding =
         close.match < 0.4F * (wide.match - 0.2F) && close.seeding < 0.5F * wide.seeding;
-    /* Beside an empty part, or where many particles are lost, their spacing is overrated. */
+    /* Beside an empty area, or where many particles are lost, their spacing is overestimated. So
+     * the variance from gaps counts only where the wide surroundings correlate. */
     const bool is_sparse = near.seeding < 0.4F && wide.correlation > 0.45F;
-    const bool is_unresolved = !(doubt < 0.5F) || (is_sparse && gap > 0.03F);
-    /* A texture that stands still correlates in part, and leads some windows to 0. */
+    const bool is_unresolved = !(error < 0.5F) || (is_sparse && gap > 0.03F);
+    /* A still texture over the particles gives a partial correlation, and pulls some windows to
+     * 0. */
     const bool is_mixed =
         near.seeding > 0.3F && near.correlation < 0.85F && is_amid_doubt(windows, setup, window);
     const bool is_doubted = is_mixed || (own_flag & ~(unsigned)FLAG_MASKED);
     const bool is_unproven = lesser(near.correlation, close.correlation) < 0.5F &&
                              (near.correlation < 0.7F * wide.correlation ||
-                              wide.correlation < 0.3F || doubt > (is_mixed ? 0.15F : 0.25F));
+                              wide.correlation < 0.3F || error > (is_mixed ? 0.15F : 0.25F));
 
-    int verdict = 0;
+    int result = 0;
     if (is_unmatched || misfits || is_beyond_seeding || is_unresolved ||
         (is_doubted && is_unproven))
-        verdict = is_unmatched && is_blank ? FLAG_NO_SIGNAL : FLAG_NOT_CONVERGED;
-    verdict |= (is_unmatched || misfits ? FITS_BADLY : 0) | (is_doubted ? DOUBTED_AT_REST : 0);
-    verdict |= is_doubted && near.correlation < 0.7F ? DOUBTED_IF_SLOW : 0;
-    verdicts[node_index(at, setup, NODE_VERDICT)] = (float)verdict;
-    verdicts[node_index(at, setup, NODE_CORRELATION)] =
+        result = is_unmatched && is_blank ? FLAG_NO_SIGNAL : FLAG_NOT_CONVERGED;
+    result |= (is_unmatched || misfits ? FITS_BADLY : 0) | (is_doubted ? DOUBTED_AT_REST : 0);
+    result |= is_doubted && near.correlation < 0.7F ? DOUBTED_IF_SLOW : 0;
+    results[node_index(at, setup, NODE_FLAGS)] = (float)result;
+    results[node_index(at, setup, NODE_CORRELATION)] =
         correlation_of(pooled_at(near_planes, setup, at, NEAR_DEPTH, POWER),
                        pooled_at(near_planes, setup, at, NEAR_DEPTH, MISFIT));
-    verdicts[node_index(at, setup, NODE_VARIANCE)] = 0.62F * noise + gap;
+    results[node_index(at, setup, NODE_VARIANCE)] = 0.62F * noise + gap;
 }
 
-/* The warp joins the nodes by straight lines, which cut the corners of a curved flow, so the nodes
- * that fit best overshoot it. A cell's mean has 1/8 of their second difference, and that of a
- * smooth flow 5/128. */
+/* The warp interpolates the nodes linearly, which cuts the corners of a curved flow, so the nodes
+ * that fit best overshoot it. This corrects them by their second difference. The mean over a cell
+ * holds 1/8 of that under linear interpolation and 5/128 for a smooth flow, and the difference is
+ * 11/128. */
 SPX_INLINE void finish_nodes(place at, dense_setup setup, INPUT field, OUTPUT nodes) {
     nodes[predictor_index(at, setup)] =
         field[node_index(at, setup, at.z)] + 11.0F / 128 *
@@ -122,8 +128,9 @@ SPX_INLINE void finish_nodes(place at, dense_setup setup, INPUT field, OUTPUT no
                                                   second_difference(field, setup, at, at.z, 1));
 }
 
-/* An end of the path lies among the outer cells, which have no equations; or the vector lies in a
- * margin, so far from the windows that they gave the refinement nothing to start from. */
+/* Whether a vector is not backed by the frames. Either an end of its path lies in the outermost
+ * cells, which have no equations, or it lies in a margin too far from the windows to have had a
+ * start. */
 SPX_INLINE bool is_extrapolated(dense_setup setup, int axis, int index, float displacement) {
     const float position = grid_position(setup.output, axis, index), reach = fabs(displacement) / 2;
     const int cells = axis ? setup.nodes.rows : setup.nodes.columns;
@@ -134,25 +141,25 @@ SPX_INLINE bool is_extrapolated(dense_setup setup, int axis, int index, float di
            position > grid_position(setup.windows, axis, last) + window;
 }
 
-/* A smoothness that the user gave may be too high for the flow. Where the field then fits badly,
- * the windows' field is the better guess. */
-SPX_INLINE void sample_field(place at, dense_setup setup, INPUT nodes, INPUT verdicts, INPUT totals,
+/* Writes one vector of the output. A smoothness that the user gave may be too high for the flow, so
+ * where the field then fits badly, the windows' field is reported in its place. */
+SPX_INLINE void sample_field(place at, dense_setup setup, INPUT nodes, INPUT results, INPUT totals,
                              INPUT windows, INPUT start, PIXELS mask, OUTPUT field) {
     const place node = nearest_on(setup.nodes, setup.output, at);
     const place own = nearest_on(setup.windows, setup.output, at);
     const int index = at.y * setup.output.columns + at.x;
     const piv_vector window =
         load_vector(windows, setup.windows, own.y * setup.windows.columns + own.x);
-    const unsigned verdict = (unsigned)verdicts[node_index(node, setup, NODE_VERDICT)];
-    const bool keeps_windows = setup.given_stiffness > 0 && (verdict & FITS_BADLY) && !window.flag;
+    const unsigned result = (unsigned)results[node_index(node, setup, NODE_FLAGS)];
+    const bool keeps_windows = setup.given_stiffness > 0 && (result & FITS_BADLY) && !window.flag;
     INPUT source = keeps_windows ? start : nodes;
     const piv_grid grid = keeps_windows ? setup.start : setup.nodes;
     piv_vector vector = {
         interpolated(plane_of(source, grid, PLANE_U), grid, setup.output, at.x, at.y),
         interpolated(plane_of(source, grid, PLANE_V), grid, setup.output, at.x, at.y),
-        verdict & (FLAG_NO_SIGNAL | FLAG_NOT_CONVERGED),
-        verdicts[node_index(node, setup, NODE_CORRELATION)], window.ratio};
-    const float least = verdict & DOUBTED_IF_SLOW ? 1 : verdict & DOUBTED_AT_REST ? 0.4F : 0;
+        result & (FLAG_NO_SIGNAL | FLAG_NOT_CONVERGED),
+        results[node_index(node, setup, NODE_CORRELATION)], window.ratio};
+    const float least = result & DOUBTED_IF_SLOW ? 1 : result & DOUBTED_AT_REST ? 0.4F : 0;
     if (!vector.flag && squared(vector.u) + squared(vector.v) < squared(least))
         vector.flag = FLAG_NOT_CONVERGED;
     if (is_beyond(setup.limits, vector) && vector.flag != FLAG_NO_SIGNAL)

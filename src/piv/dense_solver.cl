@@ -14,15 +14,16 @@ SPX_INLINE void start_solving(place at, dense_setup setup, INPUT equations, INPU
     }
 }
 
-/* About the diagonal of the penalty, for the waves that a level holds. */
+/* Approximates the diagonal of the penalty, for the wavelengths that a level holds. */
 SPX_INLINE float level_stiffness(place node, dense_setup setup, INPUT pooled, INPUT totals) {
     return (setup.depth ? 12.0F : 20.0F) * (1 + totals[DIVERGENCE_COST] / 4) *
            pooled[node_index(node, setup, STIFFNESS)] / squared(nodes_at_depth(setup));
 }
 
-/* A level adds what the next finer one, which is 16 times as stiff, does not give. */
-SPX_INLINE void soften_level(place at, dense_setup setup, INPUT residual, INPUT pooled,
-                             INPUT coarser, INPUT totals, OUTPUT softened) {
+/* Each level adds only the part of the correction that the next finer one, which is 16 times as
+ * stiff, does not give. */
+SPX_INLINE void precondition_level(place at, dense_setup setup, INPUT residual, INPUT pooled,
+                                   INPUT coarser, INPUT totals, OUTPUT preconditioned) {
     SPX_UNROLL
     for (int twin = 0; twin < 2; twin++) {
         const place node = twin_of(at, twin);
@@ -33,16 +34,17 @@ SPX_INLINE void soften_level(place at, dense_setup setup, INPUT residual, INPUT 
             share_of(cover, weight + stiffness) - share_of(cover, weight + 16 * stiffness);
         SPX_UNROLL
         for (int k = 0; k < 2; k++)
-            store_twin(softened, setup, node, k,
+            store_twin(preconditioned, setup, node, k,
                        gain * residual[node_index(node, setup, k)] +
                            from_above(coarser, setup, k, at, twin, 0));
     }
 }
 
-/* Level 0 solves each node's two equations by themselves. */
-SPX_INLINE void soften_nodes(place at, dense_setup setup, INPUT residual, INPUT pooled,
-                             INPUT equations, INPUT coarser, INPUT totals, OUTPUT softened,
-                             float *product) {
+/* Level 0 solves each node's 2 x 2 equations on their own, and adds the coarser levels'
+ * correction. */
+SPX_INLINE void precondition_nodes(place at, dense_setup setup, INPUT residual, INPUT pooled,
+                                   INPUT equations, INPUT coarser, INPUT totals,
+                                   OUTPUT preconditioned, float *product) {
     SPX_UNROLL
     for (int twin = 0; twin < 2; twin++) {
         const place node = twin_of(at, twin);
@@ -53,21 +55,21 @@ SPX_INLINE void soften_nodes(place at, dense_setup setup, INPUT residual, INPUT 
         const float inverse = share_of(1, xx * yy - xy * xy);
         const float u = residual[node_index(node, setup, 0)];
         const float v = residual[node_index(node, setup, 1)];
-        const float soft_u =
+        const float step_u =
             inverse * (yy * u - xy * v) + from_coarser(coarser, setup, 0, at, twin);
-        const float soft_v =
+        const float step_v =
             inverse * (xx * v - xy * u) + from_coarser(coarser, setup, 1, at, twin);
-        store_twin(softened, setup, node, 0, soft_u);
-        store_twin(softened, setup, node, 1, soft_v);
-        *product += u * soft_u + v * soft_v;
+        store_twin(preconditioned, setup, node, 0, step_u);
+        store_twin(preconditioned, setup, node, 1, step_v);
+        *product += u * step_u + v * step_v;
     }
 }
 
-SPX_INLINE void turn_direction(place at, dense_setup setup, INPUT softened, INPUT totals,
-                               OUTPUT direction) {
+SPX_INLINE void update_direction(place at, dense_setup setup, INPUT preconditioned, INPUT totals,
+                                 OUTPUT direction) {
     const int i = node_index(at, setup, at.z);
     const float kept = share_of(totals[setup.new_product], totals[setup.old_product]);
-    direction[i] = softened[i] + (setup.is_first ? 0 : kept) * direction[i];
+    direction[i] = preconditioned[i] + (setup.is_first ? 0 : kept) * direction[i];
 }
 
 SPX_INLINE void apply_operator(place at, dense_setup setup, INPUT equations, INPUT direction,
@@ -91,7 +93,8 @@ SPX_INLINE void advance(place at, dense_setup setup, INPUT totals, INPUT directi
     residual[i] -= length * image[i];
 }
 
-/* The equations hold for about a pixel. */
+/* Applies the change, limited to 1.5 px because the linearised equations hold for only about a
+ * pixel. */
 SPX_INLINE void move_nodes(place at, dense_setup setup, INPUT change, OUTPUT field,
                            OUTPUT predictor) {
     const int i = node_index(at, setup, at.z);

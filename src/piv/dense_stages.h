@@ -1,19 +1,19 @@
-/* The stages of the dense field, and what they are told. */
+/* The list of the dense field's stages, their planes and their parameters. */
 #ifndef SUBPIX_PIV_DENSE_STAGES_H
 #define SUBPIX_PIV_DENSE_STAGES_H
 
 #include "device/stage_kinds.h"
 #include "piv/field.h"
 
-/* The dense field has a node for each cell of pixels. */
+/* The dense field has a node, which is one unknown vector, for each cell of 4 x 4 px. */
 enum { CELL = 4 };
 
-/* Stages weigh the field's bending by a stiffness. Users give and get a smoothness, which is the
- * same for pixels whose mean squared gradient is 1. */
+/* The stages weigh the field's bending by a stiffness. Users give and get a smoothness, which is
+ * the same weight expressed for single pixels whose mean squared gradient is 1. */
 enum { SMOOTHNESS_PER_STIFFNESS = CELL * CELL * CELL * CELL };
 
-/* Planes of nodes have a rim of zeros this wide, so that no stage has to test for an edge. */
-enum { RIM = 4 };
+/* Planes of nodes have a halo of zeros this wide, so that no stage has to test for an edge. */
+enum { HALO = 4 };
 
 /* One level of a pyramid. Level 0 has the nodes, and each further one half as many each way. */
 typedef struct node_level {
@@ -25,7 +25,8 @@ SPX_INLINE node_level coarser_level(node_level level) {
     return coarser;
 }
 
-/* A node at depth n is a mean over about 7 x 2^n px each way. */
+/* The depths in the pyramid that have a use of their own. A node at depth n is a mean over about 7
+ * x 2^n px each way, so close is 14 px, near 28 px and wide 110 px. */
 enum { CLOSE_DEPTH = 1, NEAR_DEPTH, FREEDOM_DEPTH, WIDE_DEPTH, TOP_DEPTH, LEVELS };
 
 /* How far the wider of the frames' two blurs reaches, in px. */
@@ -38,12 +39,12 @@ enum {
     GAIN,         /* multiplies the first frame, and divides the second */
     WIDE_POWER,   /* of a pixel, in the wide surroundings */
     MOVING_SHARE, /* of the wide surroundings */
-    REST_MISFIT,  /* the mean squared difference of the frames as they lie, unwarped... */
-    REST_CURVE,   /* ...and their mean squared gradient along an axis */
+    REST_MISFIT,  /* the mean squared difference of the unwarped frames */
+    REST_CURVE,   /* their mean squared gradient along an axis */
     LIGHT_PLANES
 };
 
-/* The planes that are blurred on the way to those. */
+/* The sums that are blurred to give those planes. */
 enum { PIXEL_COUNT = LEVEL_B + 1, LEVEL_SUMS };
 enum { POWER_A, POWER_B, MOVING_CELLS, PRESENT_CELLS, POWER_SUMS };
 
@@ -55,15 +56,15 @@ enum {
     CURVE_YY,
     SLOPE_X,
     SLOPE_Y,
-    MISFIT,       /* the mean square of the warped frames' difference... */
-    POWER,        /* ...and of their mean */
-    SHAPE_MISFIT, /* the slope and the curve for the particles' size */
+    MISFIT,       /* the mean square of the warped frames' difference */
+    POWER,        /* the mean square of their mean */
+    SHAPE_MISFIT, /* this and the next are SLOPE and CURVE for PARTICLE_VARIANCE */
     SHAPE_POWER,
     EQUATION_PLANES
 };
 
-/* Once a cell is weighed, the last two give way to how far it stands out from the noise, from 0 to
- * 1, and to that times its correlation. */
+/* Once a cell is weighed, the last two planes are reused. SEEDING is how far the cell stands out
+ * from the noise, from 0 to 1, and MATCH is that times its correlation. */
 enum { SEEDING = SHAPE_MISFIT, MATCH = SHAPE_POWER };
 
 /* The planes of the pyramid that pools the evidence for the stiffness. */
@@ -77,8 +78,8 @@ enum {
     POOLED_PLANES
 };
 
-/* On the way down that pyramid, the last two give way to the variance of the flow's bending, and to
- * the number of particles in a cell. */
+/* On the way down that pyramid, the last two planes are reused. COMPLIANCE is the variance of the
+ * flow's bending, and DENSITY the number of particles in a cell. */
 enum { COMPLIANCE = ROUGHNESS, DENSITY = SQUARED_WEIGHT };
 
 /* The planes of the variance of one component: from noise, from the detail that a field of this
@@ -86,7 +87,7 @@ enum { COMPLIANCE = ROUGHNESS, DENSITY = SQUARED_WEIGHT };
 enum { NOISE_VARIANCE, DETAIL_VARIANCE, GAP_VARIANCE, VARIANCE_PLANES };
 
 /* The planes of what is concluded about each node. */
-enum { NODE_VERDICT, NODE_CORRELATION, NODE_VARIANCE };
+enum { NODE_FLAGS, NODE_CORRELATION, NODE_VARIANCE };
 
 /* The floats of `totals`. First come the solver's products, and the sums of other stages. */
 enum { PRODUCT_OLD, PRODUCT_NEW, PRODUCT_CURVE };
@@ -113,12 +114,12 @@ enum {
     /* The rest is concluded from those sums. */
     MEAN_WEIGHT = FREEDOM_TOTALS + FREEDOM_SUMS,
     SCATTER,           /* the variance of a cell's slope, over its weight */
-    NOISE,             /* the same, as the stiffness allows for it */
+    NOISE,             /* the same, raised to the value that sets the stiffness */
     PARTICLE_VARIANCE, /* px^2: the square of a particle's sigma */
     MEAN_COMPLIANCE,
     MEAN_STIFFNESS,      /* over the mean weight */
-    DIVERGENCE_COST,     /* of a change in the divergence, on top of its bending... */
-    OLD_DIVERGENCE_COST, /* ...and what that was in the step before */
+    DIVERGENCE_COST,     /* the weight of the divergence's gradient, relative to bending */
+    OLD_DIVERGENCE_COST, /* its value in the step before */
     DENSE_TOTALS
 };
 
@@ -161,9 +162,9 @@ typedef struct dense_setup {
     X(set_stiffness, MAP, dense_setup, 3, 0)                                                       \
     X(find_divergence, MAP, dense_setup, 4, 0)                                                     \
     X(start_solving, MAP, dense_setup, 7, 0)                                                       \
-    X(soften_level, MAP, dense_setup, 5, 0)                                                        \
-    X(soften_nodes, SUM, dense_setup, 6, 1)                                                        \
-    X(turn_direction, MAP, dense_setup, 3, 0)                                                      \
+    X(precondition_level, MAP, dense_setup, 5, 0)                                                  \
+    X(precondition_nodes, SUM, dense_setup, 6, 1)                                                  \
+    X(update_direction, MAP, dense_setup, 3, 0)                                                    \
     X(apply_operator, SUM, dense_setup, 5, 1)                                                      \
     X(advance, MAP, dense_setup, 5, 0)                                                             \
     X(move_nodes, MAP, dense_setup, 3, 0)                                                          \
@@ -172,7 +173,7 @@ typedef struct dense_setup {
     X(sample_uncertainty, MAP, dense_setup, 4, 0)                                                  \
     X(rate_cells, MAP, dense_setup, 3, 0)                                                          \
     X(finish_nodes, MAP, dense_setup, 2, 0)                                                        \
-    X(judge_nodes, MAP, dense_setup, 8, 0)                                                         \
+    X(flag_nodes, MAP, dense_setup, 8, 0)                                                          \
     X(sample_field, MAP, dense_setup, 7, 0)
 
 #endif

@@ -59,8 +59,8 @@ void spx_synth_beads_size(const spx_synth_beads_params *params, int *width, int 
     *height = CEIL_DIV(params->beads, BEADS_PER_ROW) * CELL + MARGIN;
 }
 
-/* A position in a harmonic well, in units of its standard deviation, after `span` relaxation times.
- */
+/* Returns where a particle in a harmonic well is after `span` relaxation times. Positions are in
+ * units of their standard deviation. */
 static double relax(double position, double span, uint64_t *state) {
     return position * exp(-span) + sqrt(-expm1(-2 * span)) * random_normal(state);
 }
@@ -77,7 +77,8 @@ static double expose(double *position, double frame_span, double exposure, uint6
     return sum / STEPS;
 }
 
-/* x is along the field. Across it the bead can turn, so its pendulum is longer by the radius. */
+/* The magnetic field is along x. Across it the bead can also turn, which lengthens its pendulum by
+ * its radius. */
 static void move_bead(const spx_synth_beads_params *params, int bead, double *places) {
     const double drag = sideways_drag(water_viscosity(params->temperature),
                                       1e-6 * params->bead_radius, 1e-6 * params->tether_length);
@@ -111,8 +112,8 @@ spx_status spx_synth_tethers(const spx_synth_beads_params *params, double *place
     return SPX_OK;
 }
 
-/* The light that the bead scatters, beating against the light that passes. The rings fade out
- * before REACH, and are softened as a pixel's area softens them. */
+/* Draws the interference of the light that the bead scatters with the light that passes it. The
+ * rings fade out before REACH px, and are blurred as by a pixel's area. */
 static void draw_profile(const spx_synth_beads_params *params, double z, float *profile) {
     const double defocus = fmax(SURFACE_DEFOCUS + z / params->scale, 1);
     for (int i = 0; i < PROFILE_LENGTH; i++) {
@@ -126,7 +127,7 @@ static void draw_profile(const spx_synth_beads_params *params, double z, float *
 }
 
 static void draw_bead(const spx_synth_beads_params *params, const double *place,
-                      const spx_image *frame, float *canvas) {
+                      const spx_image *frame, float *image) {
     float profile[PROFILE_LENGTH];
     draw_profile(params, place[2], profile);
     const double x = place[0] / params->scale, y = place[1] / params->scale;
@@ -135,7 +136,7 @@ static void draw_bead(const spx_synth_beads_params *params, const double *place,
             const float dx = (float)(i - x), dy = (float)(j - y);
             const float along = MIN(sqrtf(dx * dx + dy * dy), REACH) * SAMPLES_PER_PIXEL;
             const float *near = profile + (int)along;
-            canvas[j * frame->width + i] +=
+            image[j * frame->width + i] +=
                 near[0] + (along - (float)(int)along) * (near[1] - near[0]);
         }
     }
@@ -145,20 +146,20 @@ spx_status spx_synth_beads(const spx_synth_beads_params *params, const double *p
                            int frame, const spx_image *target) {
     REQUIRE(params && (places || !count) && is_host_image(target));
     TRY(check_image_size(target->width, target->height));
-    float *canvas = calloc((size_t)target->width * (size_t)target->height, sizeof *canvas);
-    if (!canvas)
+    float *image = calloc((size_t)target->width * (size_t)target->height, sizeof *image);
+    if (!image)
         return OUT_OF_MEMORY();
     for (int bead = 0; bead < count; bead++)
-        draw_bead(params, places + 3 * bead, target, canvas);
+        draw_bead(params, places + 3 * bead, target, image);
     const double gain = target->type == SPX_U8 ? LEVEL_8_BIT / params->photons : 1;
     uint64_t state = ~(((uint64_t)params->seed << 32) + (uint32_t)frame);
     for (int y = 0; y < target->height; y++) {
         for (int x = 0; x < target->width; x++) {
-            const double photons = params->photons * MAX(1 + canvas[y * target->width + x], 0);
+            const double photons = params->photons * MAX(1 + image[y * target->width + x], 0);
             store_pixel((void *)image_row(target, y), x, target->type,
                         gain * (photons + sqrt(photons) * random_bell(&state)));
         }
     }
-    free(canvas);
+    free(image);
     return SPX_OK;
 }
