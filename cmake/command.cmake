@@ -1,7 +1,8 @@
 # All that reads and writes files: the second library, the command and the benchmark.
 
 # libsubpix-io, which uses only what libsubpix exports.
-pkg_check_modules(formats REQUIRED IMPORTED_TARGET libtiff-4>=4.5 libpng libjpeg netcdf yaml-0.1)
+pkg_check_modules(formats REQUIRED IMPORTED_TARGET libtiff-4>=4.5 libpng libjpeg libdeflate netcdf
+    yaml-0.1)
 file(GLOB io_sources CONFIGURE_DEPENDS src/formats/*.c src/source/*.c src/sink/*.c src/run/*.c
     src/*/files/*.c src/dispatch/*.c)
 add_library(io OBJECT ${io_sources})

@@ -1,10 +1,8 @@
 #include "commands/measure.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 #include "commands/shard.h"
 #include "console.h"
@@ -16,53 +14,6 @@
     FIELD(member), .type = SPX_OPTION_TEXT, .capacity = SPX_OPTION_TEXT_SIZE,                      \
                    .traits = SPX_OPTION_UNSAVED | SPX_OPTION_OUTPUT
 #define SWITCH(member) FIELD(member), .type = SPX_OPTION_SWITCH, .traits = SPX_OPTION_UNSAVED
-
-static bool is_one_inode(const char *path, const char *other) {
-    struct stat a, b;
-    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-
-/* Also if it does not exist yet. */
-static bool is_same_file(const char *path, const char *other) {
-    char folders[2][PATH_MAX];
-    const char *names[] = {basename(path), basename(other)};
-    snprintf(folders[0], PATH_MAX, "%.*s.", (int)(names[0] - path), path);
-    snprintf(folders[1], PATH_MAX, "%.*s.", (int)(names[1] - other), other);
-    return is_one_inode(path, other) ||
-           (strcmp(names[0], names[1]) == 0 && is_one_inode(folders[0], folders[1]));
-}
-
-/* Whether an option other than `own` writes there. */
-static bool is_output(const command_line *line, const char *path, const spx_option *own) {
-    for (const spx_settings *table = line->settings; table->options; table++) {
-        for (const spx_option *option = table->options; option->name; option++) {
-            const char *written = (const char *)table->values + option->offset;
-            if (option->traits & SPX_OPTION_OUTPUT && option != own && *written &&
-                (strcmp(path, written) == 0 || is_same_file(path, written)))
-                return true;
-        }
-    }
-    return false;
-}
-
-static int check_outputs(const invocation *self, const command_line *line) {
-    const char *ending = strrchr(self->plot, '.');
-    if (*self->plot && (!ending || strcasecmp(ending, ".png") != 0))
-        return usage_error("the plot %s must be a .png file", self->plot);
-    if (line->config && is_output(line, line->config, NULL))
-        return usage_error("an output is also the settings file %s; write elsewhere", line->config);
-    for (const spx_settings *table = line->settings; table->options; table++) {
-        for (const spx_option *option = table->options; option->name; option++) {
-            const char *path = (const char *)table->values + option->offset;
-            if (option->traits & (SPX_OPTION_INPUT | SPX_OPTION_OUTPUT) &&
-                is_output(line, path, option))
-                return usage_error("an output is also the %s file %s; write elsewhere",
-                                   option->name, path);
-        }
-    }
-    return GO_ON;
-}
 
 static int prepare_run(const measuring_command *command, const command_line *line,
                        invocation *self) {
@@ -76,6 +27,7 @@ static int prepare_run(const measuring_command *command, const command_line *lin
     run->input_count = line->operand_count;
     run->output = self->output;
     run->companion = *self->plot ? self->plot : NULL;
+    run->settings_file = line->config;
     run->camera = &self->camera;
     run->noted = command->settings;
     watch_run(run, command->job_name);
@@ -124,8 +76,10 @@ int read_invocation(const measuring_command *command, int count, char **words, i
     status = *self->shard ? take_shard(self, !to_folders) : SPX_OK;
     if (status != SPX_OK)
         return exit_status_of(status);
-    const int outcome = to_folders ? GO_ON : check_outputs(self, &line);
-    return outcome == GO_ON ? prepare_run(command, &line, self) : outcome;
+    const char *ending = strrchr(self->plot, '.');
+    if (!to_folders && *self->plot && (!ending || strcasecmp(ending, ".png") != 0))
+        return usage_error("the plot %s must be a .png file", self->plot);
+    return prepare_run(command, &line, self);
 }
 
 int read_plain_invocation(const char *usage, const spx_option *options, const char *job_name,

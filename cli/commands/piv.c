@@ -8,15 +8,23 @@
 #include "view/plot_field.h"
 
 typedef struct first_field {
-    bool wanted;
+    const invocation *call;
+    bool has_seen;
     kept_record kept;
     char *values;
 } first_field;
 
+/* The plot of a run that is being resumed shows its first result already. */
+static bool wants_plot(const invocation *call) {
+    return *call->plot && !(call->run.resume && !call->run.force && access(call->plot, F_OK) == 0);
+}
+
 static void keep_first_record(void *user, const spx_plan_info *plan, const spx_units *units,
                               const spx_record *record) {
     first_field *self = user;
-    if (!self->wanted || self->values)
+    const bool is_wanted = !self->has_seen && wants_plot(self->call);
+    self->has_seen = true;
+    if (!is_wanted)
         return;
     const size_t bytes =
         sizeof(float) * (size_t)plan->axes[0].length * (size_t)plan->axes[1].length;
@@ -27,16 +35,14 @@ static void keep_first_record(void *user, const spx_plan_info *plan, const spx_u
 }
 
 static int measure(const spx_piv_params *params, invocation *call) {
-    /* The plot of a run that is being resumed shows its first result already. */
-    first_field first = {*call->plot && !(call->run.resume && access(call->plot, F_OK) == 0 &&
-                                          access(call->output, F_OK) == 0)};
+    first_field first = {call};
     call->run.on_record = keep_first_record;
     call->run.user = &first;
     spx_run_report report;
     int status = run_and_report(spx_piv_method(), params, call, &piv_overlay, &report);
     if (first.values)
         status = with_plot(status, plot_field(&first.kept, call->plot));
-    else if (first.wanted && report.resumed)
+    else if (wants_plot(call) && report.resumed)
         spx_log(SPX_LOG_WARNING, "nothing was left to measure, so there is no plot");
     free(first.values);
     return status;

@@ -70,7 +70,9 @@ typedef struct spx_run_params {
     /* If there is a count, the run takes only that share of the jobs, and says that it is finished
      * in a file beside its output. Name the output with spx_shard_path(). */
     int shard, shard_count;
-    uint64_t reserved[60];
+    const char
+        *settings_file; /* or NULL: where the settings came from, so that no output replaces it */
+    uint64_t reserved[59];
 } spx_run_params;
 
 SPX_API spx_run_params spx_run_defaults(void);

@@ -44,7 +44,7 @@ static spx_status rehearse(spx_align *self) {
     movie *frames = &self->movie;
     spx_image blank = {.width = frames->size[0], .height = frames->size[1], .type = frames->type};
     TRY(workspace_host(&self->work, (size_t)blank.height, image_row_bytes(&blank), &blank.data));
-    TRY(movie_load(frames, &blank, 1, self->running_sum.canvas.pixels));
+    TRY(movie_load(frames, &blank, 1, self->running_sum.grid.pixels));
     TRY(running_sum_render(&self->running_sum, frames->frames, false, frames->template));
     spx_align_reset(self);
     return spx_device_finish(self->work.device);

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <pthread.h>
 #include <sched.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/common.h"
@@ -15,6 +16,11 @@ static inline int usable_cores(void) {
     if (sched_getaffinity(0, sizeof cores, &cores) == 0)
         return CPU_COUNT(&cores);
     return (int)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+static inline spx_status start_thread(pthread_t *thread, void *(*body)(void *), void *context) {
+    const int error = pthread_create(thread, NULL, body, context);
+    return error ? FAIL(SPX_ERROR_MEMORY, "cannot start a thread: %s", strerror(error)) : SPX_OK;
 }
 
 /* The seconds_now() at which a timeout runs out. */

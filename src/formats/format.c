@@ -13,6 +13,16 @@
 
 enum { READ_CHUNK = 1 << 18 };
 
+static const image_format *const formats[] = {&tiff_format, &png_format, &jpeg_format,
+                                              &mrc_format,  &bmp_format, &pgm_format};
+
+bool is_image_name(const char *path) {
+    for (int i = 0; i < LENGTH(formats); i++)
+        if (has_extension(path, formats[i]->extensions))
+            return true;
+    return false;
+}
+
 spx_status decoder_open(decoder *self, const char *path) {
     if (self->path == path)
         return SPX_OK;
@@ -50,8 +60,6 @@ void decoder_free(decoder *self) {
 }
 
 spx_status probe_file(decoder *input, file_layout *layout) {
-    static const image_format *const formats[] = {&tiff_format, &png_format, &jpeg_format,
-                                                  &mrc_format,  &bmp_format, &pgm_format};
     if (input->size == 0)
         return FAIL(SPX_ERROR_INPUT, "it is empty; copy it again");
     for (int i = 0; i < LENGTH(formats); i++) {

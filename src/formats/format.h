@@ -35,6 +35,7 @@ typedef struct decoder {
 } decoder;
 
 typedef struct image_format {
+    const char *extensions; /* between spaces; a folder gives the files that end in one */
     bool (*recognises)(const decoder *input);
     spx_status (*probe)(decoder *input, file_layout *layout);
     /* Checks the frame against `wanted`, and fills rows without gaps. */
@@ -53,6 +54,9 @@ void decoder_drop_state(decoder *self);
 /* Finds the open file's format by its contents, and probes it. */
 spx_status probe_file(decoder *input, file_layout *layout);
 void layout_free(file_layout *layout);
+
+/* Whether the name ends as those of some format do. */
+bool is_image_name(const char *path);
 
 /* Whether the name ends in a dot and one of the words, in any case. */
 bool has_extension(const char *path, const char *words);

@@ -300,4 +300,4 @@ static spx_status decode(decoder *input, const file_layout *layout, int frame, f
     return SPX_OK;
 }
 
-const image_format tiff_format = {recognises, probe, decode};
+const image_format tiff_format = {"tif tiff", recognises, probe, decode};

@@ -1,3 +1,4 @@
+/* Frames as they are read, into one stack. */
 #ifndef SUBPIX_RUN_CONVERT_H
 #define SUBPIX_RUN_CONVERT_H
 

@@ -4,12 +4,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "formats/checksum.h"
 #include "formats/format.h"
 #include "run/convert.h"
 #include "run/options.h"
 #include "run/outputs.h"
+#include "run/provenance.h"
 #include "run/shard.h"
 #include "sink/join.h"
+#include "sink/notes_beside.h"
 
 enum { MOST_NAMED = 8, LONGEST_GAP = 1000 /* among the first shards, that is looked past */ };
 
@@ -20,6 +23,8 @@ typedef struct merger {
     receipt first, next;
     char **paths; /* by shard: NULL until it is seen, and empty if it has no output */
     notes described, stored;
+    input_list inputs;
+    output_list outputs;
 } merger;
 
 static spx_status check_same_run(const merger *self, const char *path) {
@@ -36,8 +41,9 @@ static spx_status check_same_run(const merger *self, const char *path) {
     return SPX_OK;
 }
 
-/* SPX_EMPTY if it has no receipt. With `must_be_empty`, also if it has an output. */
-static spx_status add_shard(merger *self, const char *path, bool must_be_empty) {
+/* SPX_EMPTY if it has no receipt. With `must_be_empty`, also if it has an output. `expected` is the
+ * shard that its name says, or -1. */
+static spx_status add_shard(merger *self, const char *path, int expected, bool must_be_empty) {
     notes_free(&self->next.run);
     TRY(load_receipt(path, &self->next));
     if (must_be_empty && self->next.jobs)
@@ -50,6 +56,14 @@ static spx_status add_shard(merger *self, const char *path, bool must_be_empty) 
                     "%d/%d again with --resume",
                     path, (long long)file.st_size, (long long)self->next.bytes, self->next.shard,
                     self->next.shard_count);
+    if (self->next.jobs && !matches_receipt(path, &self->next))
+        return FAIL(SPX_ERROR_INPUT,
+                    "%s is damaged, or is not the file that its receipt was written for; run shard "
+                    "%d/%d again with --force",
+                    path, self->next.shard, self->next.shard_count);
+    if (expected >= 0 && self->next.shard != expected)
+        return FAIL(SPX_ERROR_INPUT, "%s is a copy of shard %d; run shard %d/%d again with --force",
+                    path, self->next.shard, expected, self->next.shard_count);
     char **own = &self->paths[self->next.shard];
     if (*own)
         return FAIL(SPX_ERROR_ARGUMENT, "%s is shard %d a second time", path, self->next.shard);
@@ -92,7 +106,7 @@ static spx_status find_first(merger *self, bool *are_listed) {
 
 static spx_status gather(merger *self, bool are_listed) {
     for (int i = 0; are_listed && i < self->params->input_count; i++) {
-        const spx_status status = add_shard(self, self->params->inputs[i], false);
+        const spx_status status = add_shard(self, self->params->inputs[i], -1, false);
         if (status == SPX_EMPTY)
             return FAIL(SPX_ERROR_INPUT, "%s is %s", self->params->inputs[i],
                         access(self->params->inputs[i], F_OK) == 0
@@ -105,7 +119,8 @@ static spx_status gather(merger *self, bool are_listed) {
     for (int shard = 0; shard < self->first.shard_count; shard++) {
         char path[SPX_OPTION_TEXT_SIZE];
         TRY(spx_shard_path(self->base, shard, path));
-        const spx_status status = self->paths[shard] ? SPX_OK : add_shard(self, path, are_listed);
+        const spx_status status =
+            self->paths[shard] ? SPX_OK : add_shard(self, path, shard, are_listed);
         if (status != SPX_EMPTY)
             TRY(status);
         else if (count++ < MOST_NAMED)
@@ -119,59 +134,106 @@ static spx_status gather(merger *self, bool are_listed) {
                  : SPX_OK;
 }
 
-/* The first shard's notes, but naming every device, and with the tally of all. */
-static spx_status describe(merger *self, const sink_format *format, const joining *job) {
-    char devices[2048] = "";
-    flow_tally tally = {0};
-    int tallied = 0;
-    for (int i = 0; i < job->count; i++) {
-        notes *own = i ? &self->stored : &self->described;
-        notes_free(own);
-        if (format->read_notes(job->parts[i], own) != SPX_OK)
-            return FAIL(SPX_ERROR_INPUT, "%s: %s", job->parts[i], spx_last_error());
-        tallied += add_noted_tally(&tally, own);
-        const char *device = notes_find(own, "device");
-        if (device && !strstr(devices, device))
-            snprintf(devices + strlen(devices), sizeof devices - strlen(devices), "%s%s",
-                     *devices ? ", " : "", device);
+/* What the shards' notes add up to. */
+typedef struct totals {
+    char devices[2048];
+    flow_tally tally;
+    uint64_t checksum;
+    int tallied, checked; /* how many shards have those two */
+    int64_t last_job;
+} totals;
+
+static const char *version_of(const notes *stored) {
+    const char *version = notes_find(stored, VERSION_NOTE);
+    return version ? version : "unknown";
+}
+
+static spx_status add_notes(merger *self, const sink_format *format, int index, totals *sum) {
+    const char *path = self->paths[index];
+    notes *own = index ? &self->stored : &self->described;
+    notes_free(own);
+    if ((format ? format->read_notes : read_notes_beside)(path, own) != SPX_OK)
+        return FAIL(SPX_ERROR_INPUT, "%s: %s", path, spx_last_error());
+    if (strcmp(version_of(own), version_of(&self->described)) != 0)
+        return FAIL(SPX_ERROR_INPUT,
+                    "%s is from subpix %s and %s from %s, whose results may differ; run the older "
+                    "again with --force",
+                    path, version_of(own), self->paths[0], version_of(&self->described));
+    uint64_t checksum;
+    sum->checked += read_frames_checksum(own, &checksum);
+    sum->checksum += checksum;
+    sum->tallied += add_noted_tally(&sum->tally, own);
+    sum->last_job = notes_number(own, LAST_JOB_NOTE);
+    const char *device = notes_find(own, "device");
+    const size_t length = strlen(sum->devices);
+    if (device && !strstr(sum->devices, device))
+        snprintf(sum->devices + length, sizeof sum->devices - length, "%s%s", length ? ", " : "",
+                 device);
+    return SPX_OK;
+}
+
+/* The first shard's notes, but naming every device, and with the running notes of all. */
+static spx_status describe(merger *self, const sink_format *format, int count) {
+    notes *whole = &self->described;
+    totals sum = {0};
+    for (int i = 0; i < count; i++)
+        TRY(add_notes(self, format, i, &sum));
+    if (sum.tallied)
+        TRY(note_tally(sum.tallied == count ? &sum.tally : NULL, whole));
+    if (sum.tallied == count)
+        report_tally(&sum.tally, self->report);
+    if (sum.checked == count) {
+        TRY(notes_set(whole, FRAMES_CHECKSUM_NOTE,
+                      checksum_text(sum.checksum, (char[CHECKSUM_TEXT_SIZE]){0})));
+        TRY(notes_set_number(whole, LAST_JOB_NOTE, sum.last_job));
     }
-    if (tallied)
-        TRY(note_tally(tallied == job->count ? &tally : NULL, &self->described));
-    if (tallied == job->count)
-        report_tally(&tally, self->report);
-    TRY(notes_set(&self->described, "device", devices));
-    return notes_set(&self->described, SHARD_NOTE, "none");
+    spx_run_report counts = *self->report;
+    counts.written = counts.total - counts.lost;
+    if (notes_find(whole, JOBS_NOTE))
+        TRY(note_counts(&counts, whole));
+    TRY(notes_set(whole, "device", sum.devices));
+    return notes_set(whole, SHARD_NOTE, "none");
+}
+
+/* Shards from before stacks had notes give a stack without any. */
+static spx_status join_stacks(merger *self, const spx_run_params *params) {
+    const bool has_notes = has_notes_beside(self->paths[0]);
+    if (has_notes)
+        TRY(describe(self, NULL, params->input_count));
+    TRY(convert_frames(params, true, &(spx_run_report){0}));
+    return has_notes ? save_notes_beside(params->output, &self->described) : SPX_OK;
+}
+
+static spx_status join_tables(merger *self, const spx_run_params *params,
+                              const sink_format *format) {
+    if (!has_extension(params->output, format->extensions))
+        return FAIL(SPX_ERROR_ARGUMENT, "the shards are .%s files, and so must %s be",
+                    format->extensions, params->output);
+    TRY(inputs_declare_tables(&self->inputs, params));
+    TRY(outputs_declare(&self->outputs, "output", params->output, format));
+    TRY(outputs_check(&self->outputs, &self->inputs));
+    TRY(outputs_claim(&self->outputs));
+    if (!params->force)
+        TRY(outputs_refuse_existing(&self->outputs));
+    TRY(describe(self, format, params->input_count));
+    const joining job = {params->inputs, params->input_count, &self->described, params->output,
+                         stop_of(params)};
+    return format == &csv_format ? join_csv(&job) : join_netcdf(&job);
 }
 
 static spx_status join(merger *self, int count) {
     spx_run_params params = *self->params;
     params.inputs = (const char *const *)self->paths;
     params.input_count = count;
-    const char *kind = has_extension(self->paths[0], "csv")  ? "csv"
-                       : has_extension(self->paths[0], "nc") ? "nc"
-                                                             : NULL;
-    if (!kind)
-        return convert_frames(&params, true, &(spx_run_report){0});
-    if (!has_extension(params.output, kind))
-        return FAIL(SPX_ERROR_ARGUMENT, "the shards are .%s files, and so must %s be", kind,
-                    params.output);
     const sink_format *format;
-    TRY(sink_format_of(params.output, NULL, &format));
-    for (int i = 0; i < count; i++) {
-        struct stat file = {0};
-        stat(self->paths[i], &file);
-        part input = {self->paths[i], .device = file.st_dev, .inode = file.st_ino};
-        TRY(check_outputs(&params, format, &(catalogue){&input, 1}, params.force));
-    }
-    const joining job = {
-        params.inputs, count, &self->described, params.output, {params.should_stop, params.user}};
-    TRY(describe(self, format, &job));
-    return format == &csv_format ? join_csv(&job) : join_netcdf(&job);
+    return sink_format_of(self->paths[0], NULL, &format) == SPX_OK
+               ? join_tables(self, &params, format)
+               : join_stacks(self, &params);
 }
 
 static spx_status merge(merger *self) {
     bool are_listed;
-    TRY(check_run_params(self->params));
+    TRY(check_run_params(self->params, true));
     if (self->params->input_count < 1)
         return FAIL(SPX_ERROR_ARGUMENT, "name the shards, or the output that they were given");
     TRY(find_first(self, &are_listed));
@@ -206,5 +268,7 @@ spx_status spx_merge(const spx_run_params *params, spx_run_report *report) {
     notes_free(&self.next.run);
     notes_free(&self.described);
     notes_free(&self.stored);
+    outputs_free(&self.outputs);
+    inputs_free(&self.inputs);
     return status;
 }

@@ -55,7 +55,7 @@ static spx_status check_unit(const char *name, const char *unit, const char *own
     return SPX_OK;
 }
 
-spx_status check_run_params(const spx_run_params *params) {
+spx_status check_run_params(const spx_run_params *params, bool scales_results) {
     REQUIRE(params && (params->inputs || !params->input_count));
     if (!params->output || !*params->output)
         return FAIL(SPX_ERROR_ARGUMENT, "there is no output; name one with -o");
@@ -66,6 +66,8 @@ spx_status check_run_params(const spx_run_params *params) {
     if (params->shard_count)
         REQUIRE(params->shard >= 0 && params->shard < params->shard_count &&
                 params->shard_count <= SPX_MAX_SHARDS);
+    if (!scales_results)
+        return SPX_OK;
     TRY(check_unit("length_unit", params->length_unit, "scale", params->scale));
     return check_unit("time_unit", params->time_unit, "dt", params->dt);
 }

@@ -5,7 +5,8 @@
 #include "sink/notes.h"
 #include "subpix/run.h"
 
-spx_status check_run_params(const spx_run_params *params);
+/* Unless the run `scales_results`, a unit may be given without its scale, to name an input's. */
+spx_status check_run_params(const spx_run_params *params, bool scales_results);
 
 /* `gap` is the frames from a job's first to its last, or 0 if it has one. */
 spx_units units_of(const spx_run_params *params, int gap);

@@ -1,318 +1,196 @@
 #include "run/pipeline.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/threads.h"
 
-enum { MOST_READERS = 16, READ_AHEAD_BYTES = 512 << 20, MESSAGE_SIZE = 1024 };
-static const double TICK_SECONDS = 0.1;
+static const double TICK_SECONDS = 0.05;
 
-typedef struct ring_slot {
-    void *pixels;
-    int64_t frame; /* whose reading is over, for better or worse */
-    bool usable;
-    char problem[MESSAGE_SIZE];
-} ring_slot;
+typedef struct flight {
+    frame_set set, partner;
+    bool has_partner;
+} flight;
 
 typedef struct pipeline {
     const pipeline_spec *spec;
-    pipeline_outcome *outcome;
-    stop_check callers_stop;
-    atomic_bool halted;
-    ring_slot *ring;
-    int ring_size;
-    pthread_mutex_t claim_lock; /* of the source; it is taken before `lock` */
-
-    pthread_mutex_t lock; /* guards the rest, the slots' `frame` and the outcome */
-    pthread_cond_t for_readers, for_submitter, for_writer;
-    int64_t end;        /* the frame after the last, once it is known */
-    int64_t unpaired;   /* the oldest frame that a job still to be submitted may use */
-    int64_t *in_flight; /* a ring of the first frames of submitted jobs */
-    int64_t submitted, fetched, delivered;
-    bool all_submitted;
-    spx_status failure;
-    char reason[MESSAGE_SIZE];
+    flight *flights; /* a ring */
+    int flight_count;
+    int64_t released;
     double starved, blocked; /* seconds that the submitter waited for frames, and for room */
     double submitting;       /* which for a dense field on a GPU is all the measuring */
+    double fetching, writing;
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t for_submitter, for_caller;
+    int64_t submitted, fetched, delivered;
+    bool all_submitted, halted;
+    spx_status failure;
+    char reason[2048];
 } pipeline;
 
-static ring_slot *slot_of(const pipeline *self, int64_t frame) {
-    return &self->ring[frame % self->ring_size];
+static flight *flight_at(const pipeline *self, int64_t index) {
+    return &self->flights[index % self->flight_count];
 }
 
-static spx_image image_of(const pipeline *self, const ring_slot *slot) {
-    const frame_shape shape = self->spec->source->files.shape;
-    return (spx_image){slot->pixels, shape.width, shape.height, 0, shape.type};
-}
-
-static int64_t *flight_entry(const pipeline *self, int64_t job) {
-    return &self->in_flight[job % (self->spec->plan_info.queue_depth + 1)];
-}
-
-/* Stops the readers and the submitter, and keeps the first cause. */
+/* Ends the submitting, and keeps the first cause that is not a mere request to stop. */
 static void halt(pipeline *self, spx_status status) {
     pthread_mutex_lock(&self->lock);
-    if (self->failure == SPX_OK || (self->failure == SPX_INTERRUPTED && status != SPX_OK)) {
+    if (self->failure == SPX_OK || self->failure == SPX_INTERRUPTED) {
         self->failure = status;
         snprintf(self->reason, sizeof self->reason, "%s", spx_last_error());
     }
     self->halted = true;
-    pthread_cond_broadcast(&self->for_readers);
     pthread_cond_signal(&self->for_submitter);
     pthread_mutex_unlock(&self->lock);
+    self->spec->frames->halt(self->spec->frames);
+    if (self->spec->partners)
+        self->spec->partners->halt(self->spec->partners);
 }
 
-static int is_halted(void *context) {
-    const pipeline *self = context;
-    return self->halted;
-}
-
-static bool await_place(pipeline *self, int64_t frame) {
-    pthread_mutex_lock(&self->lock);
-    while (!self->halted && frame < self->end) {
-        const int64_t oldest_kept = self->delivered < self->submitted
-                                        ? *flight_entry(self, self->delivered)
-                                        : self->unpaired;
-        if (frame < oldest_kept + self->ring_size)
-            break;
-        pthread_cond_wait(&self->for_readers, &self->lock);
-    }
-    const bool go_on = !self->halted && frame < self->end;
-    pthread_mutex_unlock(&self->lock);
-    return go_on;
-}
-
-/* Returns false when there is nothing more to read. */
-static bool read_next_frame(pipeline *self, decoder *reader) {
-    spx_source *source = self->spec->source;
-    frame_claim claim;
-    pthread_mutex_lock(&self->claim_lock);
-    const int64_t frame = source->next;
-    ring_slot *slot = slot_of(self, frame);
-    const bool needed = is_needed(&self->spec->schedule, frame);
-    spx_status status = await_place(self, frame)
-                            ? source_claim(source, needed ? slot->pixels : NULL, &claim)
-                            : SPX_EMPTY;
-    pthread_mutex_unlock(&self->claim_lock);
-    if (status == SPX_OK && needed)
-        status = source_decode(source, reader, &claim, slot->pixels);
-    if (status != SPX_OK && status != SPX_EMPTY && status != SPX_ERROR_INPUT) {
-        halt(self, status == SPX_INTERRUPTED ? SPX_OK : status);
-        return false;
-    }
-
-    pthread_mutex_lock(&self->lock);
-    if (status == SPX_EMPTY) {
-        self->end = self->halted ? self->end : MIN(self->end, frame);
-    } else {
-        slot->frame = frame;
-        slot->usable = status == SPX_OK;
-        if (!slot->usable)
-            snprintf(slot->problem, sizeof slot->problem, "%s", spx_last_error());
-    }
-    pthread_cond_signal(&self->for_submitter);
-    pthread_mutex_unlock(&self->lock);
-    return status != SPX_EMPTY;
-}
-
-static void *read_frames(void *context) {
-    decoder reader = {0};
-    while (read_next_frame(context, &reader)) {
-    }
-    decoder_free(&reader);
-    return NULL;
-}
-
-static void timed_wait(pipeline *self, double *total) {
+/* Waits until no more than `count` sets are with the plan. Returns false after a halt. */
+static bool await_plan(pipeline *self, int count) {
+    const int64_t *done = self->spec->is_prompt ? &self->delivered : &self->fetched;
     const double start = seconds_now();
-    pthread_cond_wait(&self->for_submitter, &self->lock);
-    *total += seconds_now() - start;
+    pthread_mutex_lock(&self->lock);
+    while (!self->halted && self->submitted - *done > count)
+        pthread_cond_wait(&self->for_submitter, &self->lock);
+    const bool goes_on = !self->halted;
+    pthread_mutex_unlock(&self->lock);
+    self->blocked += seconds_now() - start;
+    return goes_on;
 }
 
-static void report_skipped(pipeline *self, const ring_slot *slot) {
-    spx_log(SPX_LOG_WARNING, "skipping %s", slot->problem);
-    if (self->outcome->skipped_frames++ == 0)
-        snprintf(self->outcome->first_problem, sizeof self->outcome->first_problem, "%s",
-                 slot->problem);
+/* A second source that has ended leaves the set without a partner. */
+static spx_status find_partner(feed *partners, flight *next) {
+    spx_status status;
+    while ((status = partners->next(partners, &next->partner)) == SPX_OK &&
+           next->partner.number < next->set.number)
+        partners->release(partners, &next->partner);
+    next->has_partner = status == SPX_OK;
+    return status == SPX_EMPTY ? SPX_OK : status;
 }
 
-/* Called with the lock, which it gives up while it submits. */
-static void submit_job(pipeline *self, int64_t first_frame) {
+static spx_status take_set(const pipeline_spec *spec, flight *next) {
+    TRY(spec->frames->next(spec->frames, &next->set));
+    while (next->set.is_lost && !spec->batch) {
+        spec->frames->release(spec->frames, &next->set);
+        TRY(spec->frames->next(spec->frames, &next->set));
+    }
+    return spec->partners ? find_partner(spec->partners, next) : SPX_OK;
+}
+
+static spx_status submit_next(pipeline *self) {
     const pipeline_spec *spec = self->spec;
-    const ring_slot *first = slot_of(self, first_frame);
-    const ring_slot *last = slot_of(self, first_frame + spec->schedule.gap);
-    if (!first->usable || !last->usable) {
-        self->outcome->lost_jobs++;
-        return;
-    }
-    while (!self->halted && self->submitted - self->fetched == spec->plan_info.queue_depth)
-        timed_wait(self, &self->blocked);
-    if (self->halted)
-        return;
-    pthread_mutex_unlock(&self->lock);
-    const spx_image frames[] = {image_of(self, first), image_of(self, last)};
+    const int room = spec->is_prompt ? 0 : spec->depth - 1;
+    flight *next = flight_at(self, self->submitted);
+    if (!await_plan(self, room))
+        return SPX_EMPTY;
     const double start = seconds_now();
-    const spx_status status =
-        spec->method->submit(spec->plan, frames, (uint64_t)(first_frame / spec->schedule.stride));
-    self->submitting += seconds_now() - start;
-    if (status != SPX_OK)
+    TRY(take_set(spec, next));
+    const double taken_at = seconds_now();
+    if (spec->partners && !await_plan(self, room)) /* a halt may have cost it its partner */
+        return SPX_EMPTY;
+    TRY(spec->submit(spec->user, &next->set, next->has_partner ? next->partner.frames : NULL));
+    self->starved += taken_at - start;
+    self->submitting += seconds_now() - taken_at;
+    pthread_mutex_lock(&self->lock);
+    self->submitted++;
+    pthread_cond_signal(&self->for_caller);
+    pthread_mutex_unlock(&self->lock);
+    return SPX_OK;
+}
+
+static void *submit_sets(void *context) {
+    pipeline *self = context;
+    spx_status status;
+    while ((status = submit_next(self)) == SPX_OK) {
+    }
+    if (status != SPX_EMPTY)
         halt(self, status);
     pthread_mutex_lock(&self->lock);
-    if (status == SPX_OK)
-        *flight_entry(self, self->submitted++) = first_frame;
-    pthread_cond_signal(&self->for_writer);
-}
-
-/* Goes through every frame in order, so that faults are reported in order too. */
-static void *submit_jobs(void *context) {
-    pipeline *self = context;
-    const schedule *plan = &self->spec->schedule;
-    pthread_mutex_lock(&self->lock);
-    for (int64_t frame = plan->first;; frame++) {
-        const ring_slot *slot = slot_of(self, frame);
-        while (!self->halted && frame < self->end && slot->frame != frame)
-            timed_wait(self, &self->starved);
-        if (self->halted || frame >= self->end)
-            break;
-        if (!slot->usable)
-            report_skipped(self, slot);
-        if (starts_job(plan, frame - plan->gap))
-            submit_job(self, frame - plan->gap);
-        self->unpaired = MAX(plan->first, frame + 1 - plan->gap);
-        pthread_cond_signal(&self->for_readers);
-    }
     self->all_submitted = true;
-    pthread_cond_signal(&self->for_writer);
-    while (!self->halted && self->fetched < self->submitted)
-        timed_wait(self, &self->blocked);
+    pthread_cond_signal(&self->for_caller);
     pthread_mutex_unlock(&self->lock);
+    await_plan(self, 0); /* only to count the wait */
     return NULL;
 }
 
-/* Returns false when no job is left. Meanwhile it shows progress, and heeds a request to stop. */
-static bool await_job(pipeline *self) {
+/* Returns false when no set is left. Meanwhile it shows progress, and heeds a request to stop. */
+static bool await_submitted(pipeline *self) {
     while (true) {
-        if (!self->halted && stop_wanted(&self->callers_stop))
+        if (stop_wanted(&self->spec->stop))
             halt(self, FAIL(SPX_INTERRUPTED, "stopped"));
         const double deadline = deadline_after(TICK_SECONDS);
         pthread_mutex_lock(&self->lock);
         while (self->fetched == self->submitted && !self->all_submitted &&
-               wait_until(&self->for_writer, &self->lock, deadline)) {
+               wait_until(&self->for_caller, &self->lock, deadline)) {
         }
-        const bool has_job = self->fetched < self->submitted, over = self->all_submitted;
-        const int64_t lost = self->outcome->lost_jobs, skipped = self->outcome->skipped_frames;
+        const bool has_set = self->fetched < self->submitted, is_over = self->all_submitted;
         pthread_mutex_unlock(&self->lock);
-        self->spec->tick(self->spec->user, lost, skipped);
-        if (has_job || over)
-            return has_job;
+        self->spec->tick(self->spec->user);
+        if (has_set || is_over)
+            return has_set;
     }
 }
 
-/* After one job fails no later one is delivered, or a resumed run would never fill the hole. */
-static void deliver_results(pipeline *self, double *measuring, double *writing) {
+static void advance(pipeline *self, int64_t *count) {
+    pthread_mutex_lock(&self->lock);
+    ++*count;
+    pthread_cond_signal(&self->for_submitter);
+    pthread_mutex_unlock(&self->lock);
+}
+
+static void release_delivered(pipeline *self) {
     const pipeline_spec *spec = self->spec;
-    bool broken = false;
-    while (await_job(self)) {
-        spx_record record;
+    for (; self->released < self->fetched; self->released++) {
+        const flight *done = flight_at(self, self->released);
+        spec->frames->release(spec->frames, &done->set);
+        if (done->has_partner)
+            spec->partners->release(spec->partners, &done->partner);
+    }
+}
+
+/* After one record fails no later one is delivered, or a resumed run would never fill the hole. */
+static void deliver_records(pipeline *self) {
+    const pipeline_spec *spec = self->spec;
+    for (bool is_broken = false; await_submitted(self);) {
+        const frame_set *set = &flight_at(self, self->fetched)->set;
+        spx_record record = {(uint64_t)set->number};
         const double start = seconds_now();
-        spx_status status = spec->method->fetch(spec->plan, SPX_FOREVER, &record);
+        spx_status status = spec->fetch(spec->user, &record);
         const double fetched_at = seconds_now();
         if (status != SPX_OK)
             halt(self, status);
-        pthread_mutex_lock(&self->lock);
-        const spx_image frame = image_of(self, slot_of(self, *flight_entry(self, self->fetched++)));
-        record.frame = &frame;
-        pthread_cond_signal(&self->for_submitter);
-        pthread_mutex_unlock(&self->lock);
-        if (status == SPX_OK && !broken && (status = spec->deliver(spec->user, &record)) != SPX_OK)
+        advance(self, &self->fetched);
+        if (status == SPX_OK && !is_broken &&
+            (status = spec->deliver(spec->user, set, &record)) != SPX_OK)
             halt(self, status);
-        broken = broken || status != SPX_OK;
-        pthread_mutex_lock(&self->lock);
-        self->delivered++;
-        pthread_cond_signal(&self->for_readers);
-        pthread_mutex_unlock(&self->lock);
-        *measuring += fetched_at - start;
-        *writing += seconds_now() - fetched_at;
+        is_broken = is_broken || status != SPX_OK;
+        if (self->fetched - self->released >= spec->batch)
+            release_delivered(self);
+        advance(self, &self->delivered);
+        self->fetching += fetched_at - start;
+        self->writing += seconds_now() - fetched_at;
     }
 }
 
-static bool start_thread(pipeline *self, void *(*body)(void *), pthread_t *thread) {
-    const int error = pthread_create(thread, NULL, body, self);
-    if (error)
-        halt(self, FAIL(SPX_ERROR_MEMORY, "cannot start a thread: %s", strerror(error)));
-    return !error;
-}
-
-static void run_threads(pipeline *self, int readers) {
-    pthread_t threads[1 + MOST_READERS];
-    int started = 0;
-    while (started <= readers &&
-           start_thread(self, started ? read_frames : submit_jobs, &threads[started]))
-        started++;
-    double measuring = 0, writing = 0;
-    if (started)
-        deliver_results(self, &measuring, &writing);
-    halt(self, SPX_OK);
-    while (started)
-        pthread_join(threads[--started], NULL);
-    self->outcome->end = self->end;
-    self->outcome->limiter = self->starved > self->blocked + self->submitting ? "reading"
-                             : writing > MAX(measuring, self->submitting)     ? "writing"
-                                                                              : "measuring";
-}
-
-/* The ring holds the frames of every job in flight, of the ones before and after, and one for each
- * reader. */
-static spx_status allocate_ring(pipeline *self, int *readers) {
-    const pipeline_spec *spec = self->spec;
-    const schedule *plan = &spec->schedule;
-    const size_t bytes = frame_bytes(spec->source->files.shape);
-    const int64_t frames = MAX(plan->end - plan->first, 1);
-    const int64_t affordable = MIN(frames, (int64_t)CEIL_DIV(READ_AHEAD_BYTES, bytes));
-    *readers = spec->threads ? spec->threads : usable_cores();
-    *readers = (int)MIN(MIN(*readers, MOST_READERS), affordable);
-    self->ring_size = (int)MIN(frames, plan->stride * (spec->plan_info.queue_depth + 1) +
-                                           plan->gap + 1 + *readers);
-    self->ring = calloc((size_t)self->ring_size, sizeof *self->ring);
-    self->in_flight = calloc((size_t)spec->plan_info.queue_depth + 1, sizeof *self->in_flight);
-    if (!self->ring || !self->in_flight)
-        return OUT_OF_MEMORY();
-    for (int i = 0; i < self->ring_size; i++) {
-        self->ring[i].frame = -1;
-        TRY(spx_pinned_alloc(spec->plan_info.device, bytes, &self->ring[i].pixels));
-    }
-    return SPX_OK;
-}
-
-spx_status run_pipeline(const pipeline_spec *spec, pipeline_outcome *outcome) {
-    *outcome = (pipeline_outcome){0};
-    pipeline self = {
-        .spec = spec,
-        .outcome = outcome,
-        .callers_stop = spec->source->stop,
-        .claim_lock = PTHREAD_MUTEX_INITIALIZER,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .for_readers = PTHREAD_COND_INITIALIZER,
-        .for_submitter = PTHREAD_COND_INITIALIZER,
-        .end = spec->schedule.end,
-        .unpaired = spec->schedule.first,
-    };
-    condition_init(&self.for_writer);
-    int readers;
-    spx_status status = allocate_ring(&self, &readers);
+spx_status run_pipeline(const pipeline_spec *spec, const char **limiter) {
+    const int count = spec->depth + spec->batch + 2;
+    pipeline self = {spec, calloc((size_t)count, sizeof(flight)), count,
+                     .lock = PTHREAD_MUTEX_INITIALIZER, .for_submitter = PTHREAD_COND_INITIALIZER};
+    condition_init(&self.for_caller);
+    pthread_t submitter;
+    spx_status status =
+        self.flights ? start_thread(&submitter, submit_sets, &self) : OUT_OF_MEMORY();
     if (status == SPX_OK) {
-        spec->source->stop = (stop_check){is_halted, &self};
-        run_threads(&self, readers);
-        spec->source->stop = self.callers_stop;
-        if (self.failure != SPX_OK)
-            status = FAIL(self.failure, "%s", self.reason);
+        deliver_records(&self);
+        pthread_join(submitter, NULL);
+        status = self.failure == SPX_OK ? SPX_OK : FAIL(self.failure, "%s", self.reason);
     }
-    for (int i = 0; self.ring && i < self.ring_size; i++)
-        spx_pinned_free(spec->plan_info.device, self.ring[i].pixels);
-    free(self.ring);
-    free(self.in_flight);
-    pthread_cond_destroy(&self.for_writer);
+    *limiter = self.starved > self.blocked + self.submitting        ? "reading"
+               : self.writing > MAX(self.fetching, self.submitting) ? "writing"
+                                                                    : "measuring";
+    free(self.flights);
+    pthread_cond_destroy(&self.for_caller);
     return status;
 }

@@ -1,33 +1,28 @@
-/* Reading, measuring and writing, all at once. Reader threads decode into a ring of pinned frames,
- * one thread submits them in order, and the calling thread takes the results. A frame's place is
- * reused only when its jobs are written, so a slow sink holds the readers back. */
+/* Reading, measuring and writing, all at once. One thread takes sets of frames from a feed and
+ * submits them, and the calling thread takes the results in order. A set is released only when its
+ * record is delivered, so a slow output holds the feed back. */
 #ifndef SUBPIX_RUN_PIPELINE_H
 #define SUBPIX_RUN_PIPELINE_H
 
-#include "source/schedule.h"
+#include "source/feed.h"
 
 typedef struct pipeline_spec {
-    spx_source *source; /* at the schedule's first frame; the pipeline watches its stop check */
-    schedule schedule;
-    const spx_method *method;
-    void *plan;
-    spx_plan_info plan_info;
-    int threads; /* 0 for one a core */
+    feed *frames;
+    feed *partners; /* or NULL: single frames, which are matched to the sets by their numbers */
+    int depth;      /* sets that may be submitted before one is fetched */
+    bool is_prompt; /* the next set is taken only when the last is delivered, to be the newest */
+    int batch;      /* as a run has it */
+    stop_check stop;
 
-    /* Both are called on the calling thread; `tick` also while nothing arrives. */
-    spx_status (*deliver)(void *user, const spx_record *record);
-    void (*tick)(void *user, int64_t lost_jobs, int64_t skipped_frames);
+    /* The first is called on a thread of its own, and the rest on the calling thread. */
+    spx_status (*submit)(void *user, const frame_set *set, const source_frame *partner);
+    spx_status (*fetch)(void *user, spx_record *record);
+    spx_status (*deliver)(void *user, const frame_set *set, spx_record *record);
+    void (*tick)(void *user); /* before each record, and also while none arrives */
     void *user;
 } pipeline_spec;
 
-typedef struct pipeline_outcome {
-    int64_t lost_jobs, skipped_frames;
-    int64_t end;         /* the frame after the last, if the source ended */
-    const char *limiter; /* as in spx_run_report */
-    char first_problem[1024];
-} pipeline_outcome;
-
-/* Nothing is in flight when it returns, unless the device failed. */
-spx_status run_pipeline(const pipeline_spec *spec, pipeline_outcome *outcome);
+/* Nothing is in flight when it returns, unless the device failed. `limiter` is as in a report. */
+spx_status run_pipeline(const pipeline_spec *spec, const char **limiter);
 
 #endif

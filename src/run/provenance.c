@@ -4,13 +4,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/checksum.h"
+#include "run/devices.h"
+#include "run/shard.h"
+
 static const char METHOD[] = "method";
 
-/* Both have a line for each input. */
-static const char INPUTS[] = "inputs", FINGERPRINTS[] = "input_fingerprints";
+/* Like the fingerprints, it has a line for each input. */
+static const char INPUTS[] = "inputs";
+
+enum { MIDDLE_BYTES = 2048 };
 
 /* The note `method` is the command, so an option of that name has it in front: track_method. */
-spx_status note_options(const spx_option *option, const void *values, notes *target) {
+static spx_status note_options(const spx_option *option, const void *values, notes *target) {
     for (; option->name; option++) {
         char name[128], text[SPX_OPTION_TEXT_SIZE];
         const bool is_method = strcmp(option->name, METHOD) == 0;
@@ -57,57 +63,146 @@ static spx_status note_inputs(const spx_run_params *params, const catalogue *fil
     spx_status status =
         fclose(stream) == 0 ? notes_add(target, INPUTS, text, NOTE_IGNORED) : OUT_OF_MEMORY();
     if (status == SPX_OK)
-        status = notes_add(target, FINGERPRINTS, text + strlen(text) + 1, NOTE_BINDING);
+        status = notes_add(target, FINGERPRINTS_NOTE, text + strlen(text) + 1, NOTE_BINDING);
     free(text);
     return status;
 }
 
-static spx_status note_program(const char *method, notes *target) {
-    TRY(notes_add(target, "format_version", FORMAT_VERSION, NOTE_BINDING));
-    TRY(notes_add(target, METHOD, method, NOTE_BINDING));
-    return notes_add(target, "subpix_version", spx_version(), NOTE_WARNED);
+/* Of the bytes in the middle of the first `size` of the files, taken end to end. A file that is
+ * still being written changes at its end, and perhaps in its header, but not there. */
+static const char *describe_size(const catalogue *files, int64_t size, char text[64]) {
+    const part *file = files->parts;
+    int64_t place = size / 2;
+    for (; file < files->parts + files->count - 1 && place >= file->bytes; file++)
+        place -= file->bytes;
+    uint32_t checksum = 0;
+    if (file->kind == PART_IMAGES || file->kind == PART_VIDEO)
+        checksum_of_file(file->path, place, MIN(size / 4, MIDDLE_BYTES), &checksum);
+    snprintf(text, 64, "%lld %08x", (long long)size, checksum);
+    return text;
 }
 
-static spx_status note_common_options(const spx_run_params *params, notes *target) {
-    for (const spx_settings *table = params->noted; table && table->options; table++)
-        TRY(note_options(table->options, table->values, target));
-    return note_options(spx_run_options(), params, target);
+static int64_t total_bytes(const catalogue *files) {
+    int64_t total = 0;
+    for (int i = 0; i < files->count; i++)
+        total += files->parts[i].bytes;
+    return total;
 }
 
-void name_device(const spx_device *device, char name[DEVICE_NAME_SIZE]) {
-    const spx_device_info *info = spx_device_describe(device);
-    snprintf(name, DEVICE_NAME_SIZE, "%s (%s; %s)", info->selector, info->name, info->driver);
+bool has_input_grown(const catalogue *files, const notes *stored) {
+    const char *then = notes_find(stored, SIZE_NOTE);
+    const int64_t size = then ? strtoll(then, NULL, 10) : 0;
+    return size > 0 && size < total_bytes(files) &&
+           strcmp(then, describe_size(files, size, (char[64]){0})) == 0;
 }
 
-spx_status describe_run(const sink_spec *spec, const void *method_params,
-                        const spx_run_params *params, const char *devices, const catalogue *files,
-                        notes *target) {
-    const bool pairs_frames = spec->method->frames_per_job == 2;
+static spx_status note_dates(const catalogue *files, notes *target) {
+    uint64_t hash = HASH_START;
+    for (int i = 0; i < files->count; i++) {
+        const struct timespec *date = &files->parts[i].modified;
+        hash = hash_bytes(hash, (int64_t[]){date->tv_sec, date->tv_nsec}, sizeof(int64_t[2]));
+    }
+    return notes_add(target, DATES_NOTE, checksum_text(hash, (char[CHECKSUM_TEXT_SIZE]){0}),
+                     NOTE_IGNORED);
+}
+
+uint64_t checksum_of_set(const frame_set *set) {
+    const int64_t values[] = {set->number, set->frames[0].checksum, set->frames[1].checksum};
+    return set->is_lost ? 0 : hash_bytes(HASH_START, values, sizeof values);
+}
+
+bool read_frames_checksum(const notes *stored, uint64_t *checksum) {
+    const char *text = notes_find(stored, FRAMES_CHECKSUM_NOTE);
+    char *end;
+    *checksum = text ? strtoull(text, &end, 16) : 0;
+    return text && end > text && !*end;
+}
+
+spx_status note_counts(const spx_run_report *report, notes *target) {
+    TRY(notes_set_number(target, JOBS_NOTE, report ? report->written + report->resumed : -1));
+    TRY(notes_set_number(target, "lost_jobs", report ? report->lost : -1));
+    return notes_set_number(target, "skipped_frames", report ? report->skipped_frames : -1);
+}
+
+static spx_status note_frames(const run *self, notes *target) {
+    const sink_spec *spec = &self->tables[MAIN_TABLE].spec;
+    const catalogue *files = &self->source->files;
     char size[64];
     snprintf(size, sizeof size, "%d x %d", files->shape.width, files->shape.height);
-    TRY(note_program(spec->method->name, target));
-    if (devices)
-        TRY(notes_add(target, "device", devices, NOTE_WARNED));
-    TRY(notes_add(target, "axis_convention", spec->method->convention, NOTE_IGNORED));
-    TRY(notes_add(target, "position_units", spec->units.names[SPX_LENGTH], NOTE_IGNORED));
-    if (pairs_frames)
+    if (spec->method->frames_per_job == 2)
         TRY(notes_add(target, "motion_units", spec->units.names[SPX_DISPLACEMENT], NOTE_IGNORED));
     if (spec->plan.height_unit)
         TRY(notes_add(target, "height_units", spec->plan.height_unit, NOTE_BINDING));
-    TRY(note_inputs(params, files, target));
-    TRY(notes_add(target, "frame_size", size, NOTE_BINDING));
-    TRY(note_options(spec->method->options, method_params, target));
-    for (const char *const *next = spec->plan.notes; next && *next; next += 2)
-        TRY(notes_add(target, next[0], next[1], NOTE_DEPENDENT));
-    if (pairs_frames)
-        TRY(note_options(spx_pair_options(), params, target));
-    return note_common_options(params, target);
+    TRY(note_inputs(&self->params, files, target));
+    return notes_add(target, "frame_size", size, NOTE_BINDING);
 }
 
-spx_status describe_derivation(const char *method, const spx_run_params *params, notes *target) {
-    TRY(note_program(method, target));
-    TRY(notes_add(target, INPUTS, params->inputs[0], NOTE_BINDING));
-    return note_common_options(params, target);
+static spx_status note_list(const char *const *list, notes *target) {
+    for (; list && *list; list += 2)
+        TRY(notes_add(target, list[0], list[1], NOTE_DEPENDENT));
+    return SPX_OK;
+}
+
+static spx_status note_settings(const run *self, notes *target) {
+    const spx_method *method = self->job.method;
+    const spx_run_params *params = &self->params;
+    if (method->options)
+        TRY(note_options(method->options, self->job.params, target));
+    TRY(note_list(self->tables[MAIN_TABLE].spec.plan.notes, target));
+    TRY(note_list(self->job_notes, target));
+    if (method->frames_per_job == 2)
+        TRY(note_options(spx_pair_options(), params, target));
+    for (const spx_settings *table = params->noted; table && table->options; table++)
+        TRY(note_options(table->options, table->values, target));
+    TRY(note_options(spx_run_options(), params, target));
+    TRY(note_shard(params, target));
+    if (!self->source || !self->source->camera)
+        return SPX_OK;
+    TRY(notes_add(target, "camera", camera_description(self->source->camera), NOTE_IGNORED));
+    return note_options(spx_camera_options(), &self->source->camera_params, target);
+}
+
+const char *name_path_note(const output_file *file, char name[64]) {
+    snprintf(name, 64, "%s_file", file->role);
+    return name;
+}
+
+static spx_status note_files(const run *self, notes *target) {
+    const notes *checksums = &self->resources->inputs.checksums;
+    for (const note *own = checksums->entries; own < checksums->entries + checksums->count; own++)
+        TRY(notes_add(target, own->name, own->text, own->weight));
+    if (self->checks_frames)
+        TRY(note_dates(&self->source->files, target));
+    if (self->checks_frames && self->job.redoes_grown_input) {
+        const catalogue *files = &self->source->files;
+        TRY(notes_add(target, SIZE_NOTE, describe_size(files, total_bytes(files), (char[64]){0}),
+                      NOTE_IGNORED));
+    }
+    for (size_t i = 1; i < self->outputs.count && !self->outputs.files[i].is_numbered; i++) {
+        const output_file *file = &self->outputs.files[i];
+        TRY(notes_add(target, name_path_note(file, (char[64]){0}),
+                      output_relative_path(&self->outputs, file, (char[PATH_MAX]){0}),
+                      NOTE_IGNORED));
+    }
+    return SPX_OK;
+}
+
+spx_status describe_run(run *self) {
+    const sink_spec *spec = &self->tables[MAIN_TABLE].spec;
+    notes *target = &self->notes;
+    char devices[DEVICE_LIST_SIZE];
+    TRY(notes_add(target, "format_version", FORMAT_VERSION, NOTE_BINDING));
+    TRY(notes_add(target, METHOD, spec->method->name, NOTE_BINDING));
+    TRY(notes_add(target, VERSION_NOTE, spx_version(), NOTE_WARNED));
+    if (name_devices(self, devices))
+        TRY(notes_add(target, "device", devices, NOTE_WARNED));
+    if (spec->method->convention)
+        TRY(notes_add(target, "axis_convention", spec->method->convention, NOTE_IGNORED));
+    TRY(notes_add(target, "position_units", spec->units.names[SPX_LENGTH], NOTE_IGNORED));
+    TRY(self->source ? note_frames(self, target)
+                     : notes_add(target, INPUTS, self->params.inputs[0], NOTE_BINDING));
+    TRY(note_settings(self, target));
+    return note_files(self, target);
 }
 
 static int line_length(const char *line) {
@@ -119,9 +214,9 @@ static const char *next_line(const char *line) {
 }
 
 static spx_status name_changed_input(const notes *current, const notes *stored) {
-    const char *name = notes_find(current, INPUTS), *print = notes_find(current, FINGERPRINTS);
+    const char *name = notes_find(current, INPUTS), *print = notes_find(current, FINGERPRINTS_NOTE);
     const char *old_name = notes_find(stored, INPUTS),
-               *old_print = notes_find(stored, FINGERPRINTS);
+               *old_print = notes_find(stored, FINGERPRINTS_NOTE);
     old_name = old_name ? old_name : "";
     while (*print && line_length(print) == line_length(old_print) &&
            strncmp(print, old_print, (size_t)line_length(print)) == 0) {
@@ -146,30 +241,25 @@ static bool is_off(const note *setting) {
            setting->weight == NOTE_DEPENDENT;
 }
 
-spx_status check_resumable(const notes *current, const notes *stored) {
-    for (int weight = NOTE_BINDING; weight >= NOTE_WARNED; weight--) {
-        for (const note *now = current->entries; now < current->entries + current->count; now++) {
-            const char *then = notes_find(stored, now->name);
-            if (MIN((int)now->weight, NOTE_BINDING) != weight ||
-                (then ? strcmp(then, now->text) == 0 : is_off(now)))
-                continue;
-            if (weight == NOTE_WARNED)
-                spx_log(SPX_LOG_WARNING,
-                        "resuming with %s %s, not %s, so results may differ from an unbroken run's",
-                        now->name, now->text, then ? then : "unknown");
-            else if (!then)
-                return FAIL(SPX_ERROR_ARGUMENT, "it does not record its %s", now->name);
-            else if (strcmp(now->name, FINGERPRINTS) == 0)
-                return name_changed_input(current, stored);
-            else
-                return FAIL(SPX_ERROR_ARGUMENT, "it was made with %s '%s', not '%s'", now->name,
-                            then, now->text);
-        }
-    }
-    return SPX_OK;
+static spx_status name_difference(const notes *current, const notes *stored, const note *now) {
+    const char *then = notes_find(stored, now->name), *ending = strstr(now->name, CHECKSUM_ENDING);
+    if (!then)
+        return FAIL(SPX_ERROR_ARGUMENT, "it does not record its %s", now->name);
+    if (strcmp(now->name, FINGERPRINTS_NOTE) == 0)
+        return name_changed_input(current, stored);
+    if (ending)
+        return FAIL(SPX_ERROR_ARGUMENT, "it was made with another %.*s file",
+                    (int)(ending - now->name), now->name);
+    return FAIL(SPX_ERROR_ARGUMENT, "it was made with %s '%s', not '%s'", now->name, then,
+                now->text);
 }
 
-spx_status cannot_resume(spx_status status, const char *path) {
-    return FAIL(status, "cannot resume %s: %s; to start again, use --force without --resume", path,
-                spx_last_error());
+spx_status check_same_notes(const notes *current, const notes *stored, const char *ignored) {
+    for (const note *now = current->entries; now < current->entries + current->count; now++) {
+        const char *then = notes_find(stored, now->name);
+        if (now->weight >= NOTE_BINDING && !(ignored && strcmp(now->name, ignored) == 0) &&
+            !(then ? strcmp(then, now->text) == 0 : is_off(now)))
+            return name_difference(current, stored, now);
+    }
+    return SPX_OK;
 }

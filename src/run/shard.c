@@ -6,11 +6,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "formats/checksum.h"
 #include "formats/yaml_text.h"
 #include "sink/sink.h"
 
-enum { COUNTS = 4 };
-static const char *const COUNT_NAMES[COUNTS] = {"bytes", "jobs", "lost_jobs", "skipped_frames"};
+enum { COUNTS = 5 };
+static const char *const COUNT_NAMES[COUNTS] = {"bytes", "jobs", "lost_jobs", "skipped_frames",
+                                                "checksum"};
 
 spx_status spx_shard_path(const char *path, int shard, char named[SPX_OPTION_TEXT_SIZE]) {
     REQUIRE(path && named && shard >= 0);
@@ -60,11 +62,8 @@ void withdraw_receipt(const char *output) {
 
 static spx_status fill_receipt(const notes *described, const int64_t counts[COUNTS],
                                notes *filled) {
-    for (int i = 0; i < COUNTS; i++) {
-        char text[32];
-        snprintf(text, sizeof text, "%lld", (long long)counts[i]);
-        TRY(notes_add(filled, COUNT_NAMES[i], text, NOTE_IGNORED));
-    }
+    for (int i = 0; i < COUNTS; i++)
+        TRY(notes_set_number(filled, COUNT_NAMES[i], counts[i]));
     for (const note *next = described->entries; next < described->entries + described->count;
          next++)
         if (next->weight >= NOTE_BINDING)
@@ -75,11 +74,13 @@ static spx_status fill_receipt(const notes *described, const int64_t counts[COUN
 spx_status save_receipt(const char *output, const notes *described, const spx_run_report *report) {
     struct stat file = {0};
     const int64_t jobs = report->written + report->resumed;
-    if (jobs)
-        stat(output, &file);
+    uint32_t checksum = 0;
+    if (jobs && stat(output, &file) == 0)
+        TRY(checksum_of_file(output, 0, INT64_MAX, &checksum));
     notes filled = {0};
     spx_status status = fill_receipt(
-        described, (int64_t[]){file.st_size, jobs, report->lost, report->skipped_frames}, &filled);
+        described, (int64_t[]){file.st_size, jobs, report->lost, report->skipped_frames, checksum},
+        &filled);
     if (status == SPX_OK)
         status = notes_save(&filled, name_receipt(output, (char[PATH_MAX]){0}));
     notes_free(&filled);
@@ -89,7 +90,7 @@ spx_status save_receipt(const char *output, const notes *described, const spx_ru
 static spx_status read_entry(void *context, const char *name, const char *value) {
     receipt *self = context;
     int64_t *const counts[COUNTS] = {&self->bytes, &self->jobs, &self->lost_jobs,
-                                     &self->skipped_frames};
+                                     &self->skipped_frames, &self->checksum};
     value = value ? value : "";
     char *end;
     const long long number = strtoll(value, &end, 10);
@@ -111,7 +112,8 @@ static spx_status read_entry(void *context, const char *name, const char *value)
 
 spx_status load_receipt(const char *output, receipt *found) {
     char path[PATH_MAX];
-    *found = (receipt){.bytes = -1, .jobs = -1, .lost_jobs = -1, .skipped_frames = -1};
+    *found =
+        (receipt){.bytes = -1, .jobs = -1, .lost_jobs = -1, .skipped_frames = -1, .checksum = -1};
     if (access(name_receipt(output, path), F_OK) != 0)
         return SPX_EMPTY;
     TRY(yaml_read_flat(path, read_entry, found));
@@ -119,4 +121,19 @@ spx_status load_receipt(const char *output, receipt *found) {
         (found->bytes | found->jobs | found->lost_jobs | found->skipped_frames) < 0)
         return FAIL(SPX_ERROR_INPUT, "%s is damaged; run that shard again with --resume", path);
     return check_format_version(&found->run);
+}
+
+bool matches_receipt(const char *output, const receipt *given) {
+    uint32_t checksum;
+    return given->checksum < 0 || (checksum_of_file(output, 0, INT64_MAX, &checksum) == SPX_OK &&
+                                   checksum == given->checksum);
+}
+
+spx_status check_undamaged(const char *output) {
+    receipt found;
+    struct stat file;
+    const bool is_damaged = load_receipt(output, &found) == SPX_OK && stat(output, &file) == 0 &&
+                            file.st_size == found.bytes && !matches_receipt(output, &found);
+    notes_free(&found.run);
+    return is_damaged ? FAIL(SPX_ERROR_INPUT, "it has changed since it was finished") : SPX_OK;
 }

@@ -13,6 +13,7 @@
 typedef struct receipt {
     int shard, shard_count;
     int64_t bytes, jobs, lost_jobs, skipped_frames; /* with no job, there is no output */
+    int64_t checksum;                               /* of the output, or -1 in an old receipt */
     notes run;                                      /* the same for every shard */
 } receipt;
 
@@ -32,6 +33,12 @@ spx_status note_shard(const spx_run_params *params, notes *target);
 
 void withdraw_receipt(const char *output);
 spx_status save_receipt(const char *output, const notes *described, const spx_run_report *report);
+
+/* Whether the output's bytes are those that the receipt was written for. */
+bool matches_receipt(const char *output, const receipt *given);
+
+/* Refuses a finished shard that has its size but other bytes, which a resumed run would keep. */
+spx_status check_undamaged(const char *output);
 
 /* SPX_EMPTY if there is none. The caller frees its notes even after a failure. */
 spx_status load_receipt(const char *output, receipt *found);

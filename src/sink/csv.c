@@ -8,7 +8,7 @@
 #include "formats/decimal.h"
 #include "sink/record_file.h"
 
-enum { VALUE_DIGITS = 7, COORDINATE_DIGITS = 10, BUFFER_BYTES = 1 << 20, LONGEST_ROW = 1024 };
+enum { VALUE_DIGITS = 7, COORDINATE_DIGITS = 10, BUFFER_ROWS = 4096, LONGEST_ROW = 1024 };
 
 /* A number and its comma. */
 typedef struct cell {
@@ -19,11 +19,9 @@ typedef struct cell {
 typedef struct csv_sink {
     const sink_spec *spec;
     record_file file;
-    bool is_ours; /* it was begun or scanned, so its notes may be changed */
-    bool has_grown;
     char header[LONGEST_ROW];
     cell *coordinates[SPX_MAX_AXES];
-    char buffer[BUFFER_BYTES + LONGEST_ROW];
+    char buffer[BUFFER_ROWS * LONGEST_ROW];
 } csv_sink;
 
 static void end_cell(cell *self, char *end) {
@@ -62,7 +60,6 @@ static spx_status create(const sink_spec *spec, void **sink) {
     TRY(blank_sink(spec, sink));
     csv_sink *self = *sink;
     TRY(record_file_begin(&self->file, spec->notes));
-    self->is_ours = self->has_grown = true;
     return put_header(self);
 }
 
@@ -88,7 +85,7 @@ static void tally_row(const sink_spec *spec, const char *line, flow_tally *tally
 }
 
 /* Only the end may be incomplete. Anything else was edited, and cutting there would lose work. */
-static spx_status scan(csv_sink *self, FILE *stream, char **line, sink_contents *contents) {
+static spx_status scan_rows(csv_sink *self, FILE *stream, char **line, sink_contents *contents) {
     const size_t points = record_points(&self->spec->plan);
     const int commas = self->spec->plan.axis_count + column_count(self->spec->method);
     size_t capacity = 0, row = 0;
@@ -104,13 +101,13 @@ static spx_status scan(csv_sink *self, FILE *stream, char **line, sink_contents 
             return FAIL(SPX_ERROR_INPUT, "line %lld is not as it was written", (long long)number);
         current = job;
         self->file.size += length;
-        if (number > 1 && self->spec->tally)
+        if (number > 1 && contents->tally)
             tally_row(self->spec, *line, &so_far);
         if (number > 1 && ++row == points) {
-            if (self->spec->tally)
-                *self->spec->tally = so_far;
+            if (contents->tally)
+                *contents->tally = so_far;
             row = 0;
-            *contents = (sink_contents){contents->records + 1, job};
+            *contents = (sink_contents){contents->records + 1, job, contents->tally};
         }
         if (row == 0)
             self->file.whole_size = self->file.size;
@@ -118,7 +115,7 @@ static spx_status scan(csv_sink *self, FILE *stream, char **line, sink_contents 
     return ferror(stream) ? FAIL(SPX_ERROR_INPUT, "it cannot be read (%m)") : SPX_OK;
 }
 
-static spx_status reopen(const sink_spec *spec, sink_contents *contents, void **sink) {
+static spx_status scan(const sink_spec *spec, sink_contents *contents, void **sink) {
     TRY(blank_sink(spec, sink));
     csv_sink *self = *sink;
     FILE *stream = fopen(spec->path, "re");
@@ -126,13 +123,16 @@ static spx_status reopen(const sink_spec *spec, sink_contents *contents, void **
         return FAIL(SPX_ERROR_INPUT, "it cannot be read (%m)");
     char *line = NULL;
     const locale_t previous = enter_c_locale();
-    const spx_status status = scan(self, stream, &line, contents);
+    const spx_status status = scan_rows(self, stream, &line, contents);
     leave_c_locale(previous);
     free(line);
     fclose(stream);
-    TRY(status);
+    return status;
+}
+
+static spx_status cut_back(void *sink) {
+    csv_sink *self = sink;
     TRY(record_file_cut_back(&self->file));
-    self->is_ours = true;
     return self->file.size == 0 ? put_header(self) : SPX_OK;
 }
 
@@ -178,39 +178,60 @@ static char *put_row(const csv_sink *self, const spx_record *record, size_t poin
     return text;
 }
 
-static bool notes_tally(const csv_sink *self) {
-    return self->spec->tally && self->is_ours && !self->file.is_standard;
+static char *put_rows(const csv_sink *self, const spx_record *record, size_t first, size_t end,
+                      char *text) {
+    cell job = {0};
+    end_cell(&job, put_whole(job.text, record->tag));
+    for (size_t point = first; point < end; point++)
+        text = put_row(self, record, point, put_cell(text, &job));
+    return text;
+}
+
+/* A row has the job's number, the coordinates, the columns and perhaps a stamp. */
+static size_t text_size(const sink_spec *spec) {
+    const int cells = 1 + spec->plan.axis_count + column_count(spec->method) + 2;
+    return record_points(&spec->plan) * (size_t)cells * LONGEST_DECIMAL;
+}
+
+static char *encode(const void *sink, const spx_record *record, char *text) {
+    const csv_sink *self = sink;
+    return put_rows(self, record, 0, record_points(&self->spec->plan), text);
+}
+
+static spx_status append(void *sink, const char *text, const char *end) {
+    return record_file_complete(&((csv_sink *)sink)->file, text, end);
 }
 
 static spx_status write_record(void *sink, const spx_record *record) {
     csv_sink *self = sink;
-    if (!self->has_grown && notes_tally(self)) /* so that a kill leaves no earlier run's */
-        TRY(note_tally_beside(self->spec->path, NULL));
-    self->has_grown = true;
     const size_t points = record_points(&self->spec->plan);
-    cell job = {0};
-    end_cell(&job, put_whole(job.text, record->tag));
-    char *end = self->buffer;
-    for (size_t point = 0; point < points; point++) {
-        end = put_row(self, record, point, put_cell(end, &job));
-        if (end - self->buffer >= BUFFER_BYTES) {
-            TRY(record_file_add(&self->file, self->buffer, end));
-            end = self->buffer;
-        }
-    }
-    return record_file_complete(&self->file, self->buffer, end);
+    size_t first = 0;
+    for (; first + BUFFER_ROWS < points; first += BUFFER_ROWS)
+        TRY(record_file_add(&self->file, self->buffer,
+                            put_rows(self, record, first, first + BUFFER_ROWS, self->buffer)));
+    return append(self, self->buffer, put_rows(self, record, first, points, self->buffer));
 }
 
 static spx_status close_sink(void *sink) {
     csv_sink *self = sink;
-    const spx_status noted =
-        notes_tally(self) ? note_tally_beside(self->spec->path, self->spec->tally) : SPX_OK;
     const spx_status status = record_file_close(&self->file);
     for (int axis = 0; axis < SPX_MAX_AXES; axis++)
         free(self->coordinates[axis]);
     free(self);
-    return status == SPX_OK ? noted : status;
+    return status;
 }
 
-const sink_format csv_format = {{NOTES_ENDING}, read_notes_beside, create,
-                                reopen,         write_record,      close_sink};
+const sink_format csv_format = {
+    .extensions = "csv",
+    .companion_endings = {NOTES_ENDING},
+    .read_notes = read_notes_beside,
+    .update_notes = update_notes_beside,
+    .create = create,
+    .write = write_record,
+    .close = close_sink,
+    .scan = scan,
+    .cut_back = cut_back,
+    .text_size = text_size,
+    .encode = encode,
+    .append = append,
+};

@@ -29,7 +29,7 @@ spx_status draft_conclude(const draft *self, spx_status written);
 /* For a draft that was written through `stream`. It is discarded if any write failed. */
 spx_status draft_close_and_publish(const draft *self, FILE *stream);
 
-/* Keeps a second run off the file, until the descriptor is closed. */
+/* Keeps a second run off the file, until the descriptor is closed. `path` is for the message. */
 spx_status claim_output(int file, const char *path);
 
 /* Fails with errno's text and, for a full disk, what to do. */

@@ -6,7 +6,7 @@
 
 #include "sink/draft.h"
 #include "sink/netcdf_file.h"
-#include "sink/record_file.h"
+#include "sink/notes_beside.h"
 
 static spx_status append_file(const joining *job, int index, FILE *target) {
     FILE *source = fopen(job->parts[index], "rbe");
@@ -34,15 +34,13 @@ static spx_status concatenate(const joining *job, int count, FILE *target) {
     return fclose(target) != 0 && status == SPX_OK ? cannot_write(job->path, errno) : status;
 }
 
+/* Between the two files' renaming, the old notes' checksum shows that they do not belong. */
 spx_status join_csv(const joining *job) {
-    char notes_path[PATH_MAX];
     draft file;
-    snprintf(notes_path, sizeof notes_path, "%s%s", job->path, NOTES_ENDING);
     FILE *stream;
     TRY(draft_open(&file, job->path, &stream));
-    const spx_status status = concatenate(job, job->count, stream);
-    return draft_conclude(&file,
-                          status == SPX_OK ? notes_save(job->described, notes_path) : status);
+    TRY(draft_conclude(&file, concatenate(job, job->count, stream)));
+    return save_notes_beside(job->path, job->described);
 }
 
 typedef struct appending {

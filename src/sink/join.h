@@ -2,8 +2,8 @@
 #ifndef SUBPIX_SINK_JOIN_H
 #define SUBPIX_SINK_JOIN_H
 
+#include "base/stop.h"
 #include "sink/notes.h"
-#include "source/pipe.h"
 
 typedef struct joining {
     const char *const *parts;

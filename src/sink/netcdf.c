@@ -19,8 +19,6 @@ typedef struct netcdf_sink {
     int file;
     off_t start; /* of the records */
     uint32_t records;
-    bool is_ours; /* it was begun or checked, so its notes may be changed */
-    bool has_grown;
     size_t record_words;
     uint32_t words[]; /* one record, big-endian */
 } netcdf_sink;
@@ -35,13 +33,9 @@ static spx_status blank_sink(const sink_spec *spec, void **sink) {
     return SPX_OK;
 }
 
-static spx_status hold_file(netcdf_sink *self, const char *path) {
-    if (self->file >= 0)
-        close(self->file);
+static spx_status open_file(netcdf_sink *self, const char *path) {
     self->file = open(path, O_RDWR | O_CLOEXEC);
-    if (self->file < 0)
-        return cannot_write(self->spec->path, errno);
-    return claim_output(self->file, self->spec->path);
+    return self->file < 0 ? cannot_write(self->spec->path, errno) : SPX_OK;
 }
 
 static off_t place_of(const netcdf_sink *self, uint32_t record) {
@@ -59,20 +53,14 @@ static int count_records(const netcdf_sink *self) {
 static spx_status begin_file(netcdf_sink *self, const char *path) {
     TRY(netcdf_write_header(self->spec, path));
     TRY(netcdf_find_records(self->spec, path, &self->start));
-    return hold_file(self, path);
+    return open_file(self, path);
 }
 
 static spx_status create(const sink_spec *spec, void **sink) {
     draft file;
     TRY(blank_sink(spec, sink));
-    if (access(spec->path, F_OK) == 0)
-        TRY(hold_file(*sink, spec->path));
     TRY(draft_begin(&file, spec->path));
-    const spx_status status = begin_file(*sink, file.hidden);
-    TRY(draft_conclude(&file, status));
-    netcdf_sink *self = *sink;
-    self->is_ours = self->has_grown = true;
-    return SPX_OK;
+    return draft_conclude(&file, begin_file(*sink, file.hidden));
 }
 
 static spx_status read_word(const netcdf_sink *self, off_t place, uint32_t *word) {
@@ -83,7 +71,7 @@ static spx_status read_word(const netcdf_sink *self, off_t place, uint32_t *word
 }
 
 /* The first columns of a record are u, v and the flag. */
-static spx_status tally_stored(netcdf_sink *self) {
+static spx_status tally_stored(netcdf_sink *self, flow_tally *tally) {
     const size_t points = record_points(&self->spec->plan), bytes = 3 * points * WORD;
     const double factor = self->spec->units.factors[SPX_DISPLACEMENT];
     for (uint32_t record = 0; record < self->records; record++) {
@@ -93,7 +81,7 @@ static spx_status tally_stored(netcdf_sink *self) {
             float motion[2];
             memcpy(motion, (uint32_t[]){be32toh(self->words[i]), be32toh(self->words[points + i])},
                    sizeof motion);
-            tally_vector(self->spec->tally, motion[0] / factor, motion[1] / factor,
+            tally_vector(tally, motion[0] / factor, motion[1] / factor,
                          self->words[2 * points + i]);
         }
     }
@@ -102,24 +90,26 @@ static spx_status tally_stored(netcdf_sink *self) {
 
 /* The file may hold part of a record that was not yet counted, or, if a copy was cut short, fewer
  * records than it counts. */
-static spx_status reopen(const sink_spec *spec, sink_contents *contents, void **sink) {
+static spx_status scan(const sink_spec *spec, sink_contents *contents, void **sink) {
     TRY(blank_sink(spec, sink));
     netcdf_sink *self = *sink;
-    TRY(hold_file(self, spec->path));
+    TRY(open_file(self, spec->path));
     TRY(netcdf_find_records(spec, spec->path, &self->start));
     TRY(read_word(self, RECORD_COUNT_PLACE, &self->records));
     const off_t held = lseek(self->file, 0, SEEK_END) - self->start;
     self->records = (uint32_t)MIN(self->records, (size_t)MAX(held, 0) / WORD / self->record_words);
     uint32_t last_job;
     TRY(read_word(self, place_of(self, self->records) - WORD, &last_job));
-    *contents = (sink_contents){self->records, last_job};
-    if (spec->tally)
-        TRY(tally_stored(self));
+    *contents = (sink_contents){self->records, last_job, contents->tally};
+    return contents->tally ? tally_stored(self, contents->tally) : SPX_OK;
+}
+
+static spx_status cut_back(void *sink) {
+    const netcdf_sink *self = sink;
     int error = count_records(self);
     if (!error && ftruncate(self->file, place_of(self, self->records)) != 0)
         error = errno;
-    self->is_ours = !error;
-    return error ? cannot_write(spec->path, error) : SPX_OK;
+    return error ? cannot_write(self->spec->path, error) : SPX_OK;
 }
 
 static void put_column(const void *column, size_t points, double factor, uint32_t *words) {
@@ -145,9 +135,6 @@ static spx_status write_record(void *sink, const spx_record *record) {
     if (record->tag > INT32_MAX)
         return FAIL(SPX_ERROR_OUTPUT, "%s can number no more records; start another file",
                     spec->path);
-    if (!self->has_grown && spec->tally) /* so that a kill leaves no earlier run's */
-        TRY(netcdf_note_tally(spec->path, NULL));
-    self->has_grown = true;
     const size_t points = record_points(&spec->plan);
     for (size_t i = 0; spec->method->columns[i].name; i++)
         put_column(record->columns[i], points,
@@ -171,14 +158,19 @@ static spx_status write_record(void *sink, const spx_record *record) {
 
 static spx_status close_sink(void *sink) {
     netcdf_sink *self = sink;
-    const sink_spec *spec = self->spec;
-    const spx_status noted =
-        self->is_ours && spec->tally ? netcdf_note_tally(spec->path, spec->tally) : SPX_OK;
     const bool failed = self->file >= 0 && close(self->file) != 0;
-    const spx_status status = failed ? cannot_write(spec->path, errno) : noted;
+    const spx_status status = failed ? cannot_write(self->spec->path, errno) : SPX_OK;
     free(self);
     return status;
 }
 
-const sink_format netcdf_format = {{NULL}, netcdf_read_notes, create,
-                                   reopen, write_record,      close_sink};
+const sink_format netcdf_format = {
+    .extensions = "nc",
+    .read_notes = netcdf_read_notes,
+    .update_notes = netcdf_update_notes,
+    .create = create,
+    .write = write_record,
+    .close = close_sink,
+    .scan = scan,
+    .cut_back = cut_back,
+};

@@ -80,14 +80,14 @@ spx_status netcdf_find(const netcdf_file *file, const char *name, const char *co
     return SPX_OK;
 }
 
-/* A tally's notes are padded with zeros, which readers drop, so that they can change in place. */
+/* Running notes are padded with zeros, which readers drop, so that they can change in place. */
 static spx_status put_note(const netcdf_file *file, const note *own) {
-    if (!is_tally_note(own->name))
+    if (!is_running_note(own->name))
         return netcdf_put_text(file, NC_GLOBAL, own->name, own->text);
-    char padded[TALLY_NOTE_LENGTH + 1] = "";
+    char padded[RUNNING_NOTE_LENGTH + 1] = "";
     snprintf(padded, sizeof padded, "%s", own->text);
-    return netcdf_wrote(file,
-                        nc_put_att_text(file->id, NC_GLOBAL, own->name, TALLY_NOTE_LENGTH, padded));
+    return netcdf_wrote(
+        file, nc_put_att_text(file->id, NC_GLOBAL, own->name, RUNNING_NOTE_LENGTH, padded));
 }
 
 spx_status netcdf_put_notes(const netcdf_file *file, const notes *described) {
@@ -97,12 +97,29 @@ spx_status netcdf_put_notes(const netcdf_file *file, const notes *described) {
     return SPX_OK;
 }
 
-spx_status netcdf_put_tally(const netcdf_file *file, const flow_tally *tally) {
-    notes own = {0};
-    spx_status status = note_tally(tally, &own);
-    if (status == SPX_OK)
-        status = netcdf_put_notes(file, &own);
-    notes_free(&own);
+/* The header cannot grow, so a file that was made without room for a note stays without it. */
+static spx_status put_running_notes(const netcdf_file *file, const notes *current) {
+    for (const note *next = current->entries; next < current->entries + current->count; next++) {
+        size_t room = 0;
+        nc_inq_attlen(file->id, NC_GLOBAL, next->name, &room);
+        if (is_running_note(next->name) && room == RUNNING_NOTE_LENGTH)
+            TRY(put_note(file, next));
+    }
+    return SPX_OK;
+}
+
+spx_status netcdf_update_notes(const char *path, const notes *current) {
+    char absolute[PATH_MAX];
+    netcdf_file file = {path, -1};
+    pthread_mutex_lock(&library_lock);
+    spx_status status = netcdf_wrote(
+        &file, realpath(path, absolute) ? nc_open(absolute, NC_WRITE, &file.id) : errno);
+    if (status == SPX_OK) {
+        status = put_running_notes(&file, current);
+        const int closed = nc_close(file.id);
+        status = status == SPX_OK ? netcdf_wrote(&file, closed) : status;
+    }
+    pthread_mutex_unlock(&library_lock);
     return status;
 }
 

@@ -4,7 +4,7 @@
 
 #include <netcdf.h>
 
-#include "sink/tally.h"
+#include "sink/notes.h"
 
 typedef struct netcdf_file {
     const char *name; /* for messages */
@@ -35,10 +35,8 @@ spx_status netcdf_find(const netcdf_file *file, const char *name, const char *co
 
 /* Notes are the global attributes that hold text. */
 spx_status netcdf_put_notes(const netcdf_file *file, const notes *described);
-
-/* The same for the notes of a tally, or of none. */
-spx_status netcdf_put_tally(const netcdf_file *file, const flow_tally *tally);
 spx_status netcdf_get_notes(const netcdf_file *file, void *stored);
 spx_status netcdf_read_notes(const char *path, notes *stored);
+spx_status netcdf_update_notes(const char *path, const notes *current);
 
 #endif

@@ -47,8 +47,6 @@ static spx_status define_file(const netcdf_file *file, void *context) {
     for (int i = 0; i < LENGTH(stamps) && spec->is_stamped; i++)
         TRY(netcdf_define(file, stamps[i], NC_DOUBLE, 1, dimensions, &variable));
     TRY(netcdf_put_notes(file, spec->notes));
-    if (spec->tally)
-        TRY(netcdf_put_tally(file, NULL));
     TRY(netcdf_wrote(file, nc_enddef(file->id)));
 
     for (int axis = 0; axis < spec->plan.axis_count; axis++) {
@@ -62,17 +60,6 @@ static spx_status define_file(const netcdf_file *file, void *context) {
 
 spx_status netcdf_write_header(const sink_spec *spec, const char *path) {
     return netcdf_create(path, spec->path, define_file, (void *)spec);
-}
-
-/* The header cannot grow, so a file that was made without room for a tally stays without. */
-spx_status netcdf_note_tally(const char *path, const flow_tally *tally) {
-    netcdf_file file = {path};
-    size_t room = 0;
-    TRY(netcdf_wrote(&file, nc_open(path, NC_WRITE, &file.id)));
-    nc_inq_attlen(file.id, NC_GLOBAL, "vectors", &room);
-    const spx_status status = room == TALLY_NOTE_LENGTH ? netcdf_put_tally(&file, tally) : SPX_OK;
-    const int closed = nc_close(file.id);
-    return status == SPX_OK ? netcdf_wrote(&file, closed) : status;
 }
 
 /* libnetcdf does not say where a variable lies, so the header is walked as the format's

@@ -9,9 +9,6 @@
 /* Makes a new file without records. The notes are its global attributes. */
 spx_status netcdf_write_header(const sink_spec *spec, const char *path);
 
-/* Rewrites the tally in the header, or without one, says that it is unknown. */
-spx_status netcdf_note_tally(const char *path, const flow_tally *tally);
-
 /* Where the records start. Fails unless each is the method's columns and then the job's number. */
 spx_status netcdf_find_records(const sink_spec *spec, const char *path, off_t *start);
 

@@ -6,6 +6,17 @@
 #include "formats/yaml_text.h"
 #include "sink/draft.h"
 
+bool is_running_note(const char *name) {
+    static const char *const names[] = {
+        "last_job",        "frames_checksum", "jobs",
+        "lost_jobs",       "skipped_frames",  "vectors",
+        "trusted_vectors", "trusted_share",   "largest_displacement_px"};
+    for (int i = 0; i < LENGTH(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
 spx_status notes_add(notes *self, const char *name, const char *text, note_weight weight) {
     if (self->count == MOST_NOTES)
         return FAIL(SPX_ERROR_INPUT, "there are over %d settings", MOST_NOTES);
@@ -26,6 +37,20 @@ spx_status notes_set(notes *self, const char *name, const char *text) {
         }
     }
     return notes_add(self, name, text, NOTE_IGNORED);
+}
+
+spx_status notes_set_number(notes *self, const char *name, int64_t number) {
+    char text[32];
+    snprintf(text, sizeof text, "%lld", (long long)number);
+    return notes_set(self, name, number < 0 ? UNKNOWN_NOTE : text);
+}
+
+/* No count of ours comes near the limit, and so sums of many cannot overflow. */
+int64_t notes_number(const notes *self, const char *name) {
+    const char *text = notes_find(self, name);
+    char *end;
+    const long long number = text ? strtoll(text, &end, 10) : -1;
+    return number >= 0 && number < 1LL << 46 && end > text && !*end ? number : -1;
 }
 
 const char *notes_find(const notes *self, const char *name) {

@@ -10,6 +10,12 @@ enum { MOST_NOTES = 128 };
  * dependent, which otherwise binds. */
 typedef enum note_weight { NOTE_IGNORED, NOTE_WARNED, NOTE_BINDING, NOTE_DEPENDENT } note_weight;
 
+/* Running notes say how far a run has come, and so change after the file is begun. Their texts are
+ * never longer than this, so that a file's header can keep room for them. */
+enum { RUNNING_NOTE_LENGTH = 20 };
+#define UNKNOWN_NOTE "unknown"
+bool is_running_note(const char *name);
+
 typedef struct note {
     char *name, *text;
     note_weight weight;
@@ -26,6 +32,12 @@ spx_status notes_add(notes *self, const char *name, const char *text, note_weigh
 
 /* Replaces a note's text, or adds the note. */
 spx_status notes_set(notes *self, const char *name, const char *text);
+
+/* A negative number is noted as unknown. */
+spx_status notes_set_number(notes *self, const char *name, int64_t number);
+
+/* A note that holds a whole number from 0, or -1 if it is missing or holds anything else. */
+int64_t notes_number(const notes *self, const char *name);
 
 /* NULL if there is no such note. */
 const char *notes_find(const notes *self, const char *name);

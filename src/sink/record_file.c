@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "sink/draft.h"
@@ -18,7 +17,7 @@ spx_status record_file_open(record_file *self, const char *path, const char *end
     if (self->descriptor < 0)
         return cannot_write(self->name, errno);
     self->is_open = !self->is_standard;
-    return self->is_standard ? SPX_OK : claim_output(self->descriptor, self->name);
+    return SPX_OK;
 }
 
 spx_status record_file_close(record_file *self) {
@@ -52,37 +51,7 @@ spx_status record_file_complete(record_file *self, const void *start, const void
     return SPX_OK;
 }
 
-static void name_notes(const char *path, char name[PATH_MAX]) {
-    snprintf(name, PATH_MAX, "%s%s", path, NOTES_ENDING);
-}
-
 spx_status record_file_begin(record_file *self, const notes *described) {
-    char name[PATH_MAX];
-    name_notes(self->name, name);
     TRY(record_file_cut_back(self));
-    return self->is_standard ? SPX_OK : notes_save(described, name);
-}
-
-spx_status note_tally_beside(const char *path, const flow_tally *tally) {
-    char name[PATH_MAX];
-    name_notes(path, name);
-    notes stored = {0};
-    spx_status status = notes_load(&stored, name);
-    if (status == SPX_OK)
-        status = note_tally(tally, &stored);
-    if (status == SPX_OK)
-        status = notes_save(&stored, name);
-    notes_free(&stored);
-    return status;
-}
-
-spx_status read_notes_beside(const char *path, notes *stored) {
-    char name[PATH_MAX];
-    struct stat status;
-    name_notes(path, name);
-    if (stat(path, &status) == 0 && status.st_size == 0)
-        return SPX_EMPTY;
-    if (access(name, F_OK) != 0)
-        return FAIL(SPX_ERROR_INPUT, "%s, which says how it was made, is missing", name);
-    return notes_load(stored, name);
+    return self->is_standard ? SPX_OK : save_notes_beside(self->name, described);
 }

@@ -5,9 +5,8 @@
 #include <limits.h>
 #include <sys/types.h>
 
+#include "sink/notes_beside.h"
 #include "sink/sink.h"
-
-#define NOTES_ENDING ".meta.yaml"
 
 /* Start from zeros. */
 typedef struct record_file {
@@ -17,7 +16,7 @@ typedef struct record_file {
     off_t size, whole_size; /* so far, and at the end of the last whole record */
 } record_file;
 
-/* Opens and claims the file named `path` and `ending`; "-" is standard output. Nothing changes in
+/* Opens the file named `path` and `ending`; "-" is standard output. Nothing changes in
  * it until it is cut back. The caller closes it even after a failure. */
 spx_status record_file_open(record_file *self, const char *path, const char *ending);
 spx_status record_file_close(record_file *self);
@@ -33,11 +32,5 @@ spx_status record_file_complete(record_file *self, const void *start, const void
 /* Empties the file, and saves its notes beside it. In that order, a kill never leaves records under
  * the wrong notes. */
 spx_status record_file_begin(record_file *self, const notes *described);
-
-/* Puts a tally into the notes beside a file, or without one, says that it is unknown. */
-spx_status note_tally_beside(const char *path, const flow_tally *tally);
-
-/* A sink_format's `read_notes`. */
-spx_status read_notes_beside(const char *path, notes *stored);
 
 #endif

@@ -4,37 +4,23 @@
 
 #include "formats/format.h"
 
-spx_status sink_format_of(const char *path, const spx_method *method, const sink_format **format) {
-    const bool of_beads = method == spx_track_method();
-    const bool of_flow = method && method->frames_per_job == 2;
-    *format = strcmp(path, "-") == 0 || has_extension(path, "csv") ? &csv_format
-              : has_extension(path, "nc")                          ? &netcdf_format
-              : of_flow && has_extension(path, "txt vec vtk")      ? &field_file_format
-              : of_beads && has_extension(path, "txt")             ? &qtrk_text_format
-              : of_beads && has_extension(path, "bin")             ? &qtrk_binary_format
-                                                                   : NULL;
-    if (!*format)
-        return FAIL(
-            SPX_ERROR_ARGUMENT,
-            "%s has no known format; end it in .csv%s or .nc, or give - for standard output", path,
-            of_beads  ? ", .txt, .bin"
-            : of_flow ? ", .txt, .vec, .vtk"
-                      : "");
-    return SPX_OK;
-}
-
-spx_status write_one_record(const sink_spec *spec, const spx_record *record) {
-    sink_spec own = *spec;
-    own.is_single = true;
-    own.is_stamped = false;
-    const sink_format *format;
-    void *sink = NULL;
-    TRY(sink_format_of(own.path, own.method, &format));
-    spx_status status = format->create(&own, &sink);
-    if (status == SPX_OK)
-        status = format->write(sink, record);
-    const spx_status closed = sink && format->close ? format->close(sink) : SPX_OK;
-    return status == SPX_OK ? closed : status;
+spx_status sink_format_of(const char *path, const sink_format *const *others,
+                          const sink_format **format) {
+    *format = strcmp(path, "-") == 0 || has_extension(path, csv_format.extensions) ? &csv_format
+              : has_extension(path, netcdf_format.extensions)                      ? &netcdf_format
+                                                                                   : NULL;
+    char known[256] = "", *end = known;
+    for (; !*format && others && *others; others++) {
+        *format = has_extension(path, (*others)->extensions) ? *others : NULL;
+        end = stpcpy(end, ", .");
+        for (const char *letter = (*others)->extensions; *letter; letter++)
+            end = stpcpy(end, *letter == ' ' ? ", ." : (char[]){*letter, '\0'});
+    }
+    return *format ? SPX_OK
+                   : FAIL(SPX_ERROR_ARGUMENT,
+                          "%s has no known format; end it in .csv%s or .nc, or give - for standard "
+                          "output",
+                          path, known);
 }
 
 spx_status check_format_version(const notes *stored) {

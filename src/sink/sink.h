@@ -17,40 +17,49 @@ typedef struct sink_spec {
     spx_units units;
     const notes *notes;
     int frame_height;
-    bool is_single, may_replace; /* for a format that has a file for each record */
-    bool is_stamped;             /* each record has a stamp, which follows its columns */
-    void *owner;                 /* for a format that is its caller's own */
-    double stored_pixel_size;    /* as spx_source_pixel_size() */
-    /* Or NULL. A sink adds what a reopened file holds, and notes the whole when it is closed. */
-    flow_tally *tally;
+    bool is_single;  /* there is one record, for a format that has a file for each */
+    bool is_stamped; /* each record has a stamp, which follows its columns */
 } sink_spec;
 
 /* The whole records that a file holds. */
 typedef struct sink_contents {
     int64_t records, last_job;
+    flow_tally *tally; /* or NULL: their vectors are counted here */
 } sink_contents;
 
-/* A sink keeps its spec. The caller closes it even after create() or reopen() has failed. A format
- * that is written whole or not at all lacks reopen(), and may lack close(). */
+/* A sink keeps its spec. The caller closes it even after create() or scan() has failed. */
 typedef struct sink_format {
+    const char *extensions; /* between spaces */
     /* What is added to the name, for each other file that it writes; the rest are NULL. */
     const char *companion_endings[2];
+    bool is_numbered; /* several records go into a file each: out.txt becomes out_000000.txt */
+
     /* SPX_EMPTY means that a run had only begun the file, and it may be started again. */
     spx_status (*read_notes)(const char *path, notes *stored);
+    /* Changes only the running notes. */
+    spx_status (*update_notes)(const char *path, const notes *current);
+
     spx_status (*create)(const sink_spec *spec, void **sink);
-    spx_status (*reopen)(const sink_spec *spec, sink_contents *contents, void **sink);
     spx_status (*write)(void *sink, const spx_record *record);
     spx_status (*close)(void *sink);
+
+    /* NULL unless a file can be continued. scan() opens it and changes nothing, and cut_back() then
+     * takes off what follows the last whole record. */
+    spx_status (*scan)(const sink_spec *spec, sink_contents *contents, void **sink);
+    spx_status (*cut_back)(void *sink);
+
+    /* NULL unless write() is slow, and can be done in two steps. Any number of threads may encode()
+     * at once, each into a text of the size that text_size() gives; it returns the text's end. */
+    size_t (*text_size)(const sink_spec *spec);
+    char *(*encode)(const void *sink, const spx_record *record, char *text);
+    spx_status (*append)(void *sink, const char *text, const char *end);
 } sink_format;
 
-extern const sink_format csv_format, netcdf_format, qtrk_text_format, qtrk_binary_format,
-    field_file_format;
+extern const sink_format csv_format, netcdf_format;
 
-/* With a NULL method, only the formats that suit any. */
-spx_status sink_format_of(const char *path, const spx_method *method, const sink_format **format);
-
-/* A whole file, in the format of the spec's path. */
-spx_status write_one_record(const sink_spec *spec, const spx_record *record);
+/* Finds the format by the name. `others` is NULL, or lists a method's own, ended by NULL. */
+spx_status sink_format_of(const char *path, const sink_format *const *others,
+                          const sink_format **format);
 
 /* Refuses a file from a later release. One that does not say passes. */
 spx_status check_format_version(const notes *stored);

@@ -3,10 +3,8 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/c_locale.h"
-#include "subpix/piv.h"
 
 enum { VECTORS, TRUSTED, SHARE, LARGEST, TALLY_NOTES };
 static const char *const NAMES[TALLY_NOTES] = {"vectors", "trusted_vectors", "trusted_share",
@@ -20,14 +18,14 @@ void tally_vector(flow_tally *self, double u, double v, uint32_t flag) {
 }
 
 void tally_record(flow_tally *self, const spx_record *record, size_t points) {
-    const float *u = record->columns[SPX_PIV_U], *v = record->columns[SPX_PIV_V];
-    const uint32_t *flags = record->columns[SPX_PIV_FLAG];
-    for (size_t i = 0; flags && i < points; i++)
+    const float *u = record->columns[0], *v = record->columns[1];
+    const uint32_t *flags = record->columns[2];
+    for (size_t i = 0; i < points; i++)
         tally_vector(self, u[i], v[i], flags[i]);
 }
 
 spx_status note_tally(const flow_tally *self, notes *target) {
-    char texts[TALLY_NOTES][TALLY_NOTE_LENGTH + 1];
+    char texts[TALLY_NOTES][RUNNING_NOTE_LENGTH + 1];
     if (self) {
         const locale_t previous = enter_c_locale();
         snprintf(texts[VECTORS], sizeof *texts, "%lld", (long long)self->vectors);
@@ -38,7 +36,7 @@ spx_status note_tally(const flow_tally *self, notes *target) {
         leave_c_locale(previous);
     }
     for (int i = 0; i < TALLY_NOTES; i++)
-        TRY(notes_set(target, NAMES[i], self ? texts[i] : "unknown"));
+        TRY(notes_set(target, NAMES[i], self ? texts[i] : UNKNOWN_NOTE));
     return SPX_OK;
 }
 
@@ -55,11 +53,4 @@ bool add_noted_tally(flow_tally *self, const notes *stored) {
     self->trusted += (int64_t)values[TRUSTED];
     self->largest = MAX(self->largest, values[LARGEST]);
     return values[VECTORS] > 0;
-}
-
-bool is_tally_note(const char *name) {
-    for (int i = 0; i < TALLY_NOTES; i++)
-        if (strcmp(name, NAMES[i]) == 0)
-            return true;
-    return false;
 }

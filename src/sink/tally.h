@@ -1,4 +1,5 @@
-/* How many of a flow result's vectors are trusted, and the largest of those. */
+/* How many of a table's vectors are trusted, and the largest of those. Such a table's first three
+ * columns are the two components and the flag. */
 #ifndef SUBPIX_SINK_TALLY_H
 #define SUBPIX_SINK_TALLY_H
 
@@ -11,12 +12,9 @@ typedef struct flow_tally {
     double largest; /* displacement, px */
 } flow_tally;
 
-/* A tally's note is never longer, so that a file's header can keep room for it. */
-enum { TALLY_NOTE_LENGTH = 20 };
-
 void tally_vector(flow_tally *self, double u, double v, uint32_t flag);
 
-/* Of a record of PIV, in pixels. One without values adds nothing. */
+/* Of a record in pixels. */
 void tally_record(flow_tally *self, const spx_record *record, size_t points);
 
 /* Sets the tally's notes, or without one, sets them to "unknown". */
@@ -30,7 +28,5 @@ static inline void report_tally(const flow_tally *self, spx_run_report *report) 
     report->trusted_vectors = self->trusted;
     report->largest_displacement = self->largest;
 }
-
-bool is_tally_note(const char *name);
 
 #endif

@@ -16,7 +16,7 @@ enum { SAMPLE_BYTES = 2048, SAMPLE_PLACES = 4 };
 static const char DIGITS[] = "0123456789";
 
 /* Takes over `path`, which may be NULL after a failed allocation. */
-static spx_status add_part(catalogue *self, char *path, int input) {
+static spx_status add_part(catalogue *self, char *path, int input, const struct stat *file) {
     if (path && self->count == self->capacity) {
         const int capacity = MAX(16, 2 * self->capacity);
         part *grown = reallocarray(self->parts, (size_t)capacity, sizeof *grown);
@@ -29,7 +29,12 @@ static spx_status add_part(catalogue *self, char *path, int input) {
         free(path);
         return OUT_OF_MEMORY();
     }
-    self->parts[self->count++] = (part){.path = path, .input = input};
+    self->parts[self->count++] = (part){.path = path,
+                                        .input = input,
+                                        .device = file->st_dev,
+                                        .inode = file->st_ino,
+                                        .bytes = file->st_size,
+                                        .modified = file->st_mtim};
     return SPX_OK;
 }
 
@@ -84,17 +89,17 @@ static void warn_of_decimals(const part *files, int count) {
 
 static spx_status add_folder_entry(catalogue *self, const char *folder, const char *name,
                                    int input) {
-    if (name[0] == '.' || !has_extension(name, "tif tiff png jpg jpeg bmp pgm ppm pnm mrc mrcs"))
+    if (name[0] == '.' || !is_image_name(name))
         return SPX_OK;
     char *path;
-    struct stat status;
+    struct stat status = {0};
     if (asprintf(&path, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name) < 0)
         return OUT_OF_MEMORY();
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) { /* a broken link keeps its place */
         free(path);
         return SPX_OK;
     }
-    return add_part(self, path, input);
+    return add_part(self, path, input, &status);
 }
 
 static spx_status add_folder(catalogue *self, const char *path, int input) {
@@ -127,14 +132,14 @@ static spx_status add_input(catalogue *self, const char *path, int input) {
         return FAIL(SPX_ERROR_INPUT, "standard input is a terminal; pipe PGM frames into it");
     if (is_camera_name(path))
         return FAIL(SPX_ERROR_ARGUMENT, "%s must be the only input, of piv, track or focus", path);
-    if (!standard && stat(path, &status) != 0)
+    if ((standard ? fstat(STDIN_FILENO, &status) : stat(path, &status)) != 0)
         return FAIL(SPX_ERROR_INPUT, "cannot read %s: %m; check the path", path);
-    if (S_ISDIR(status.st_mode))
+    if (!standard && S_ISDIR(status.st_mode))
         return add_folder(self, path, input);
-    TRY(add_part(self, strdup(path), input));
-    self->parts[self->count - 1].kind = !S_ISREG(status.st_mode) ? PART_PIPE
-                                        : is_video_name(path)    ? PART_VIDEO
-                                                                 : PART_IMAGES;
+    TRY(add_part(self, strdup(path), input, &status));
+    self->parts[self->count - 1].kind = standard || !S_ISREG(status.st_mode) ? PART_PIPE
+                                        : is_video_name(path)                ? PART_VIDEO
+                                                                             : PART_IMAGES;
     return SPX_OK;
 }
 
@@ -150,11 +155,6 @@ static spx_status sample_file(const decoder *input, uint64_t *hash) {
 }
 
 static spx_status probe_part(part *self, decoder *input, const stop_check *stop) {
-    struct stat status;
-    if ((strcmp(self->path, "-") ? stat(self->path, &status) : fstat(STDIN_FILENO, &status)) == 0) {
-        self->device = status.st_dev;
-        self->inode = status.st_ino;
-    }
     if (self->kind != PART_PIPE) {
         TRY(decoder_open(input, self->path));
         TRY(sample_file(input, &self->sample));
@@ -201,12 +201,21 @@ static spx_status choose_shape(catalogue *self) {
     return SPX_OK;
 }
 
-spx_status catalogue_build(catalogue *self, const char *const *inputs, int count,
-                           const stop_check *stop) {
+spx_status catalogue_list(catalogue *self, const char *const *inputs, int count) {
     for (int i = 0; i < count; i++)
         TRY(add_input(self, inputs[i], i));
-    if (!self->parts)
-        return FAIL(SPX_ERROR_ARGUMENT, "there is no input; name images, a folder or a video");
+    return self->parts
+               ? SPX_OK
+               : FAIL(SPX_ERROR_ARGUMENT, "there is no input; name images, a folder or a video");
+}
+
+void catalogue_remove(catalogue *self, int index) {
+    free(self->parts[index].path);
+    memmove(self->parts + index, self->parts + index + 1,
+            (size_t)(--self->count - index) * sizeof *self->parts);
+}
+
+spx_status catalogue_probe(catalogue *self, const stop_check *stop) {
     decoder input = {0};
     spx_status status = SPX_OK;
     for (int i = 0; i < self->count && status == SPX_OK; i++)
@@ -220,7 +229,7 @@ spx_status catalogue_build(catalogue *self, const char *const *inputs, int count
 }
 
 spx_status catalogue_of_camera(catalogue *self, const char *name, frame_shape shape) {
-    TRY(add_part(self, strdup(name), 0));
+    TRY(add_part(self, strdup(name), 0, &(struct stat){0}));
     self->parts->kind = PART_CAMERA;
     self->shape = shape;
     return SPX_OK;
@@ -237,7 +246,8 @@ void catalogue_free(catalogue *self) {
 }
 
 spx_status catalogue_insert_gap(catalogue *self, int index, const char *path, const char *why) {
-    TRY(add_part(self, strdup(path), self->parts[MIN(index, self->count - 1)].input));
+    TRY(add_part(self, strdup(path), self->parts[MIN(index, self->count - 1)].input,
+                 &(struct stat){0}));
     const part gap = self->parts[self->count - 1];
     memmove(self->parts + index + 1, self->parts + index,
             (size_t)(self->count - 1 - index) * sizeof gap);

@@ -18,6 +18,8 @@ typedef struct part {
     uint64_t sample;  /* a hash of its size and some of its bytes */
     dev_t device;
     ino_t inode;
+    int64_t bytes;
+    struct timespec modified;
 } part;
 
 typedef struct catalogue {
@@ -26,11 +28,17 @@ typedef struct catalogue {
     frame_shape shape; /* of the sequence */
 } catalogue;
 
-/* Fails if an input is missing or no file is readable. The caller frees it even then. */
-spx_status catalogue_build(catalogue *self, const char *const *inputs, int count,
-                           const stop_check *stop);
+/* Finds the files, without opening them. It fails if an input is missing, and the caller frees the
+ * catalogue even then. */
+spx_status catalogue_list(catalogue *self, const char *const *inputs, int count);
 
-/* Lists a camera, whose frames do not come through a source. */
+/* Takes a file off the list, before the headers are read. */
+void catalogue_remove(catalogue *self, int index);
+
+/* Reads the files' headers, which settles the shape. It fails if no file is readable. */
+spx_status catalogue_probe(catalogue *self, const stop_check *stop);
+
+/* Lists a camera as the only part. */
 spx_status catalogue_of_camera(catalogue *self, const char *name, frame_shape shape);
 void catalogue_free(catalogue *self);
 

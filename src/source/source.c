@@ -4,15 +4,43 @@
 #include <math.h>
 #include <stdlib.h>
 
-spx_status source_open(const char *const *inputs, int count, stop_check stop, spx_source **source) {
+static spx_status open_camera(spx_source *self, const char *name, const source_options *options) {
+    self->camera_params = *options->camera;
+    TRY(spx_options_check(spx_camera_options(), &self->camera_params));
+    TRY(camera_open(name, &self->camera_params, options->scene, &self->camera));
+    spx_log(SPX_LOG_INFO, "taking frames from %s", camera_description(self->camera));
+    return catalogue_of_camera(&self->files, name, camera_shape(self->camera));
+}
+
+static spx_status open_files(spx_source *self, const char *const *inputs, int count,
+                             const source_options *options) {
+    TRY(catalogue_list(&self->files, inputs, count));
+    if (options->screen)
+        TRY(options->screen(options->context, &self->files));
+    return catalogue_probe(&self->files, &self->stop);
+}
+
+spx_status source_open(const char *const *inputs, int count, const source_options *options,
+                       spx_source **source) {
     spx_source *self = *source = calloc(1, sizeof *self);
     if (!self)
         return OUT_OF_MEMORY();
-    self->stop = stop;
-    const spx_status status = catalogue_build(&self->files, inputs, count, &self->stop);
+    self->stop = options->stop;
+    const spx_status status = options->camera && count == 1 && is_camera_name(inputs[0])
+                                  ? open_camera(self, inputs[0], options)
+                                  : open_files(self, inputs, count, options);
     if (status != SPX_OK)
         spx_source_close(source);
     return status;
+}
+
+void source_rewind(spx_source *self) {
+    for (int i = 0; i < self->files.count; i++) {
+        pipe_close(self->files.parts[i].pipe);
+        self->files.parts[i].pipe = NULL;
+    }
+    self->part = 0;
+    self->in_part = self->next = 0;
 }
 
 spx_status source_open_again(const spx_source *first, spx_source **source) {
@@ -37,12 +65,13 @@ static void return_files(catalogue *files) {
 
 spx_status spx_source_open(const char *const *inputs, int count, spx_source **source) {
     REQUIRE(inputs && source);
-    return source_open(inputs, count, (stop_check){0}, source);
+    return source_open(inputs, count, &(source_options){0}, source);
 }
 
 void spx_source_close(spx_source **source) {
     if (!source || !*source)
         return;
+    camera_close((*source)->camera);
     decoder_free(&(*source)->reader);
     ((*source)->borrows_files ? return_files : catalogue_free)(&(*source)->files);
     free((*source)->pixels);

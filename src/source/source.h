@@ -1,14 +1,19 @@
-/* A cursor over the catalogue's frames. One thread at a time claims the next frame; any number then
- * decode theirs at once. */
+/* Where frames come from: files, a pipe or a camera. feed.h streams them from any of these.
+ *
+ * Over files and pipes, a source is also a cursor. One thread at a time claims the next frame, and
+ * any number of threads then decode theirs at once. */
 #ifndef SUBPIX_SOURCE_SOURCE_H
 #define SUBPIX_SOURCE_SOURCE_H
 
+#include "source/camera.h"
 #include "source/catalogue.h"
 #include "subpix/io.h"
 
 struct spx_source {
     catalogue files;
     stop_check stop;
+    camera *camera; /* or NULL */
+    spx_camera_params camera_params;
     int part;        /* where the next frame is... */
     int64_t in_part; /* ...and its number there */
     int64_t next;    /* its number in the sequence */
@@ -24,7 +29,22 @@ typedef struct frame_claim {
     bool decoded; /* a pipe's frame is read as it is claimed */
 } frame_claim;
 
-spx_status source_open(const char *const *inputs, int count, stop_check stop, spx_source **source);
+/* Each may be left out. */
+typedef struct source_options {
+    stop_check stop;
+    const spx_camera_params *camera; /* without them, a camera is refused */
+    const char *scene;               /* the method for which the fake camera shows something */
+
+    /* Sees the list of files before any is opened, and may refuse it or take files off it. */
+    spx_status (*screen)(void *context, catalogue *files);
+    void *context;
+} source_options;
+
+spx_status source_open(const char *const *inputs, int count, const source_options *options,
+                       spx_source **source);
+
+/* Goes back to the first frame, of files that can be read again. */
+void source_rewind(spx_source *self);
 
 /* A second cursor at the first frame, over files that can be read again. Close it before `first`.
  */

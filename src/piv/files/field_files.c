@@ -1,15 +1,13 @@
-/* Flow fields in the forms of other programs, a file for each pair. In all of them y runs up from
- * the centre of the last row of pixels, and v points up. */
+#include "piv/files/field_files.h"
+
 #include <endian.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/c_locale.h"
 #include "formats/format.h"
 #include "sink/draft.h"
-#include "sink/record_file.h"
+#include "sink/notes_beside.h"
 #include "subpix/piv.h"
 
 static double upwards(const sink_spec *spec, int row) {
@@ -82,50 +80,23 @@ static void print_vtk(FILE *stream, const sink_spec *spec, const spx_record *rec
     fputc('\n', stream);
 }
 
-typedef struct field_sink {
-    const sink_spec *spec;
-    bool has_notes;
-} field_sink;
-
+/* The spec itself serves as the sink. */
 static spx_status create(const sink_spec *spec, void **sink) {
-    field_sink *self = *sink = malloc(sizeof *self);
-    if (!self)
-        return OUT_OF_MEMORY();
-    *self = (field_sink){spec};
-    return SPX_OK;
-}
-
-static spx_status close_sink(void *sink) {
-    const field_sink self = *(field_sink *)sink;
-    free(sink);
-    return self.has_notes && self.spec->tally ? note_tally_beside(self.spec->path, self.spec->tally)
-                                              : SPX_OK;
-}
-
-static spx_status save_notes(const sink_spec *spec) {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s%s", spec->path, NOTES_ENDING);
+    *sink = (void *)spec;
     notes own = *spec->notes;
     for (note *next = own.entries; next < own.entries + own.count; next++)
         if (strcmp(next->name, "axis_convention") == 0)
             next->text =
                 "x runs right and y up; (0, 0) is the centre of the last row's first pixel";
-    return notes_save(&own, path);
+    return save_notes_beside(spec->path, &own);
 }
 
 static spx_status write_pair(void *sink, const spx_record *record) {
-    field_sink *self = sink;
-    const sink_spec *spec = self->spec;
+    const sink_spec *spec = sink;
     const char *ending = strrchr(spec->path, '.');
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%.*s_%06llu%s", (int)(ending - spec->path), spec->path,
              (unsigned long long)record->tag, ending);
-    if (!spec->is_single && !spec->may_replace && access(path, F_OK) == 0)
-        return FAIL(SPX_ERROR_ARGUMENT,
-                    "%s exists; replace it with --force, or choose another name", path);
-    if (!self->has_notes) /* only now, so that a run that is refused leaves the old ones */
-        TRY(save_notes(spec));
-    self->has_notes = true;
     draft file;
     FILE *stream;
     TRY(draft_open(&file, spec->is_single ? spec->path : path, &stream));
@@ -135,5 +106,18 @@ static spx_status write_pair(void *sink, const spx_record *record) {
     return draft_close_and_publish(&file, stream);
 }
 
+static spx_status close_sink(void *sink) {
+    (void)sink;
+    return SPX_OK;
+}
+
 const sink_format field_file_format = {
-    {NOTES_ENDING}, .create = create, .write = write_pair, .close = close_sink};
+    .extensions = "txt vec vtk",
+    .companion_endings = {NOTES_ENDING},
+    .is_numbered = true,
+    .read_notes = read_notes_beside,
+    .update_notes = update_notes_beside,
+    .create = create,
+    .write = write_pair,
+    .close = close_sink,
+};

@@ -2,34 +2,27 @@
 #ifndef SUBPIX_PIV_FILES_IMAGES_H
 #define SUBPIX_PIV_FILES_IMAGES_H
 
-#include "source/schedule.h"
+#include "formats/checksum.h"
+#include "run/state.h"
 
 /* Start from zeros. */
-enum { FINGERPRINT_SIZE = 32 };
-
 typedef struct piv_images {
     const spx_piv_job *job;
-    spx_source *masks;
     uint8_t *mask_ring; /* for the pairs in flight */
     int ring_length;
-    int64_t masks_read;
+    int64_t masks_made;
     spx_image fixed_mask, backgrounds[2];
-    bool finds_background;
-    char fingerprint[FINGERPRINT_SIZE];       /* of the masks and backgrounds that files gave */
-    char found_fingerprint[FINGERPRINT_SIZE]; /* of the backgrounds that the frames gave */
+    char fingerprint[CHECKSUM_TEXT_SIZE];       /* of the masks and backgrounds that files gave */
+    char found_fingerprint[CHECKSUM_TEXT_SIZE]; /* of the backgrounds that the frames gave */
 } piv_images;
 
-/* These two point `params` at what they load, and at what they work out from the recording. */
-spx_status piv_images_load(piv_images *self, const spx_piv_job *job, const spx_run_params *run,
+/* Points `params` at what it loads, or works out from the recording. If there is a mask for each
+ * pair, those become the run's second source. */
+spx_status piv_images_load(piv_images *self, const spx_piv_job *job, run *owner,
                            spx_piv_params *params);
-spx_status piv_images_survey(piv_images *self, const spx_source *source, const schedule *plan,
-                             spx_piv_params *params);
 
-/* Pairs come in order. The mask is valid while its pair is in flight. */
-spx_status piv_images_mask(piv_images *self, int64_t pair, spx_image *mask);
-
-/* For another pass over the recording. */
-spx_status piv_images_rewind(piv_images *self);
+/* Turns a stored mask into one for the plan, which is valid while its pair is in flight. */
+spx_image piv_images_mask(piv_images *self, const spx_image *stored);
 
 void piv_images_free(piv_images *self);
 

@@ -15,6 +15,8 @@ static const spx_column columns[] = {
     {0},
 };
 
+const spx_method statistics_method = {.name = "piv", .job_name = "pair", .columns = columns};
+
 /* Welford 1962. */
 void flow_moments_add(flow_moments *moments, const spx_piv_field *field) {
     for (int i = 0; i < field->columns * field->rows; i++) {
@@ -30,9 +32,9 @@ void flow_moments_add(flow_moments *moments, const spx_piv_field *field) {
     }
 }
 
-spx_status flow_moments_save(const flow_moments *moments, const sink_spec *spec, const char *path) {
+spx_status flow_moments_write(const flow_moments *moments, run *owner, int table) {
     enum { COLUMNS = LENGTH(columns) - 1 };
-    const size_t points = record_points(&spec->plan);
+    const size_t points = record_points(&owner->tables[table].spec.plan);
     union {
         float real;
         uint32_t whole;
@@ -56,13 +58,7 @@ spx_status flow_moments_save(const flow_moments *moments, const sink_spec *spec,
                 planes[k * points + i].real = (float)values[k];
         }
     }
-    spx_method method = *spec->method;
-    method.columns = columns;
-    sink_spec own = *spec;
-    own.method = &method;
-    own.path = path;
-    own.tally = NULL;
-    const spx_status status = write_one_record(&own, &record);
+    const spx_status status = run_write(owner, table, &record);
     free(planes);
     return status;
 }

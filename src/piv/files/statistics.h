@@ -2,7 +2,7 @@
 #ifndef SUBPIX_PIV_FILES_STATISTICS_H
 #define SUBPIX_PIV_FILES_STATISTICS_H
 
-#include "sink/sink.h"
+#include "run/results.h"
 
 typedef struct flow_moments {
     double count, u, v, uu, vv, uv;
@@ -11,7 +11,8 @@ typedef struct flow_moments {
 /* There are moments for each vector, which start as zeros. */
 void flow_moments_add(flow_moments *moments, const spx_piv_field *field);
 
-/* As one record, with the grid, the units and the notes of the run's `spec`. */
-spx_status flow_moments_save(const flow_moments *moments, const sink_spec *spec, const char *path);
+/* It describes the table, which has one record on the grid of the vectors. */
+extern const spx_method statistics_method;
+spx_status flow_moments_write(const flow_moments *moments, run *owner, int table);
 
 #endif

@@ -1,22 +1,23 @@
-/* Frames, shifted, into one stack. It is a run of a shift plan whose records are images. */
+/* The job that shifts frames into one stack. Its records are images. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/option_table.h"
+#include "formats/checksum.h"
 #include "run/options.h"
 #include "run/run.h"
 #include "shift/files/shift_list.h"
-#include "subpix/io.h"
+#include "sink/stack.h"
 
-typedef struct shift_run {
-    spx_shift_params params; /* first, since the method's options describe it */
-    const spx_run_params *callers;
-    const spx_run_report *report;
+typedef struct shift_state {
+    spx_shift_params params;
+    const spx_shift_job *job;
     shift_list list;
+    char fingerprint[CHECKSUM_TEXT_SIZE]; /* of the list, which may have come through a pipe */
+    const char *notes[3];
     spx_shift *plan;
-    spx_image shape;
     spx_stack *stack;
-} shift_run;
+} shift_state;
 
 #define OPTIONS_OF spx_shift_job
 
@@ -35,11 +36,12 @@ spx_shift_job spx_shift_job_defaults(void) {
     return (spx_shift_job){.by = {NAN, NAN}};
 }
 
-static spx_status check_rows(const shift_run *self) {
-    const int *frames = self->callers->frames;
+static spx_status check_rows(const run *self) {
+    const shift_state *state = self->job.state;
+    const int *frames = self->params.frames;
     return self->report->total < 0
                ? SPX_OK
-               : shift_list_check(&self->list, frames[0], frames[0] + self->report->total,
+               : shift_list_check(&state->list, frames[0], frames[0] + self->report->total,
                                   frames[0] == 0 && frames[1] < 0);
 }
 
@@ -47,84 +49,105 @@ static spx_status check(const void *params) {
     return spx_options_check(spx_shift_options(), params);
 }
 
-static spx_status create(spx_device *device, int width, int height, spx_pixel type,
-                         const void *params, void **plan, spx_plan_info *info) {
-    shift_run *self = *plan = (void *)params;
-    TRY(check_rows(self));
-    TRY(spx_stack_create(self->callers->output, self->report->total, &self->stack));
-    TRY(spx_shift_create(device, width, height, type, 1, &self->params, &self->plan));
-    self->shape = (spx_image){NULL, width, height, 0, SPX_F32};
-    *info = (spx_plan_info){spx_shift_device(self->plan), self->params.queue_depth};
+static spx_status prepare(run *self) {
+    shift_state *state = self->job.state;
+    const shift_list *list = &state->list;
+    TRY(check_stack_name(self->params.output));
+    TRY(shift_list_load(&state->list, state->job, self->params.scale));
+    checksum_text(hash_bytes(HASH_START, list->rows, (size_t)list->count * sizeof *list->rows),
+                  state->fingerprint);
+    self->job_notes = list->rows ? state->notes : NULL;
+    return check_rows(self);
+}
+
+static spx_status begin(run *self) {
+    shift_state *state = self->job.state;
+    const frame_shape shape = self->source->files.shape;
+    spx_device *device;
+    TRY(run_device(self, &device));
+    TRY(spx_stack_create(self->params.output, self->report->total, &state->stack));
+    spx_stack_set_pixel_size(state->stack,
+                             pixel_size_of(&self->params, spx_source_pixel_size(self->source)));
+    TRY(spx_shift_create(device, shape.width, shape.height, shape.type, 1, &state->params,
+                         &state->plan));
+    self->tables[MAIN_TABLE].spec.plan =
+        (spx_plan_info){spx_shift_device(state->plan), state->params.queue_depth};
     return SPX_OK;
 }
 
-static spx_status submit(void *plan, const spx_image *frames, uint64_t tag) {
-    shift_run *self = plan;
+static spx_status submit(run *self, const frame_set *set, const source_frame *partner) {
+    const shift_state *state = self->job.state;
     double shift[2];
-    TRY(shift_of_frame(&self->list, (int64_t)tag, shift));
-    return spx_shift_submit(self->plan, frames, shift, 1, tag);
+    (void)partner;
+    TRY(shift_of_frame(&state->list, set->number, shift));
+    return spx_shift_submit(state->plan, &set->frames[0].image, shift, 1, (uint64_t)set->number);
 }
 
-static spx_status fetch(void *plan, double timeout, spx_record *record) {
+static spx_status fetch(run *self, spx_record *record) {
+    const shift_state *state = self->job.state;
     spx_shift_result result = {0};
-    const spx_status status = spx_shift_fetch(((shift_run *)plan)->plan, timeout, &result);
-    *record = (spx_record){result.tag, .details = result.pixels};
+    const spx_status status = spx_shift_fetch(state->plan, SPX_FOREVER, &result);
+    record->details = result.pixels;
     return status == SPX_ERROR_INPUT
-               ? FAIL(status, "frame %llu: %s", (unsigned long long)result.tag, spx_last_error())
+               ? FAIL(status, "frame %llu: %s", (unsigned long long)record->tag, spx_last_error())
                : status;
 }
 
-static void destroy(void *plan) {
-    spx_shift_destroy(&((shift_run *)plan)->plan);
+static spx_status take(run *self, const spx_record *record) {
+    const shift_state *state = self->job.state;
+    const spx_image shifted = {record->details, record->frame->width, record->frame->height, 0,
+                               SPX_F32};
+    return spx_stack_append(state->stack, &shifted);
 }
 
-static spx_status begin(const sink_spec *spec, void **sink) {
-    shift_run *self = *sink = spec->owner;
-    spx_stack_set_pixel_size(self->stack, pixel_size_of(self->callers, spec->stored_pixel_size));
-    return SPX_OK;
+/* The length of a pipe is known only now. A shard has checked the whole recording's rows already.
+ */
+static spx_status end_pass(run *self, bool *again) {
+    *again = false;
+    return self->params.shard_count ? SPX_OK : check_rows(self);
 }
 
-static spx_status append(void *sink, const spx_record *record) {
-    shift_run *self = sink;
-    self->shape.data = record->details;
-    return spx_stack_append(self->stack, &self->shape);
+static spx_status finish(run *self) {
+    return spx_stack_close(&((shift_state *)self->job.state)->stack);
 }
 
-/* A shard has checked the rows against the whole recording already. */
-static spx_status close_stack(const sink_spec *spec) {
-    shift_run *self = spec->owner;
-    if (!self->callers->shard_count)
-        TRY(check_rows(self));
-    return self->report->written ? spx_stack_close(&self->stack) : SPX_OK;
+static void release(run *self) {
+    shift_state *state = self->job.state;
+    spx_shift_destroy(&state->plan);
+    spx_stack_discard(&state->stack);
+    free(state->list.rows);
 }
 
 spx_status spx_run_shift(const spx_shift_params *shift, const spx_shift_job *job,
                          const spx_run_params *params, spx_run_report *report) {
-    static const sink_format into_stack = {.create = begin, .write = append};
-    REQUIRE(report);
-    *report = (spx_run_report){.total = -1};
+    TRY(start_report(report));
     REQUIRE(shift && job && params);
     const spx_method method = {
         .name = "shift",
-        .convention = "",
         .job_name = "frame",
         .frames_per_job = 1,
         .options = spx_shift_options(),
         .check = check,
-        .create = create,
+    };
+    shift_state state = {*shift, job, .notes = {"shifts_fingerprint", state.fingerprint}};
+    state.params.leave_on_device = 0;
+    const spx_settings settings[] = {{spx_shift_job_options(), (void *)job}, {0}};
+    spx_run_params own = *params;
+    own.noted = own.noted ? own.noted : settings;
+    const run_job described = {
+        .method = &method,
+        .params = &state.params,
+        .state = &state,
+        .settings = settings,
+        .output_kind = OUTPUT_FILE,
+        .prepare = prepare,
+        .begin = begin,
         .submit = submit,
         .fetch = fetch,
-        .destroy = destroy,
+        .take = take,
+        .end_pass = end_pass,
+        .finish = finish,
+        .release = release,
     };
-    shift_run self = {*shift, params, report};
-    self.params.leave_on_device = 0;
-    spx_status status = shift_list_load(&self.list, job, params->scale);
-    if (status == SPX_OK)
-        status = run_into(&(run_target){&into_stack, &self, close_stack, true}, &method, &self,
-                          params, report);
-    if (status != SPX_OK)
-        report->written = 0;
-    spx_stack_discard(&self.stack);
-    free(self.list.rows);
-    return status;
+    return run_to_end(&described, &own, report);
 }

@@ -6,7 +6,7 @@
 #include "formats/format.h"
 #include "formats/table.h"
 #include "run/options.h"
-#include "sink/record_file.h"
+#include "sink/notes_beside.h"
 
 static int by_frame(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
@@ -22,8 +22,13 @@ static spx_status check_scale(const char *path, double scale) {
     if (text &&
         (read_run_setting(&stored, "scale", &then) != SPX_OK ||
          (isnan(then.scale) ? !isnan(scale) : !(fabs(then.scale - scale) <= 1e-9 * then.scale))))
-        status = FAIL(SPX_ERROR_ARGUMENT, "%s was written with scale %s; give the same here", path,
-                      text);
+        status = fit_of_notes(path, &stored) < NOTES_UNPROVEN
+                     ? FAIL(SPX_ERROR_ARGUMENT, "%s was written with scale %s; give the same here",
+                            path, text)
+                     : FAIL(SPX_ERROR_INPUT,
+                            "%s has changed since its notes, which say scale %s, were written; "
+                            "delete %s%s, and give the scale that it has now",
+                            path, text, path, NOTES_ENDING);
     notes_free(&stored);
     return status;
 }

@@ -1,13 +1,10 @@
-/* Forces, from a file of traces to a result file. */
+/* The job that gets forces from a file of traces. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "run/outputs.h"
-#include "run/provenance.h"
-#include "run/shard.h"
+#include "run/run.h"
 #include "track/files/trace_units.h"
 #include "track/files/traces.h"
 
@@ -23,27 +20,23 @@ typedef struct bead_trace {
     uint32_t flags; /* of the frames left out */
 } bead_trace;
 
-typedef struct force_run {
+typedef struct force_state {
     const spx_run_params *params;
-    const spx_force_params *given;
+    const char *z_unit;
     spx_force_params force; /* with z_surface in the unit of the other lengths */
-    notes stored, described;
+    notes stored;           /* of the traces */
     trace_units units;
     bead_trace *beads;
     int bead_count;
     spx_column columns[SPX_MAX_COLUMNS];
     char squared_unit[64];
-    spx_method method;
-    sink_spec spec;
-    const sink_format *format;
-    void *sink;
-} force_run;
+} force_state;
 
 static bool is_count(double value, double limit) {
     return value >= 0 && value < limit && value == floor(value);
 }
 
-static spx_status make_room(force_run *self, int bead) {
+static spx_status make_room(force_state *self, int bead) {
     if (bead < self->bead_count)
         return SPX_OK;
     bead_trace *grown = realloc(self->beads, (size_t)(bead + 1) * sizeof *grown);
@@ -56,7 +49,7 @@ static spx_status make_room(force_run *self, int bead) {
 }
 
 static spx_status add_row(void *context, const double *row) {
-    force_run *self = context;
+    force_state *self = context;
     const spx_run_params *params = self->params;
     if (params->should_stop && params->should_stop(params->user))
         return FAIL(SPX_INTERRUPTED, "stopped");
@@ -85,7 +78,7 @@ static spx_status add_row(void *context, const double *row) {
     return SPX_OK;
 }
 
-static spx_status describe_output(force_run *self) {
+static void describe_output(force_state *self, sink_spec *spec) {
     const char *unit = self->units.name;
     snprintf(self->squared_unit, sizeof self->squared_unit, "%s^2", unit);
     const spx_column columns[] = {
@@ -98,18 +91,14 @@ static spx_status describe_output(force_run *self) {
         {"frames", "that were used", SPX_INDEX},
     };
     memcpy(self->columns, columns, sizeof columns);
-    self->method = (spx_method){.name = "force", .job_name = "bead", .columns = self->columns};
-    self->spec = (sink_spec){self->params->output, &self->method, .notes = &self->described};
-    for (int quantity = 0; quantity < LENGTH(self->spec.units.factors); quantity++) {
-        self->spec.units.factors[quantity] = 1;
-        self->spec.units.names[quantity][0] = '1';
+    for (int quantity = 0; quantity < LENGTH(spec->units.factors); quantity++) {
+        spec->units.factors[quantity] = 1;
+        snprintf(spec->units.names[quantity], sizeof *spec->units.names, "%s",
+                 quantity == SPX_LENGTH ? unit : "1");
     }
-    TRY(describe_derivation(self->method.name, self->params, &self->described));
-    TRY(notes_add(&self->described, "position_units", unit, NOTE_IGNORED));
-    return note_options(spx_force_options(), self->given, &self->described);
 }
 
-static spx_status estimate(const force_run *self, const spx_force_params *force,
+static spx_status estimate(const force_state *self, const spx_force_params *force,
                            const bead_trace *bead, spx_force_result *result) {
     TRY(spx_force_estimate(&bead->sums, force, self->units.metres, self->units.interval, result));
     if ((double)(bead->rows - bead->sums.frames) > MOST_FLAGGED * (double)bead->rows)
@@ -118,7 +107,7 @@ static spx_status estimate(const force_run *self, const spx_force_params *force,
 }
 
 /* Most cameras expose for nearly the whole frame. */
-static spx_status warn_of_blur(const force_run *self) {
+static spx_status warn_of_blur(const force_state *self) {
     spx_force_params exposed = self->force;
     exposed.exposure = self->units.interval;
     double least = 1;
@@ -138,7 +127,8 @@ static spx_status warn_of_blur(const force_run *self) {
     return SPX_OK;
 }
 
-static spx_status write_force(force_run *self, int bead) {
+static spx_status write_force(run *owner, int bead) {
+    const force_state *self = owner->job.state;
     spx_force_result result;
     TRY(estimate(self, &self->force, &self->beads[bead], &result));
     const float values[] = {(float)result.force, (float)result.uncertainty, (float)result.extension,
@@ -149,81 +139,65 @@ static spx_status write_force(force_run *self, int bead) {
         {&values[0], &result.flag, &values[1], &values[2], &values[3], &values[4], &frames},
         &result,
     };
-    if (!self->sink)
-        TRY(self->format->create(&self->spec, &self->sink));
-    TRY(self->format->write(self->sink, &record));
-    if (self->params->on_record)
-        self->params->on_record(self->params->user, &self->spec.plan, &self->spec.units, &record);
-    return SPX_OK;
+    return run_write(owner, MAIN_TABLE, &record);
 }
 
-/* The forces are worked out again, but only in place of ones with the same settings. */
-static spx_status check_replaceable(const force_run *self) {
-    const spx_run_params *params = self->params;
-    if (!params->resume || access(params->output, F_OK) != 0)
-        return SPX_OK;
-    notes stored = {0};
-    spx_status status = self->format->read_notes(params->output, &stored);
-    if (status == SPX_OK)
-        status = check_resumable(&self->described, &stored);
-    notes_free(&stored);
-    return status == SPX_OK || status == SPX_EMPTY ? SPX_OK : cannot_resume(status, params->output);
-}
-
-static spx_status check_request(force_run *self) {
-    const spx_run_params *params = self->params;
-    TRY(spx_force_estimate(&(spx_force_sums){0}, &self->force, 1, NAN, &(spx_force_result){0}));
-    TRY(spx_options_check(spx_run_options(), params));
-    if (params->input_count != 1 || !params->output || !*params->output)
-        return FAIL(SPX_ERROR_ARGUMENT, "give one file of traces, and an output with -o");
-    if (params->shard_count)
-        return refuse_shards("a force is found from all the frames together");
-    struct stat status;
-    if (stat(params->inputs[0], &status) != 0)
-        return FAIL(SPX_ERROR_INPUT, "cannot read %s: %m; check the name", params->inputs[0]);
-    part input = {(char *)params->inputs[0], .device = status.st_dev, .inode = status.st_ino};
-    TRY(sink_format_of(params->output, NULL, &self->format));
-    return check_outputs(params, self->format, &(catalogue){&input, 1},
-                         params->force || params->resume);
-}
-
-static spx_status run_force(force_run *self, const char *z_unit, spx_run_report *report) {
-    const double start = seconds_now();
-    TRY(check_request(self));
+static spx_status read_input(run *owner) {
+    force_state *self = owner->job.state;
     const char *input = self->params->inputs[0];
+    owner->start = seconds_now();
     TRY(read_trace_notes(input, &self->stored));
-    const spx_status status = find_trace_units(&self->stored, self->params,
-                                               !isnan(self->force.z_surface), z_unit, &self->units);
+    const spx_status status = find_trace_units(
+        &self->stored, self->params, !isnan(self->force.z_surface), self->z_unit, &self->units);
     if (status != SPX_OK)
         return FAIL(status, "%s: %s", input, spx_last_error());
     self->force.z_surface *= self->units.z_scale;
     TRY(read_traces(input, add_row, self));
     if (self->bead_count == 0)
         return FAIL(SPX_ERROR_INPUT, "%s has no frames to use; check it, and --frames", input);
-    TRY(describe_output(self));
-    TRY(check_replaceable(self));
+    describe_output(self, &owner->tables[MAIN_TABLE].spec);
+    return SPX_OK;
+}
+
+static spx_status write_forces(run *owner) {
+    const force_state *self = owner->job.state;
     if (self->force.exposure == 0)
         TRY(warn_of_blur(self));
     for (int bead = 0; bead < self->bead_count; bead++) {
         if (self->beads[bead].rows == 0)
             continue;
-        TRY(write_force(self, bead));
-        report->total = ++report->written;
+        TRY(write_force(owner, bead));
+        owner->report->total = ++owner->report->written;
     }
-    report->seconds = seconds_now() - start;
-    report->limiter = "reading";
+    owner->report->limiter = "reading";
     return SPX_OK;
 }
 
 spx_status spx_run_force(const spx_force_params *force, const char *z_unit,
                          const spx_run_params *params, spx_run_report *report) {
-    REQUIRE(force && params && report);
-    *report = (spx_run_report){.total = -1};
-    force_run self = {params, force, *force};
-    const spx_status status = run_force(&self, z_unit, report);
-    const spx_status closed = self.sink ? self.format->close(self.sink) : SPX_OK;
-    notes_free(&self.stored);
-    notes_free(&self.described);
-    free(self.beads);
-    return status == SPX_OK ? closed : status;
+    TRY(start_report(report));
+    REQUIRE(force && params);
+    TRY(spx_force_estimate(&(spx_force_sums){0}, force, 1, NAN, &(spx_force_result){0}));
+    if (params->input_count != 1 || !params->output || !*params->output)
+        return FAIL(SPX_ERROR_ARGUMENT, "give one file of traces, and an output with -o");
+    force_state state = {params, z_unit, *force};
+    const spx_method method = {.name = "force",
+                               .job_name = "bead",
+                               .options = spx_force_options(),
+                               .columns = state.columns};
+    const run_job job = {
+        .method = &method,
+        .params = force,
+        .state = &state,
+        .reads_table = true,
+        .output_kind = OUTPUT_TABLE,
+        .is_always_redone = true,
+        .why_no_shards = "a force is found from all the frames together",
+        .prepare = read_input,
+        .finish = write_forces,
+    };
+    const spx_status status = run_to_end(&job, params, report);
+    notes_free(&state.stored);
+    free(state.beads);
+    return status;
 }

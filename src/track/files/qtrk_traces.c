@@ -1,5 +1,5 @@
-/* Bead traces in QTrk's text and binary formats; docs/files.md has their layouts. Text has no place
- * for flags, so they go into its second file, of frame information. */
+#include "track/files/qtrk_traces.h"
+
 #include <endian.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -104,7 +104,7 @@ static spx_status scan_lines(record_file *file, int64_t most, sink_contents *con
     return SPX_OK;
 }
 
-static spx_status reopen_text(const sink_spec *spec, sink_contents *contents, void **sink) {
+static spx_status scan_text(const sink_spec *spec, sink_contents *contents, void **sink) {
     TRY(blank_sink(spec, sink));
     qtrk_sink *self = *sink;
     sink_contents flagged = {0};
@@ -113,7 +113,13 @@ static spx_status reopen_text(const sink_spec *spec, sink_contents *contents, vo
     TRY(scan_lines(&self->info, contents->records, &flagged));
     if (flagged.records != contents->records || flagged.last_job != contents->last_job)
         return FAIL(SPX_ERROR_INPUT, "%s lacks the flags of its frames", self->info.name);
-    TRY(record_file_cut_back(&self->info));
+    return SPX_OK;
+}
+
+static spx_status cut_back(void *sink) {
+    qtrk_sink *self = sink;
+    if (self->info.is_open)
+        TRY(record_file_cut_back(&self->info));
     return record_file_cut_back(&self->traces);
 }
 
@@ -156,7 +162,7 @@ static spx_status write_binary(void *sink, const spx_record *record) {
     return record_file_complete(&self->traces, self->buffer, end);
 }
 
-static bool scan_binary(qtrk_sink *self, FILE *stream, sink_contents *contents) {
+static bool count_frames(qtrk_sink *self, FILE *stream, sink_contents *contents) {
     const off_t frame_bytes = (off_t)(BYTES_PER_FRAME + BYTES_PER_BEAD * self->beads);
     uint8_t header[HEADER_BYTES], index[4];
     put_header(self);
@@ -174,23 +180,37 @@ static bool scan_binary(qtrk_sink *self, FILE *stream, sink_contents *contents) 
     return true;
 }
 
-static spx_status reopen_binary(const sink_spec *spec, sink_contents *contents, void **sink) {
+static spx_status scan_binary(const sink_spec *spec, sink_contents *contents, void **sink) {
     TRY(blank_sink(spec, sink));
     qtrk_sink *self = *sink;
     FILE *stream = fopen(spec->path, "rbe");
     if (!stream)
         return FAIL(SPX_ERROR_INPUT, "it cannot be read (%m)");
-    const bool ours = scan_binary(self, stream, contents);
+    const bool ours = count_frames(self, stream, contents);
     fclose(stream);
-    return ours ? record_file_cut_back(&self->traces)
-                : FAIL(SPX_ERROR_INPUT, "its header is not as it was written");
+    return ours ? SPX_OK : FAIL(SPX_ERROR_INPUT, "its header is not as it was written");
 }
 
-const sink_format qtrk_text_format = {{NOTES_ENDING, INFO_ENDING},
-                                      read_notes_beside,
-                                      create_text,
-                                      reopen_text,
-                                      write_text,
-                                      close_sink};
-const sink_format qtrk_binary_format = {{NOTES_ENDING}, read_notes_beside, create_binary,
-                                        reopen_binary,  write_binary,      close_sink};
+const sink_format qtrk_text_format = {
+    .extensions = "txt",
+    .companion_endings = {NOTES_ENDING, INFO_ENDING},
+    .read_notes = read_notes_beside,
+    .update_notes = update_notes_beside,
+    .create = create_text,
+    .write = write_text,
+    .close = close_sink,
+    .scan = scan_text,
+    .cut_back = cut_back,
+};
+
+const sink_format qtrk_binary_format = {
+    .extensions = "bin",
+    .companion_endings = {NOTES_ENDING},
+    .read_notes = read_notes_beside,
+    .update_notes = update_notes_beside,
+    .create = create_binary,
+    .write = write_binary,
+    .close = close_sink,
+    .scan = scan_binary,
+    .cut_back = cut_back,
+};

@@ -2,11 +2,11 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "formats/format.h"
 #include "sink/netcdf_file.h"
-#include "sink/record_file.h"
+#include "sink/notes_beside.h"
+#include "sink/sink.h"
 
 static const char *const NAMES[TRACE_VALUES + 1] = {"frame", "bead", "x", "y", "z", "flag"};
 
@@ -15,14 +15,18 @@ static spx_status blame(spx_status status, const char *path) {
 }
 
 spx_status read_trace_notes(const char *path, notes *stored) {
-    char beside[PATH_MAX];
-    snprintf(beside, sizeof beside, "%s%s", path, NOTES_ENDING);
     if (has_extension(path, "bin"))
         return FAIL(SPX_ERROR_INPUT, "%s is in QTrk's format; give traces as .csv or .nc", path);
     if (has_extension(path, "nc"))
         TRY(blame(netcdf_read_notes(path, stored), path));
-    else if (access(beside, F_OK) == 0)
-        TRY(notes_load(stored, beside));
+    else if (has_notes_beside(path))
+        TRY(notes_load(stored, name_notes(path, (char[PATH_MAX]){0})));
+    if (fit_of_notes(path, stored) >= NOTES_UNPROVEN) {
+        spx_log(SPX_LOG_WARNING,
+                "%s has changed since %s%s was written, so the units in those notes are not used",
+                path, path, NOTES_ENDING);
+        notes_free(stored);
+    }
     return blame(check_format_version(stored), path);
 }
 

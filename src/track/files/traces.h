@@ -8,7 +8,7 @@
 /* The values of a row. */
 enum { TRACE_FRAME, TRACE_BEAD, TRACE_X, TRACE_Y, TRACE_Z, TRACE_FLAG, TRACE_VALUES };
 
-/* A CSV file that has none beside it gives no notes. */
+/* A CSV file gives no notes if it has none beside it, or those of another file. */
 spx_status read_trace_notes(const char *path, notes *stored);
 
 spx_status read_traces(const char *path, row_visitor *visit, void *context);

@@ -1,0 +1,304 @@
+#include "align/files/movie_job.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "align/files/star.h"
+#include "base/image.h"
+#include "run/options.h"
+
+const char *const MOVIE_FILE_ROLES[MOVIE_FILES] = {"output", "drift", "local", "aligned", "plot"};
+
+static const char TRUSTED_NOTE[] = "trusted_frames";
+
+static const spx_column drift_columns[] = {
+    {"dx", "motion of the content to the right, since the first trusted frame", SPX_LENGTH},
+    {"dy", "motion of the content downwards, since the first trusted frame", SPX_LENGTH},
+    {"score", "correlation peak over its noise", SPX_NUMBER},
+    {"flag", "0 if measured and trusted", SPX_FLAGS},
+    {0},
+};
+
+static movie_needs needs_of(const movie_job *self) {
+    const schedule *plan = &self->run.schedule;
+    return (movie_needs){self->run.source->files.shape, plan->end - plan->first, &self->params};
+}
+
+bool is_one_chunk(const movie_job *self) {
+    const movie_needs needs = needs_of(self);
+    return planner_suits(self->planner, &needs) &&
+           planner_chunk(self->planner, &needs) == needs.length;
+}
+
+static spx_status too_short(const run *owner) {
+    return FAIL(SPX_ERROR_INPUT, "%s has under 2 frames to align; give more, or check --frames",
+                owner->params.inputs[0]);
+}
+
+/* Of its middle row. The driver notes a checksum of the whole file that it came from. */
+static void fingerprint_image(const spx_image *image, char text[CHECKSUM_TEXT_SIZE]) {
+    if (image && image->data)
+        checksum_text(
+            hash_bytes(HASH_START, image_row(image, image->height / 2), image_row_bytes(image)),
+            text);
+    else
+        snprintf(text, CHECKSUM_TEXT_SIZE, "none");
+}
+
+/* Local motion is written on a grid like that of the patches' centres. */
+static spx_plan_info local_grid(const movie_job *self) {
+    const frame_shape shape = self->run.source->files.shape;
+    const int *counts = self->params.patches;
+    const double steps[2] = {(double)shape.width / (counts[0] + 1),
+                             (double)shape.height / (counts[1] + 1)};
+    return (spx_plan_info){
+        .axis_count = 2,
+        .axes = {
+            {{"x", "in the sum, to the right", SPX_LENGTH}, counts[0], steps[0] - 0.5, steps[0]},
+            {{"y", "in the sum, downwards", SPX_LENGTH}, counts[1], steps[1] - 0.5, steps[1]}}};
+}
+
+static spx_status prepare(run *owner) {
+    movie_job *self = owner->job.state;
+    if (needs_of(self).length < 2)
+        return too_short(owner);
+    if (isnan(self->params.pixel_size))
+        self->params.pixel_size =
+            pixel_size_of(&owner->params, spx_source_pixel_size(owner->source));
+    fingerprint_image(self->params.dark, self->fingerprints[0]);
+    fingerprint_image(self->params.gain, self->fingerprints[1]);
+    memcpy(self->notes,
+           (const char *[]){"dark_fingerprint", self->fingerprints[0], "gain_fingerprint",
+                            self->fingerprints[1], NULL},
+           sizeof self->notes);
+    owner->job_notes = self->notes;
+    owner->tables[LOCAL_FILE].spec.plan = local_grid(self);
+    return SPX_OK;
+}
+
+static spx_status begin(run *owner) {
+    movie_job *self = owner->job.state;
+    const movie_needs needs = needs_of(self);
+    if (!planner_suits(self->planner, &needs)) {
+        spx_device *device;
+        TRY(run_device(owner, &device));
+        frame_pool_empty(&owner->resources->pool);
+        TRY(planner_make(self->planner, device, &needs));
+    }
+    owner->tables[MAIN_TABLE].spec.plan.device = spx_align_device(self->planner->plan);
+    owner->batch = planner_chunk(self->planner, &needs);
+    if (owner->batch < needs.length && owner->schedule.end != NO_END)
+        spx_log(SPX_LOG_INFO, "aligning %d frames at a time", owner->batch);
+    self->chunk = calloc((size_t)owner->batch, sizeof *self->chunk);
+    return self->chunk ? SPX_OK : OUT_OF_MEMORY();
+}
+
+static spx_status write_local(movie_job *self, int index, spx_record frame) {
+    const spx_axis *axes = self->run.tables[LOCAL_FILE].spec.plan.axes;
+    const int points = axes[0].length * axes[1].length;
+    if (!self->local_values)
+        self->local_values = calloc((size_t)points, (LENGTH(drift_columns) - 1) * sizeof(float));
+    float *values = self->local_values;
+    if (!values)
+        return OUT_OF_MEMORY();
+    for (int i = 0; i < points; i++) {
+        const int column = i % axes[0].length, row = i / axes[0].length;
+        double dx, dy;
+        TRY(spx_align_motion(self->planner->plan, index, axes[0].start + column * axes[0].step,
+                             axes[1].start + row * axes[1].step, &dx, &dy));
+        values[i] = (float)dx;
+        values[points + i] = (float)dy;
+        memcpy(&values[2 * points + i], frame.columns[2], sizeof *values);
+        memcpy(&values[3 * points + i], frame.columns[3], sizeof *values);
+    }
+    const spx_record record = {frame.tag,
+                               {values, values + points, values + 2 * points, values + 3 * points}};
+    return run_write(&self->run, LOCAL_FILE, &record);
+}
+
+static spx_status append_image(const movie_job *self, int file, int64_t frames,
+                               const spx_image *image, spx_stack **stack) {
+    if (!*stack)
+        TRY(spx_stack_create(self->paths[file], frames, stack));
+    spx_stack_set_pixel_size(*stack, self->params.pixel_size * self->params.bin);
+    return spx_stack_append(*stack, image);
+}
+
+static spx_status write_chunk(movie_job *self, const spx_align_result *result, bool is_last) {
+    void *grown =
+        reallocarray(self->drift, (size_t)(self->count + result->count), sizeof(float[2]));
+    if (!grown)
+        return OUT_OF_MEMORY();
+    self->drift = grown;
+    const int64_t most_frames = is_last ? self->count + result->count : -1;
+    for (int i = 0; i < result->count; i++, self->count++) {
+        const spx_record record = {
+            (uint64_t)(self->run.schedule.first + self->count),
+            {&result->dx[i], &result->dy[i], &result->score[i], &result->flag[i]}};
+        self->drift[self->count][0] = result->dx[i];
+        self->drift[self->count][1] = result->dy[i];
+        self->flagged += result->flag[i] != 0;
+        if (self->run.tables[DRIFT_FILE].format)
+            TRY(run_write(&self->run, DRIFT_FILE, &record));
+        if (self->run.tables[LOCAL_FILE].format)
+            TRY(write_local(self, i, record));
+        if (*self->paths[ALIGNED_FILE] && self->chunk[i].data) {
+            spx_image image;
+            TRY(spx_align_frame(self->planner->plan, i, &image));
+            TRY(append_image(self, ALIGNED_FILE, most_frames, &image, &self->aligned));
+        }
+    }
+    return SPX_OK;
+}
+
+static spx_status align_chunk(movie_job *self, bool is_last) {
+    const double start = seconds_now();
+    spx_align *plan = self->planner->plan;
+    spx_align_result result;
+    if (self->count == 0)
+        spx_align_reset(plan);
+    TRY(spx_align_run(plan, self->chunk, self->chunk_count, &result));
+    if (result.repaired_pixels && self->count == 0)
+        spx_log(SPX_LOG_INFO, "repairing %d hot or dead pixels", result.repaired_pixels);
+    TRY(write_chunk(self, &result, is_last));
+    self->chunk_count = 0;
+    self->busy_seconds += seconds_now() - start;
+    return SPX_OK;
+}
+
+/* The last chunk is left to end_pass(). */
+static spx_status take(run *owner, const spx_record *record) {
+    movie_job *self = owner->job.state;
+    self->chunk[self->chunk_count++] = *record->frame;
+    return self->chunk_count == owner->batch && (int64_t)record->tag + 1 < owner->schedule.end
+               ? align_chunk(self, false)
+               : SPX_OK;
+}
+
+static void warn_of_flags(const movie_job *self) {
+    const char *name = self->run.params.inputs[0];
+    if (self->is_unaligned)
+        spx_log(SPX_LOG_WARNING,
+                "no frame of %s could be aligned, so the sum is of the frames as they came%s", name,
+                self->params.fixed_pattern
+                    ? "; if the specimen is sharp to the pixel, try --no-fixed-pattern"
+                    : "");
+    else if (self->flagged)
+        spx_log(SPX_LOG_WARNING, "%lld of the %lld frames of %s are flagged and not in the sum%s",
+                (long long)self->flagged, (long long)self->count, name,
+                isnan(self->drift[0][0]) ? "; drift is from the first that is not" : "");
+}
+
+static spx_status end_pass(run *owner, bool *again) {
+    movie_job *self = owner->job.state;
+    *again = false;
+    if (owner->report->written < 2)
+        return too_short(owner);
+    self->on_all_read(self->user);
+    if (self->chunk_count)
+        TRY(align_chunk(self, true));
+    self->is_unaligned = self->flagged == self->count;
+    warn_of_flags(self);
+    TRY(notes_set_number(&owner->notes, TRUSTED_NOTE, self->count - self->flagged));
+    return notes_set(&owner->notes, "sum_of",
+                     self->is_unaligned ? "the frames as they came, since nothing could be aligned"
+                                        : "the trusted frames, aligned");
+}
+
+static spx_status best_sum(const movie_job *self, spx_image *sum) {
+    return (self->is_unaligned ? spx_align_unaligned_sum : spx_align_sum)(self->planner->plan, sum);
+}
+
+static spx_status plot(const movie_job *self) {
+    spx_aligned_movie shown = {self->count, *self->drift};
+    TRY(spx_align_unaligned_sum(self->planner->plan, &shown.before));
+    const size_t bytes = (size_t)shown.before.height * image_row_bytes(&shown.before);
+    void *copy = malloc(bytes);
+    if (!copy)
+        return OUT_OF_MEMORY();
+    shown.before.data = memcpy(copy, shown.before.data, bytes);
+    spx_status status = best_sum(self, &shown.after);
+    if (status == SPX_OK)
+        status = self->job->draw(&shown, self->paths[PLOT_FILE]);
+    free(copy);
+    return status;
+}
+
+static spx_status save_star(const movie_job *self) {
+    const run *owner = &self->run;
+    const frame_shape shape = owner->source->files.shape;
+    const star_movie movie = {
+        owner->params.inputs[0], notes_find(&owner->notes, "gain"), shape.width, shape.height,
+        &self->params,           owner->params.frames[0],           self->count, self->drift};
+    return star_save(&movie, self->paths[DRIFT_FILE]);
+}
+
+static spx_status save_sum(const movie_job *self) {
+    spx_image sum;
+    spx_stack *stack = NULL;
+    TRY(best_sum(self, &sum));
+    spx_status status = append_image(self, SUM_FILE, 1, &sum, &stack);
+    if (status == SPX_OK)
+        status = spx_stack_close(&stack);
+    spx_stack_discard(&stack);
+    return status;
+}
+
+static spx_status finish(run *owner) {
+    movie_job *self = owner->job.state;
+    const double start = seconds_now();
+    if (*self->paths[DRIFT_FILE] && !owner->tables[DRIFT_FILE].format)
+        TRY(save_star(self));
+    TRY(spx_stack_close(&self->aligned));
+    TRY(save_sum(self));
+    self->busy_seconds += seconds_now() - start;
+    return *self->paths[PLOT_FILE] ? plot(self) : SPX_OK;
+}
+
+spx_status movie_job_open(movie_job *self, const spx_run_params *params, run_resources *resources) {
+    self->params.leave_on_device = 0;
+    self->method = (spx_method){
+        .name = "align",
+        .convention = "x runs right and y down; (0, 0) is the centre of the first stored pixel, "
+                      "before binning; (dx, dy) is how the content moved, not the correction",
+        .job_name = "frame",
+        .frames_per_job = 1,
+        .options = spx_align_options(),
+        .columns = drift_columns,
+    };
+    run_job job = {
+        .method = &self->method,
+        .params = &self->params,
+        .state = self,
+        .output_kind = OUTPUT_FILE,
+        .redoes_grown_input = true,
+        .why_no_shards =
+            "a movie's frames are aligned to each other, and only --each has several movies",
+        .prepare = prepare,
+        .begin = begin,
+        .take = take,
+        .end_pass = end_pass,
+        .finish = finish,
+    };
+    for (int file = DRIFT_FILE; file < MOVIE_FILES; file++)
+        job.side_outputs[file - 1] =
+            (side_output){MOVIE_FILE_ROLES[file], self->paths[file],
+                          file <= LOCAL_FILE && !has_extension(self->paths[file], "star")};
+    spx_run_params own = *params;
+    own.output = self->paths[SUM_FILE];
+    own.companion = self->job->plot ? NULL : own.companion;
+    TRY(run_open(&self->run, &job, &own, resources, &self->report));
+    self->is_unaligned =
+        self->run.is_finished && notes_number(&self->run.stored, TRUSTED_NOTE) == 0;
+    return SPX_OK;
+}
+
+spx_status movie_job_close(movie_job *self, spx_status status) {
+    status = run_close(&self->run, status);
+    spx_stack_discard(&self->aligned);
+    free(self->chunk);
+    free(self->local_values);
+    free(self->drift);
+    return status;
+}

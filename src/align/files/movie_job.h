@@ -1,0 +1,46 @@
+/* The job that aligns one movie, chunk by chunk, and writes its sum and what was asked beside it.
+ */
+#ifndef SUBPIX_ALIGN_FILES_MOVIE_JOB_H
+#define SUBPIX_ALIGN_FILES_MOVIE_JOB_H
+
+#include "align/files/planner.h"
+#include "formats/checksum.h"
+#include "run/run.h"
+
+/* After the sum, these are the job's side outputs, and so number its tables too. */
+enum { SUM_FILE, DRIFT_FILE, LOCAL_FILE, ALIGNED_FILE, PLOT_FILE, MOVIE_FILES };
+extern const char *const MOVIE_FILE_ROLES[MOVIE_FILES];
+
+/* Start from zeros, and set the fields above `run`. */
+typedef struct movie_job {
+    const spx_align_job *job;
+    spx_align_params params;           /* which get the movie's pixel size */
+    char paths[MOVIE_FILES][PATH_MAX]; /* empty for a file that is not wanted */
+    planner *planner;
+    /* Is called when all frames are read, before the last of them are aligned. */
+    void (*on_all_read)(void *user);
+    void *user;
+
+    run run;
+    spx_run_report report;
+    spx_method method;
+    char fingerprints[2][CHECKSUM_TEXT_SIZE];
+    const char *notes[5];
+    spx_image *chunk;
+    int chunk_count;
+    spx_stack *aligned;
+    float *local_values;
+    float (*drift)[2];
+    int64_t count, flagged;
+    double busy_seconds; /* of aligning and writing */
+    bool is_unaligned;   /* the finished sum has no trusted frame */
+} movie_job;
+
+/* As run_open() and run_close(), of the movie's run. */
+spx_status movie_job_open(movie_job *self, const spx_run_params *params, run_resources *resources);
+spx_status movie_job_close(movie_job *self, spx_status status);
+
+/* Whether the present plan can align the whole of an open movie as one chunk. */
+bool is_one_chunk(const movie_job *self);
+
+#endif

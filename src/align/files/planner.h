@@ -1,0 +1,36 @@
+/* Makes the plan for a movie, and chooses how many of its frames are aligned at once. */
+#ifndef SUBPIX_ALIGN_FILES_PLANNER_H
+#define SUBPIX_ALIGN_FILES_PLANNER_H
+
+#include "formats/format.h"
+#include "subpix/align.h"
+
+/* What a plan depends on. */
+typedef struct movie_needs {
+    frame_shape shape;
+    int64_t length; /* in frames; beyond any real one if it is not known */
+    const spx_align_params *params;
+} movie_needs;
+
+/* Start from zeros, and set the first two fields. */
+typedef struct planner {
+    int given_chunk; /* the user's, or 0 */
+    bool has_several_movies;
+
+    spx_align *plan;
+    frame_shape shape;
+    int capacity;
+    int longest_chunk; /* that frames of this shape may have on the plan's device */
+    double pixel_size;
+    double host_memory;
+} planner;
+
+bool planner_suits(const planner *self, const movie_needs *movie);
+
+/* Replaces the plan with one that suits the movie. */
+spx_status planner_make(planner *self, spx_device *device, const movie_needs *movie);
+
+/* The frames in a chunk of a movie that the plan suits. One of known length is cut evenly. */
+int planner_chunk(const planner *self, const movie_needs *movie);
+
+#endif
