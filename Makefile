@@ -9,7 +9,7 @@ PYTHON := $(BUILD)/venv/bin/python
 C_FILES := $(wildcard include/*/*.h src/*/*.cl \
     $(addsuffix /*.[ch],src/* src/*/files cli cli/* bench examples tests tests/*))
 PYTHON_FILES := bench examples python tests
-TIDY_FILES := $(filter-out tests/cuda_api.c src/dsp/vkfft.c,$(filter %.c,$(C_FILES)))
+TIDY_FILES := $(filter-out tests/device/cuda_api.c src/dsp/vkfft.c,$(filter %.c,$(C_FILES)))
 TEST_ENVIRONMENT := SUBPIX_CACHE_DIR=$(abspath $(BUILD))/kernels PYTHONDONTWRITEBYTECODE=1
 # The leak check can crash on the thread-local memory of a driver that was loaded late.
 SANITIZED := $(TEST_ENVIRONMENT) SUBPIX_SANITIZED=1 ASAN_OPTIONS=intercept_tls_get_addr=0 \
@@ -67,7 +67,7 @@ test-arm: $(BUILD)/arm-root/ready $(BUILD)/venv/ready
 	$(CTEST) $(BUILD)/arm -R 'baseline|cpu|parts'
 	$(TEST_ENVIRONMENT) SUBPIX_BUILD=$(BUILD)/arm SUBPIX_EMULATOR="$$(command -v qemu-aarch64) -L $$ARM_ROOT" \
 	    $(PYTEST) -k 'not (cuda or opencl or damaged_video)' \
-	    $(patsubst %,tests/test_%.py,formats shift align_files bead_files)
+	    tests/formats tests/shift tests/align/test_align_files.py tests/track/test_bead_files.py
 
 # With system packages, so that a GPU's torch and cupy are found where they are installed.
 $(BUILD)/peers/ready: bench/peers/requirements.txt
@@ -106,12 +106,12 @@ sanitize: $(BUILD)/venv/ready
 	$(call build,$(BUILD)/tsan,-DSUBPIX_TESTS=ON -DSUBPIX_SANITIZE=thread,all)
 	$(SANITIZED) setarch -R $(CTEST) $(BUILD)/tsan -R 'parts|queue.cpu|queue.opencl|piv.baseline'
 	$(SANITIZED) SUBPIX_BUILD=$(BUILD)/tsan setarch -R $(PYTEST) -k 'not (cuda or opencl)' \
-	    tests/test_recordings.py
+	    tests/run/test_recordings.py
 
 fuzz: $(BUILD)/venv/ready
 	$(call build,$(BUILD)/fuzz,-DCMAKE_C_COMPILER=clang -DSUBPIX_TESTS=ON \
 	    -DSUBPIX_SANITIZE="fuzzer-no-link;address;undefined",fuzz-readers)
-	$(PYTHON) -B tests/fuzz_seeds.py $(BUILD)/fuzz/corpus
+	PYTHONPATH=tests $(PYTHON) -B tests/formats/fuzz_seeds.py $(BUILD)/fuzz/corpus
 	setarch -R $(BUILD)/fuzz/fuzz-readers $(BUILD)/fuzz/corpus -max_total_time=$(FUZZ_SECONDS) \
 	    -max_len=4096 -timeout=20 -verbosity=0 -print_final_stats=1 -artifact_prefix=$(BUILD)/fuzz/
 

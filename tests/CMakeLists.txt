@@ -1,11 +1,13 @@
 # The C tests, each run on every back end that it concerns. The Python tests are run by pytest.
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
-add_library(test_support STATIC support.c stage_bench.c bead_support.c piv_reference.c
-    align_reference.c align_band_reference.c)
+add_library(test_support STATIC support.c piv/stage_bench.c piv/piv_reference.c
+    track/bead_support.c align/align_reference.c align/align_band_reference.c)
+target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC internal_headers PkgConfig::cmocka m)
 foreach(suite piv_stages piv_vectors piv queue track track_queue shift align_stages align focus programs nvrtc)
-    add_executable(test-${suite} test_${suite}.c)
+    file(GLOB source */test_${suite}.c)
+    add_executable(test-${suite} ${source})
     target_link_libraries(test-${suite} PRIVATE engine test_support)
 endforeach()
 
@@ -25,14 +27,14 @@ if(CLANG)
     add_custom_command(
         OUTPUT ${spir}
         COMMAND ${CLANG} -c -emit-llvm -target spir64 -cl-std=CL1.2 -o ${spir}
-            ${CMAKE_CURRENT_SOURCE_DIR}/spir_kernel.cl
-        DEPENDS spir_kernel.cl
+            ${CMAKE_CURRENT_SOURCE_DIR}/device/spir_kernel.cl
+        DEPENDS device/spir_kernel.cl
         VERBATIM)
     target_sources(test-programs PRIVATE ${spir})
 endif()
 
 if(SUBPIX_COMMAND)
-    add_executable(test-parts test_parts.c)
+    add_executable(test-parts base/test_parts.c)
     target_link_libraries(test-parts PRIVATE engine io test_support)
     add_suite(parts test-parts cpu)
 endif()
@@ -60,20 +62,22 @@ endforeach()
 find_path(CUDA_INCLUDE nvrtc.h HINTS /usr/local/cuda/include)
 if(CUDA_INCLUDE)
     add_suite(cuda_api ${CMAKE_C_COMPILER} -std=c11 -fsyntax-only -I${PROJECT_SOURCE_DIR}/src
-        -I${CUDA_INCLUDE} ${CMAKE_CURRENT_SOURCE_DIR}/cuda_api.c)
+        -I${CUDA_INCLUDE} ${CMAKE_CURRENT_SOURCE_DIR}/device/cuda_api.c)
 else()
     add_suite(cuda_api sh -c "echo skipped: there is no CUDA toolkit && exit 77")
 endif()
 
 # They read more arguments than they were given, which a sanitizer would object to.
 foreach(driver cuda opencl camera)
-    add_library(stand_in_${driver} MODULE stand_in_${driver}.c)
+    file(GLOB source */stand_in_${driver}.c)
+    add_library(stand_in_${driver} MODULE ${source})
+    target_include_directories(stand_in_${driver} PRIVATE .)
     target_link_libraries(stand_in_${driver} PRIVATE internal_headers ${CMAKE_DL_LIBS})
     target_compile_options(stand_in_${driver} PRIVATE -fno-sanitize=all)
 endforeach()
 
 if(SUBPIX_SANITIZE MATCHES fuzzer)
-    add_executable(fuzz-readers fuzz_readers.c)
+    add_executable(fuzz-readers formats/fuzz_readers.c)
     target_link_libraries(fuzz-readers PRIVATE engine io)
     target_link_options(fuzz-readers PRIVATE -fsanitize=fuzzer)
 endif()

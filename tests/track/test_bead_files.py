@@ -189,7 +189,7 @@ def test_a_killed_run_goes_on_from_its_checkpoint():
 @pytest.mark.parametrize("ending", ["csv", "nc", "txt", "bin"])
 def test_tables_and_traces_of_every_format_version_open(ending):
     """Each holds the first two frames of beads1.pgm, as that version wrote them."""
-    shutil.copytree(Path(__file__).parent / "data", ".", dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).parents[1] / "data", ".", dirs_exist_ok=True)
     words = "beads1.pgm", "--zlut", "zlut1.nc"
     done = subpix("track", *words, "-o", f"traces1.{ending}", "--resume")
     assert "resuming after frame 1" in done.log

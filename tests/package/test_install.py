@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from helpers import BUILD, converted, moving_frames, read_csv, subpix
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests/data"
 
 
@@ -77,7 +77,7 @@ def test_the_deb_names_what_it_needs_and_runs():
 def test_the_interface_is_the_recorded_one():
     recorded, now = set((DATA / "abi.txt").read_text().splitlines()), set(abi.facts())
     assert not recorded - now, "programs that were built against an earlier release would break"
-    assert not now - recorded, "record what is new, as tests/abi.py says"
+    assert not now - recorded, "record what is new, as tests/package/abi.py says"
     libraries = BUILD / "libsubpix.so", BUILD / "libsubpix-io.so"
     exported = subprocess.check_output(["nm", "-Dj", "--defined-only", *libraries], text=True)
     functions = {line.split()[1] for line in recorded if line.startswith("function")}

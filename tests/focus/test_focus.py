@@ -104,7 +104,7 @@ def test_copies_far_off_the_axis_are_flagged_or_right(device):
 
 
 def test_a_calibration_of_format_1_is_read():
-    path = Path(__file__).parent / "data" / "calibration1.yaml"
+    path = Path(__file__).parents[1] / "data" / "calibration1.yaml"
     assert abs(focus([copies(45)], "--calibration", path)["defocus"][0] - 2) < 0.02
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from helpers import BUILD
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 WITH_COMMANDS = [page for page in PAGES if BLOCK.search(page.read_text())]

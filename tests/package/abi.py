@@ -6,7 +6,7 @@ from pathlib import Path
 
 import cffi
 
-HEADERS = Path(__file__).parents[1] / "include/subpix"
+HEADERS = Path(__file__).parents[2] / "include/subpix"
 
 
 def declarations(path, seen):

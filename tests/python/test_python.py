@@ -326,7 +326,7 @@ def test_a_field_is_drawn_with_y_down():
 def test_the_dask_example_loses_no_pair():
     pytest.importorskip("distributed")
     write_folder("in", moving_frames(40), [f"{k:02}.tif" for k in range(40)])
-    example = Path(__file__).parents[1] / "examples/dask_piv.py"
+    example = Path(__file__).parents[2] / "examples/dask_piv.py"
     env = os.environ | {"PYTHONPATH": str(Path(spx.__file__).parents[1])}
     subprocess.run([sys.executable, example, "in", "dask.nc"], check=True, env=env)
     subpix("piv", "in", "--passes", "64,32", "-o", "one.nc")

@@ -183,7 +183,7 @@ def test_two_runs_cannot_write_one_file(out):
 @pytest.mark.parametrize("name", ["format1.csv", "format1.nc"])
 def test_files_of_every_format_version_resume(name):
     """Each holds the first two pairs of format1.pgm, as that version wrote them."""
-    shutil.copytree(Path(__file__).parent / "data", ".", dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).parents[1] / "data", ".", dirs_exist_ok=True)
     done = subpix("piv", "format1.pgm", "-o", name, "--passes", 16, "--resume")
     assert "resuming after pair 1" in done.log
     if name.endswith(".csv"):
