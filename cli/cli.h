@@ -38,6 +38,7 @@ int align_command(int count, char **words);
 int focus_command(int count, char **words);
 int calibrate_command(int count, char **words);
 int convert_command(int count, char **words);
+int info_command(int count, char **words);
 int merge_command(int count, char **words);
 int synth_command(int count, char **words);
 int devices_command(int count, char **words);

@@ -16,6 +16,7 @@ static const struct {
     {"align", "the drift of a movie, and its sum without that", align_command},
     {"focus", "defocus from single frames under two lamps", focus_command},
     {"calibrate", "a line for the defocus, from a focus stack", calibrate_command},
+    {"info", "what would be read from files, and how it would be paired", info_command},
     {"convert", "frames as they are read, as one float32 stack", convert_command},
     {"merge", "the shards of a run, joined", merge_command},
     {"synth", "sample input, with its true answer", synth_command},

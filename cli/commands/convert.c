@@ -18,7 +18,8 @@ int convert_command(int count, char **words) {
     const int status = read_plain_invocation(
         "Usage: subpix convert INPUT... -o OUT [OPTION]...\n\n"
         "Writes the frames as the other commands read them, as one float32 stack.",
-        options, "frame", count, words, &self);
+        (spx_settings[]){{options, &self}, {spx_reading_options(), &self.run.reading}, {0}},
+        "frame", count, words, &self);
     if (status != GO_ON)
         return status;
     spx_run_report report;

@@ -92,6 +92,7 @@ int force_command(int count, char **words) {
             "file from subpix track. --scale, --dt and the units supply what it does not say.",
         .plot_help = "draw the forces",
         .job_name = "bead",
+        .reads_table = true,
         .settings = {{spx_force_options(), &params}, {options, &self}},
     };
     const int status = read_invocation(&command, count, words, &call);

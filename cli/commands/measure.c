@@ -54,10 +54,12 @@ int read_invocation(const measuring_command *command, int count, char **words, i
     *self = (invocation){.camera = spx_camera_defaults(), .run = spx_run_defaults()};
     const char *device = getenv("SUBPIX_DEVICE");
     snprintf(self->run.device, sizeof self->run.device, "%s", device && *device ? device : "auto");
-    spx_settings settings[MOST_TABLES + 5] = {{own_options, self}}, *next = settings + 1;
+    spx_settings settings[MOST_TABLES + 6] = {{own_options, self}}, *next = settings + 1;
     for (const spx_settings *table = command->settings; table->options; table++)
         *next++ = *table;
     *next++ = (spx_settings){spx_run_options(), &self->run};
+    if (!command->reads_table)
+        *next++ = (spx_settings){spx_reading_options(), &self->run.reading};
     if (command->is_live) {
         *next++ = (spx_settings){live_options, self};
         *next = (spx_settings){spx_camera_options(), &self->camera};
@@ -82,10 +84,10 @@ int read_invocation(const measuring_command *command, int count, char **words, i
     return prepare_run(command, &line, self);
 }
 
-int read_plain_invocation(const char *usage, const spx_option *options, const char *job_name,
+int read_plain_invocation(const char *usage, const spx_settings *settings, const char *job_name,
                           int count, char **words, invocation *self) {
     *self = (invocation){.run = spx_run_defaults()};
-    command_line line = {.usage = usage, .settings = (spx_settings[]){{options, self}, {0}}};
+    command_line line = {.usage = usage, .settings = settings};
     const spx_status status = parse_command_line(&line, count, words);
     if (status != SPX_OK || line.showed_help)
         return exit_status_of(status);

@@ -13,6 +13,7 @@ typedef struct measuring_command {
     spx_status (*check)(const void *params); /* may be NULL */
     const void *params;
     const int *outputs_are_folders; /* a switch among the settings, or NULL */
+    bool reads_table;               /* and not frames */
     bool is_live;                   /* it takes cameras and --show */
 } measuring_command;
 
@@ -28,8 +29,8 @@ typedef struct invocation {
 /* Returns GO_ON, or the exit status if there is no more to do. */
 int read_invocation(const measuring_command *command, int count, char **words, invocation *self);
 
-/* The same for a command that only copies, whose `options` are fields of an invocation. */
-int read_plain_invocation(const char *usage, const spx_option *options, const char *job_name,
+/* The same for a command that only copies, whose `settings` are those of the invocation. */
+int read_plain_invocation(const char *usage, const spx_settings *settings, const char *job_name,
                           int count, char **words, invocation *self);
 
 /* Runs the method, with its live window if that was asked for, and returns the exit status. */

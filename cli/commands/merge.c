@@ -18,7 +18,7 @@ int merge_command(int count, char **words) {
         "       subpix merge SHARD... -o OUT [OPTION]...\n\n"
         "Joins the files that runs with --shard wrote for -o NAME, and names any that is\n"
         "missing or unfinished. The shards are left as they are.",
-        options, "record", count, words, &self);
+        (spx_settings[]){{options, &self}, {0}}, "record", count, words, &self);
     if (status != GO_ON)
         return status;
     if (!*self.output && self.run.input_count == 1)

@@ -174,7 +174,10 @@ spx_status trace_plot_save(const trace_plot *self, const spx_run_params *run, co
     draw_axis(page, frame, LEFT, -0.5, self->height - 0.5, "y (pixel)");
     if (axes)
         draw_legend(page, self, rows_top - GAP / 3.0);
-    const char *time_unit = isnan(run->dt) ? "frame" : *run->time_unit ? run->time_unit : "time";
+    const char *time_unit = isnan(run->dt)        ? "frame"
+                            : *run->time_unit     ? run->time_unit
+                            : run->dt == SPX_AUTO ? "s"
+                                                  : "time";
     for (int axis = 0; axis < axes; axis++) {
         const box left = {MARGIN_LEFT, rows_top + axis * ROW_HEIGHT, TRACE_WIDTH, ROW_HEIGHT - GAP};
         chart allan = new_chart((box){2 * MARGIN_LEFT + TRACE_WIDTH, left.top,

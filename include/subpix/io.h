@@ -14,9 +14,25 @@
 typedef struct spx_source spx_source;
 typedef struct spx_stack spx_stack;
 
+/* Which of a file's images are frames. Start from spx_reading_defaults(), in which each number is
+ * -1 for none. spx_reading_options() describes the fields. */
+typedef struct spx_reading {
+    int channel, plane; /* a file that has several is refused unless one is chosen */
+    int group, upsample;
+    char dataset[128];
+    uint64_t reserved[4];
+} spx_reading;
+
+SPX_API spx_reading spx_reading_defaults(void);
+SPX_API const spx_option *spx_reading_options(void);
+
 /* Opens images, stacks, folders, videos or "-" (PGM on standard input) as one sequence. Its size is
  * the one that most frames have, and its pixel type the narrowest that holds all their values. */
 SPX_API spx_status spx_source_open(const char *const *inputs, int count, spx_source **source);
+
+/* The same with options, which are copied. */
+SPX_API spx_status spx_source_open_with(const char *const *inputs, int count,
+                                        const spx_reading *reading, spx_source **source);
 
 /* How many frames there are, unreadable ones included, or -1 with a video or a pipe. */
 SPX_API int64_t spx_source_length(const spx_source *source);
@@ -25,7 +41,7 @@ SPX_API int64_t spx_source_length(const spx_source *source);
  * this frame alone, and reading may go on. */
 SPX_API spx_status spx_source_read(spx_source *source, spx_image *frame);
 
-/* The size of a pixel in angstrom that the first file states, which only MRC does, or NaN. */
+/* The size of a pixel in angstrom that the first file states, or NaN. */
 SPX_API double spx_source_pixel_size(const spx_source *source);
 
 SPX_API void spx_source_close(spx_source **source);

@@ -19,13 +19,17 @@ typedef enum spx_option_type {
 } spx_option_type;
 
 enum {
-    SPX_OPTION_OPTIONAL = 1, /* reals that may be NaN or a list that may be empty, written "none" */
+    SPX_OPTION_OPTIONAL =
+        1, /* "none" stands for reals that are NaN, an int of -1 or an empty list */
     SPX_OPTION_INCIDENTAL = 2, /* does not define the results, so a resumed run may change it */
     SPX_OPTION_UNSAVED = 4,    /* belongs to one invocation, and not in a settings file */
     SPX_OPTION_INPUT = 8,      /* names a file that is read, and so must not be written */
     SPX_OPTION_OUTPUT = 16,    /* names a file that is written */
     SPX_OPTION_DEPENDENT = 32, /* has no effect unless another option is on */
+    SPX_OPTION_AUTO = 64,      /* "auto" stands for a real that is SPX_AUTO */
 };
+
+#define SPX_AUTO (-1.0)
 
 /* A table ends with an entry whose name is NULL. */
 typedef struct spx_option {

@@ -8,6 +8,7 @@
 #include "camera.h"
 #include "focus.h"
 #include "force.h"
+#include "io.h"
 #include "method.h"
 #include "piv.h"
 #include "shift.h"
@@ -48,7 +49,7 @@ typedef struct spx_run_params {
     int frames[2];    /* the first, and the one after the last or -1 */
     int pairs;        /* SPX_PAIRS_ */
     int gap;          /* frames from the first of a pair to the second; 1 */
-    double scale, dt; /* length a pixel and time a frame, or NaN (the default) */
+    double scale, dt; /* length a pixel and time a frame, NaN (the default) or SPX_AUTO */
     char length_unit[32], time_unit[32];
     int resume, force;
 
@@ -72,7 +73,8 @@ typedef struct spx_run_params {
     int shard, shard_count;
     const char
         *settings_file; /* or NULL: where the settings came from, so that no output replaces it */
-    uint64_t reserved[59];
+    spx_reading reading;
+    uint64_t reserved[37];
 } spx_run_params;
 
 SPX_API spx_run_params spx_run_defaults(void);
@@ -86,6 +88,26 @@ SPX_API const spx_option *spx_pair_options(void);
  * run with `resume` completes it. The report is filled in either way. */
 SPX_API spx_status spx_run(const spx_method *method, const void *method_params,
                            const spx_run_params *params, spx_run_report *report);
+
+/* What a run would read, and how it would pair the frames. */
+typedef struct spx_recording {
+    char format[32]; /* of the first file that can be read */
+    int width, height;
+    spx_pixel type;
+    int files, channels, planes;
+    int64_t frames;    /* as spx_source_length() */
+    double interval;   /* seconds from one frame to the next, or NaN */
+    double pixel_size; /* angstrom, or NaN */
+    int has_times;     /* each frame has its own, and not only a nominal rate */
+    int pairs;         /* SPX_PAIRS_, or auto if `pairing` says why there are none */
+    char first[SPX_OPTION_TEXT_SIZE], last[SPX_OPTION_TEXT_SIZE]; /* files, in reading order */
+    char pairing[2 * SPX_OPTION_TEXT_SIZE];                       /* the first pair's frames */
+    uint64_t reserved[16];
+} spx_recording;
+
+/* It reads only headers. Unless `reading` chooses, it describes a file's first channel and plane.
+ */
+SPX_API spx_status spx_describe(const spx_run_params *params, spx_recording *recording);
 
 #define SPX_MAX_SHARDS 100000
 
@@ -110,8 +132,8 @@ SPX_API const spx_option *spx_piv_job_options(void);
 SPX_API spx_status spx_run_piv(const spx_piv_params *piv, const spx_piv_job *job,
                                const spx_run_params *params, spx_run_report *report);
 
-/* Copies the frames to a stack, as spx_stack_create() names them. Of the options, it heeds `frames`
- * and `force`. A job is a frame. */
+/* Copies the frames to a stack, as spx_stack_create() names them. Of the options, it heeds
+ * `frames`, `reading` and `force`. A job is a frame. */
 SPX_API spx_status spx_convert(const spx_run_params *params, spx_run_report *report);
 
 /* Where the frames of a focus stack were taken: frame k at start + (k / frames_per_plane) * step,

@@ -158,6 +158,10 @@ static bool is_none(const spx_option *option, const char *text) {
     return (option->traits & SPX_OPTION_OPTIONAL) && strcasecmp(text, "none") == 0;
 }
 
+static bool is_auto(const spx_option *option, const char *text) {
+    return (option->traits & SPX_OPTION_AUTO) && strcasecmp(text, "auto") == 0;
+}
+
 static bool parse_reals(const spx_option *option, const char *text, double *field) {
     const int count = real_count(option);
     const bool none = is_none(option, text);
@@ -223,8 +227,13 @@ static bool parse_field(const spx_option *option, const char *text, void *field)
                                            "on",    "0",    "1",  NULL};
     switch (option->type) {
     case SPX_OPTION_INT:
-        return parse_int(option, text, field);
+        if (is_none(option, text))
+            *(int *)field = -1;
+        return is_none(option, text) || parse_int(option, text, field);
     case SPX_OPTION_REAL:
+        if (is_auto(option, text))
+            *(double *)field = SPX_AUTO;
+        return is_auto(option, text) || parse_reals(option, text, field);
     case SPX_OPTION_REALS:
         return parse_reals(option, text, field);
     case SPX_OPTION_INT_LIST:
@@ -266,11 +275,15 @@ void spx_option_format(const spx_option *option, const void *values,
         snprintf(text, size, "%s", *numbers ? "true" : "false");
         break;
     case SPX_OPTION_INT:
-        snprintf(text, size, "%d", *numbers);
+        snprintf(text, size, *numbers == -1 && option->traits & SPX_OPTION_OPTIONAL ? "none" : "%d",
+                 *numbers);
         break;
     case SPX_OPTION_REAL:
     case SPX_OPTION_REALS:
-        format_reals(field, real_count(option), text, size);
+        if (option->traits & SPX_OPTION_AUTO && *(const double *)field == SPX_AUTO)
+            snprintf(text, size, "auto");
+        else
+            format_reals(field, real_count(option), text, size);
         break;
     case SPX_OPTION_INT_LIST:
         if (option->traits & SPX_OPTION_OPTIONAL)

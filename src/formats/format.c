@@ -13,16 +13,6 @@
 
 enum { READ_CHUNK = 1 << 18 };
 
-static const image_format *const formats[] = {&tiff_format, &png_format, &jpeg_format,
-                                              &mrc_format,  &bmp_format, &pgm_format};
-
-bool is_image_name(const char *path) {
-    for (int i = 0; i < LENGTH(formats); i++)
-        if (has_extension(path, formats[i]->extensions))
-            return true;
-    return false;
-}
-
 spx_status decoder_open(decoder *self, const char *path) {
     if (self->path == path)
         return SPX_OK;
@@ -56,26 +46,16 @@ void decoder_close(decoder *self) {
 void decoder_free(decoder *self) {
     decoder_close(self);
     free(self->scratch);
+    free(self->summand);
     *self = (decoder){0};
-}
-
-spx_status probe_file(decoder *input, file_layout *layout) {
-    if (input->size == 0)
-        return FAIL(SPX_ERROR_INPUT, "it is empty; copy it again");
-    for (int i = 0; i < LENGTH(formats); i++) {
-        if (formats[i]->recognises(input)) {
-            layout->format = formats[i];
-            return formats[i]->probe(input, layout);
-        }
-    }
-    return FAIL(SPX_ERROR_INPUT, "it is not a TIFF, PNG, JPEG, BMP, PGM or MRC image, nor named as "
-                                 "a video; convert it to one of those");
 }
 
 void layout_free(file_layout *layout) {
     free(layout->places);
     free(layout->damage);
-    *layout = (file_layout){0};
+    free(layout->details);
+    free(layout->times);
+    *layout = (file_layout){.format = layout->format, .reading = layout->reading};
 }
 
 bool has_extension(const char *path, const char *words) {

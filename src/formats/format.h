@@ -4,6 +4,7 @@
 #define SUBPIX_FORMATS_FORMAT_H
 
 #include "formats/samples.h"
+#include "subpix/io.h"
 
 enum { HEAD_BYTES = 1024 };
 
@@ -12,14 +13,25 @@ typedef struct frame_shape {
     spx_pixel type;
 } frame_shape;
 
-/* What a look at a file's headers found. */
+/* What a look at a file's headers found. It counts the images as they are stored, whatever their
+ * channel or plane. What a format does not know it leaves 0. */
 typedef struct file_layout {
     const struct image_format *format;
+    const spx_reading *reading; /* is set before probe(), like the format */
     frame_shape shape;
-    int frames;        /* that are there whole */
-    uint64_t *places;  /* from malloc(), or NULL: where each frame's header is */
-    char *damage;      /* from malloc(), or NULL: why nothing after those frames can be read */
-    double pixel_size; /* angstrom, or 0 */
+    int frames;        /* images that are there whole */
+    uint64_t *places;  /* from malloc(): where each image's header is */
+    char *damage;      /* from malloc(): why nothing after those images can be read */
+    void *details;     /* from malloc(): whatever else decode() needs */
+    double pixel_size; /* angstrom */
+    double interval;   /* seconds from one time to the next, as the header says */
+    double *times;     /* from malloc(): seconds, for each image, on the camera's own clock */
+
+    /* The image of channel c and plane z at time t is number c * channel_step + z * plane_step +
+     * t * time_step, for t below time_count. Without steps, channels vary fastest and times
+     * slowest, and without a count there are as many times as the images give. */
+    int channels, planes;
+    int channel_step, plane_step, time_step, time_count;
 } file_layout;
 
 /* One thread's open file and working memory. Start from zeros. */
@@ -30,20 +42,24 @@ typedef struct decoder {
     uint8_t head[HEAD_BYTES]; /* the file's start, padded with zeros */
     void *scratch;
     size_t scratch_size;
-    void *state; /* a format's own, with the function that frees it */
+    float *summand; /* for one frame of a group */
+    void *state;    /* a format's own, with the function that frees it */
     void (*free_state)(void *state);
 } decoder;
 
+/* The options of spx_reading that a format heeds itself. Any other group is summed for it. */
+enum { TAKES_DATASET = 1, TAKES_UPSAMPLE = 2, SUMS_GROUPS = 4 };
+
 typedef struct image_format {
+    const char *name;
     const char *extensions; /* between spaces; a folder gives the files that end in one */
     bool (*recognises)(const decoder *input);
     spx_status (*probe)(decoder *input, file_layout *layout);
     /* Checks the frame against `wanted`, and fills rows without gaps. */
     spx_status (*decode)(decoder *input, const file_layout *layout, int frame, frame_shape wanted,
                          void *pixels);
+    unsigned traits;
 } image_format;
-
-extern const image_format tiff_format, png_format, jpeg_format, bmp_format, pgm_format, mrc_format;
 
 /* Does nothing if that very string is open already. */
 spx_status decoder_open(decoder *self, const char *path);
@@ -51,12 +67,7 @@ void decoder_close(decoder *self);
 void decoder_free(decoder *self);
 void decoder_drop_state(decoder *self);
 
-/* Finds the open file's format by its contents, and probes it. */
-spx_status probe_file(decoder *input, file_layout *layout);
 void layout_free(file_layout *layout);
-
-/* Whether the name ends as those of some format do. */
-bool is_image_name(const char *path);
 
 /* Whether the name ends in a dot and one of the words, in any case. */
 bool has_extension(const char *path, const char *words);

@@ -171,7 +171,7 @@ static spx_status probe_imagej(decoder *input, long long images, file_layout *la
         return note_damage(layout);
     }
     layout_free(layout);
-    *layout = (file_layout){.format = &tiff_format, .shape = first.shape};
+    layout->shape = first.shape;
     const raster stored = imagej_raster(file->tiff, &first);
     return count_stored_frames(input, stored.start, stored.stride * (size_t)first.shape.height,
                                images, layout);
@@ -300,4 +300,4 @@ static spx_status decode(decoder *input, const file_layout *layout, int frame, f
     return SPX_OK;
 }
 
-const image_format tiff_format = {"tif tiff", recognises, probe, decode};
+const image_format tiff_format = {"TIFF", "tif tiff", recognises, probe, decode};

@@ -9,13 +9,15 @@
 #include "subpix/io.h"
 
 #define OPTIONS_OF spx_run_params
+#define MEASURE(member, word)                                                                      \
+    REAL(member, word, 1e-15, 1e15), .traits = SPX_OPTION_OPTIONAL | SPX_OPTION_AUTO
 
 const spx_option *spx_run_options(void) {
     static const spx_option options[] = {
         {FIELD(frames), .type = SPX_OPTION_RANGE, .placeholder = "FIRST:END", .min = 0,
          .max = INT32_MAX, .help = "the frames to use, counted from 0, without END"},
-        {OPTIONAL_REAL(scale, "LENGTH", 1e-15, 1e15), .help = "the size of a pixel"},
-        {OPTIONAL_REAL(dt, "TIME", 1e-15, 1e15), .help = "from one frame to the next"},
+        {MEASURE(scale, "LENGTH|auto"), .help = "the size of a pixel; auto takes the file's"},
+        {MEASURE(dt, "TIME|auto"), .help = "from one frame to the next; auto takes the file's"},
         {TEXT(length_unit, "NAME"), .help = "the unit of --scale, for labels"},
         {TEXT(time_unit, "NAME"), .help = "the unit of --dt, for labels"},
         {TEXT(device, "DEVICE"), .traits = SPX_OPTION_INCIDENTAL,
@@ -42,7 +44,8 @@ const spx_option *spx_pair_options(void) {
 }
 
 spx_run_params spx_run_defaults(void) {
-    return (spx_run_params){.frames = {0, -1}, .gap = 1, .scale = NAN, .dt = NAN};
+    return (spx_run_params){
+        .frames = {0, -1}, .gap = 1, .scale = NAN, .dt = NAN, .reading = spx_reading_defaults()};
 }
 
 static spx_status check_unit(const char *name, const char *unit, const char *owner, double value) {
@@ -61,15 +64,44 @@ spx_status check_run_params(const spx_run_params *params, bool scales_results) {
         return FAIL(SPX_ERROR_ARGUMENT, "there is no output; name one with -o");
     TRY(spx_options_check(spx_run_options(), params));
     TRY(spx_options_check(spx_pair_options(), params));
+    TRY(spx_options_check(spx_reading_options(), &params->reading));
     if (params->resume && strcmp(params->output, "-") == 0)
         return FAIL(SPX_ERROR_ARGUMENT, "standard output cannot be resumed; write to a file");
     if (params->shard_count)
         REQUIRE(params->shard >= 0 && params->shard < params->shard_count &&
                 params->shard_count <= SPX_MAX_SHARDS);
     if (!scales_results)
-        return SPX_OK;
+        return params->scale == SPX_AUTO || params->dt == SPX_AUTO
+                   ? FAIL(SPX_ERROR_ARGUMENT,
+                          "a table's own scale and dt are used without auto; leave that out")
+                   : SPX_OK;
     TRY(check_unit("length_unit", params->length_unit, "scale", params->scale));
     return check_unit("time_unit", params->time_unit, "dt", params->dt);
+}
+
+/* `stated` is in metres or seconds, and so is the size of the `usual` unit. */
+static spx_status take_stated(const char *name, double stated, const known_unit *known,
+                              const char *usual, double *value, char unit[32]) {
+    if (*value != SPX_AUTO)
+        return SPX_OK;
+    if (!(stated > 0))
+        return FAIL(SPX_ERROR_ARGUMENT,
+                    "--%s auto takes the value from the input, which states none; give a number",
+                    name);
+    if (!*unit)
+        snprintf(unit, 32, "%s", usual);
+    *value = stated / unit_size(known, unit);
+    if (isnan(*value))
+        return FAIL(SPX_ERROR_ARGUMENT, "--%s auto cannot convert to the unit '%s'; give %s", name,
+                    unit, known == TIME_UNITS ? "s, ms or us" : "A, nm, um, mm or m");
+    spx_log(SPX_LOG_INFO, "taking %s %.9g %s from the input", name, *value, unit);
+    return SPX_OK;
+}
+
+spx_status resolve_auto(spx_run_params *params, double angstrom, double seconds) {
+    TRY(take_stated("scale", 1e-10 * angstrom, LENGTH_UNITS, "um", &params->scale,
+                    params->length_unit));
+    return take_stated("dt", seconds, TIME_UNITS, "s", &params->dt, params->time_unit);
 }
 
 spx_units units_of(const spx_run_params *params, int gap) {

@@ -8,6 +8,9 @@
 /* Unless the run `scales_results`, a unit may be given without its scale, to name an input's. */
 spx_status check_run_params(const spx_run_params *params, bool scales_results);
 
+/* Replaces a scale or dt of SPX_AUTO with what the input states, which is NaN if it does not. */
+spx_status resolve_auto(spx_run_params *params, double angstrom, double seconds);
+
 /* `gap` is the frames from a job's first to its last, or 0 if it has one. */
 spx_units units_of(const spx_run_params *params, int gap);
 

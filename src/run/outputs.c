@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "formats/format_table.h"
 #include "run/checkpoint.h"
 #include "run/shard.h"
 #include "sink/draft.h"

@@ -155,6 +155,8 @@ static spx_status note_settings(const run *self, notes *target) {
     for (const spx_settings *table = params->noted; table && table->options; table++)
         TRY(note_options(table->options, table->values, target));
     TRY(note_options(spx_run_options(), params, target));
+    if (self->source)
+        TRY(note_options(spx_reading_options(), &params->reading, target));
     TRY(note_shard(params, target));
     if (!self->source || !self->source->camera)
         return SPX_OK;
@@ -238,7 +240,7 @@ static spx_status name_changed_input(const notes *current, const notes *stored) 
 /* A file from before a setting was added was made without it. */
 static bool is_off(const note *setting) {
     return strcmp(setting->text, "none") == 0 || strcmp(setting->text, "false") == 0 ||
-           setting->weight == NOTE_DEPENDENT;
+           !*setting->text || setting->weight == NOTE_DEPENDENT;
 }
 
 static spx_status name_difference(const notes *current, const notes *stored, const note *now) {

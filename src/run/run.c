@@ -7,6 +7,7 @@
 #include "run/resume.h"
 #include "run/shard.h"
 #include "sink/notes_beside.h"
+#include "source/timing.h"
 
 enum { DEPTH_WITHOUT_PLAN = 2 };
 
@@ -57,6 +58,8 @@ static spx_status open_inputs(run *self) {
     TRY(inputs_open_frames(inputs, params, options, &self->source));
     TRY(make_schedule(self->source, self->job.method->frames_per_job, params, &self->schedule));
     params->pairs = self->schedule.pairs;
+    TRY(resolve_auto(params, spx_source_pixel_size(self->source),
+                     frame_interval(&self->source->files, &self->schedule)));
     if (self->schedule.end != NO_END)
         self->report->total = jobs_before(&self->schedule, self->schedule.end);
     self->checks_frames = is_rereadable(params) && strcmp(params->output, "-") != 0 &&

@@ -70,8 +70,10 @@ static void add_frame(camera_feed *self, const camera_frame *frame, int64_t numb
     self->missing += MAX(MIN(number, plan->end) - MAX(self->seen, plan->first), 0);
     self->whole += number >= plan->first && number < plan->end;
     self->seen = MIN(number + 1, plan->end);
-    self->held[frame->buffer] = (held_frame){
-        {frame->image, number, self->spec.source->files.parts, frame->stamp, 0, frame->buffer}, 1};
+    self->held[frame->buffer] =
+        (held_frame){{frame->image, number, 0, 1e-9 * (double)frame->stamp.nanoseconds,
+                      self->spec.source->files.parts, frame->stamp, 0, frame->buffer},
+                     1};
     self->held_count++;
     release_buffer(self, self->recent[number % reach]);
     self->recent[number % reach] = frame->buffer;

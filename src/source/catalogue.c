@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "formats/format_table.h"
 #include "source/camera.h"
 #include "source/ffmpeg.h"
 #include "subpix/io.h"
@@ -114,9 +115,9 @@ static spx_status add_folder(catalogue *self, const char *path, int input) {
     TRY(status);
     if (self->count == first)
         return FAIL(SPX_ERROR_INPUT,
-                    "the folder %s holds no TIFF, PNG, JPEG, BMP, PGM or MRC file; name the "
+                    "the folder %s holds no %s file; name the "
                     "folder that does, or a video itself",
-                    path);
+                    path, name_formats((char[FORMAT_NAMES_SIZE]){0}));
     qsort(self->parts + first, (size_t)(self->count - first), sizeof(part), natural_order);
     warn_of_decimals(self->parts + first, self->count - first);
     return SPX_OK;
@@ -154,13 +155,14 @@ static spx_status sample_file(const decoder *input, uint64_t *hash) {
     return SPX_OK;
 }
 
-static spx_status probe_part(part *self, decoder *input, const stop_check *stop) {
+static spx_status probe_part(part *self, const spx_reading *reading, decoder *input,
+                             const stop_check *stop) {
     if (self->kind != PART_PIPE) {
         TRY(decoder_open(input, self->path));
         TRY(sample_file(input, &self->sample));
     }
     if (self->kind == PART_IMAGES)
-        return probe_file(input, &self->layout);
+        return probe_file(input, reading, &self->layout);
     TRY(pipe_open(self->path, self->kind == PART_VIDEO, stop, &self->pipe));
     self->layout.shape = pipe_first_shape(self->pipe);
     if (self->kind == PART_PIPE) {
@@ -172,10 +174,16 @@ static spx_status probe_part(part *self, decoder *input, const stop_check *stop)
     return SPX_OK;
 }
 
-static spx_status probe_or_mark(part *self, decoder *input, const stop_check *stop) {
+static spx_status probe_or_mark(const catalogue *files, part *self, decoder *input,
+                                const stop_check *stop) {
     if (stop_wanted(stop))
         return FAIL(SPX_INTERRUPTED, "stopped");
-    const spx_status status = probe_part(self, input, stop);
+    const spx_status status = probe_part(self, &files->reading, input, stop);
+    if (status == SPX_OK)
+        return select_frames(part_name(self), &files->reading, files->is_lenient, &self->layout,
+                             &self->selection);
+    if (status == SPX_ERROR_ARGUMENT)
+        return FAIL(status, "%s: %s", part_name(self), spx_last_error());
     if (status != SPX_ERROR_INPUT)
         return status;
     pipe_close(self->pipe);
@@ -189,7 +197,8 @@ static spx_status choose_shape(catalogue *self) {
     size_vote vote = {0};
     for (int i = 0; i < self->count; i++) {
         const part *next = &self->parts[i];
-        cast_votes(&vote, next->layout.shape, next->kind == PART_IMAGES ? next->layout.frames : 2);
+        cast_votes(&vote, next->layout.shape,
+                   next->kind == PART_IMAGES ? next->selection.frames : 2);
     }
     if (!vote.leader.width)
         return FAIL(SPX_ERROR_INPUT, "cannot read %s: %s", part_name(self->parts),
@@ -197,7 +206,9 @@ static spx_status choose_shape(catalogue *self) {
     self->shape = vote.leader;
     for (int i = 0; i < self->count; i++)
         if (same_size(self->parts[i].layout.shape, self->shape))
-            self->shape.type = MAX(self->shape.type, self->parts[i].layout.shape.type);
+            self->shape.type = self->parts[i].selection.group > 1
+                                   ? SPX_F32
+                                   : MAX(self->shape.type, self->parts[i].layout.shape.type);
     return SPX_OK;
 }
 
@@ -219,7 +230,7 @@ spx_status catalogue_probe(catalogue *self, const stop_check *stop) {
     decoder input = {0};
     spx_status status = SPX_OK;
     for (int i = 0; i < self->count && status == SPX_OK; i++)
-        status = probe_or_mark(&self->parts[i], &input, stop);
+        status = probe_or_mark(self, &self->parts[i], &input, stop);
     decoder_free(&input);
     TRY(status);
     if (catalogue_length(self) > SPX_MAX_FRAMES)
@@ -257,7 +268,7 @@ spx_status catalogue_insert_gap(catalogue *self, int index, const char *path, co
 }
 
 int64_t part_length(const part *self) {
-    return self->kind == PART_IMAGES ? self->layout.frames + (self->layout.damage != NULL) : -1;
+    return self->kind == PART_IMAGES ? self->selection.frames + (self->layout.damage != NULL) : -1;
 }
 
 int64_t catalogue_length(const catalogue *self) {

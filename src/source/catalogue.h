@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "source/pipe.h"
+#include "source/selection.h"
 
 typedef enum part_kind { PART_IMAGES, PART_VIDEO, PART_PIPE, PART_CAMERA } part_kind;
 
@@ -14,6 +15,7 @@ typedef struct part {
     part_kind kind;
     int input; /* which of the inputs led to it */
     file_layout layout;
+    selection selection;
     frame_pipe *pipe; /* while it is open */
     uint64_t sample;  /* a hash of its size and some of its bytes */
     dev_t device;
@@ -26,6 +28,8 @@ typedef struct catalogue {
     part *parts;
     int count, capacity;
     frame_shape shape; /* of the sequence */
+    spx_reading reading;
+    bool is_lenient; /* as for select_frames() */
 } catalogue;
 
 /* Finds the files, without opening them. It fails if an input is missing, and the caller frees the
@@ -35,7 +39,8 @@ spx_status catalogue_list(catalogue *self, const char *const *inputs, int count)
 /* Takes a file off the list, before the headers are read. */
 void catalogue_remove(catalogue *self, int index);
 
-/* Reads the files' headers, which settles the shape. It fails if no file is readable. */
+/* Reads the files' headers, which settles the shape. Set `reading` first. It fails if no file is
+ * readable. */
 spx_status catalogue_probe(catalogue *self, const stop_check *stop);
 
 /* Lists a camera as the only part. */

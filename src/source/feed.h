@@ -9,8 +9,10 @@
 typedef struct source_frame {
     spx_image image; /* without data if the frame could not be read */
     int64_t number;
+    int channel;
+    double time;       /* in seconds on the clock of its camera or file, or NaN */
     const part *file;  /* that it is from, with what its headers say */
-    spx_stamp stamp;   /* a camera's number and time for it */
+    spx_stamp stamp;   /* a camera's own number and time for it */
     uint32_t checksum; /* of its pixels, if the feed was asked for that */
     int buffer;        /* the feed's own */
 } source_frame;

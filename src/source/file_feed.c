@@ -6,6 +6,7 @@
 #include "base/threads.h"
 #include "formats/checksum.h"
 #include "source/feed.h"
+#include "source/timing.h"
 
 enum { MOST_READERS = 16, READ_AHEAD_BYTES = 512 << 20, MESSAGE_SIZE = 1024 };
 
@@ -95,7 +96,11 @@ static bool read_next_frame(file_feed *self, decoder *reader) {
     pthread_mutex_unlock(&self->source_lock);
     if (status == SPX_OK && pixels)
         status = source_decode(source, reader, &claim, pixels);
-    source_frame frame = {{NULL, shape.width, shape.height, 0, shape.type}, number, claim.part};
+    source_frame frame = {{NULL, shape.width, shape.height, 0, shape.type},
+                          number,
+                          MAX(source->files.reading.channel, 0),
+                          claim.part ? time_of_frame(claim.part, claim.in_part) : NAN,
+                          claim.part};
     if (status == SPX_OK && pixels && self->spec.wants_checksums)
         frame.checksum = checksum_of_bytes(pixels, frame_bytes(shape));
     finish_frame(self, &frame, status);

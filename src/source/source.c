@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 static spx_status open_camera(spx_source *self, const char *name, const source_options *options) {
+    TRY(select_frames(name, &self->files.reading, false, &(file_layout){0}, &(selection){0}));
     self->camera_params = *options->camera;
     TRY(spx_options_check(spx_camera_options(), &self->camera_params));
     TRY(camera_open(name, &self->camera_params, options->scene, &self->camera));
@@ -26,6 +27,8 @@ spx_status source_open(const char *const *inputs, int count, const source_option
     if (!self)
         return OUT_OF_MEMORY();
     self->stop = options->stop;
+    self->files.reading = options->reading ? *options->reading : spx_reading_defaults();
+    self->files.is_lenient = options->is_lenient;
     const spx_status status = options->camera && count == 1 && is_camera_name(inputs[0])
                                   ? open_camera(self, inputs[0], options)
                                   : open_files(self, inputs, count, options);
@@ -66,6 +69,13 @@ static void return_files(catalogue *files) {
 spx_status spx_source_open(const char *const *inputs, int count, spx_source **source) {
     REQUIRE(inputs && source);
     return source_open(inputs, count, &(source_options){0}, source);
+}
+
+spx_status spx_source_open_with(const char *const *inputs, int count, const spx_reading *reading,
+                                spx_source **source) {
+    REQUIRE(inputs && reading && source);
+    TRY(spx_options_check(spx_reading_options(), reading));
+    return source_open(inputs, count, &(source_options){.reading = reading}, source);
 }
 
 void spx_source_close(spx_source **source) {
@@ -147,12 +157,12 @@ spx_status source_decode(const spx_source *self, decoder *reader, const frame_cl
     const file_layout *layout = &claim->part->layout;
     if (claim->decoded)
         return SPX_OK;
-    if (claim->in_part >= layout->frames)
+    if (claim->in_part >= claim->part->selection.frames)
         return blame(claim, FAIL(SPX_ERROR_INPUT, "%s", layout->damage));
     spx_status status = decoder_open(reader, claim->part->path);
     if (status == SPX_OK)
-        status =
-            layout->format->decode(reader, layout, (int)claim->in_part, self->files.shape, pixels);
+        status = decode_selected(reader, layout, &claim->part->selection, claim->in_part,
+                                 self->files.shape, pixels);
     if (status != SPX_OK)
         decoder_close(reader); /* a library's state is not trusted after an error */
     return blame(claim, status);

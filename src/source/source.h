@@ -32,6 +32,8 @@ typedef struct frame_claim {
 /* Each may be left out. */
 typedef struct source_options {
     stop_check stop;
+    const spx_reading *reading;
+    bool is_lenient;                 /* as for select_frames() */
     const spx_camera_params *camera; /* without them, a camera is refused */
     const char *scene;               /* the method for which the fake camera shows something */
 

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "formats/format_table.h"
 #include "formats/imagej.h"
 #include "source/pipe.h"
 #include "subpix/io.h"
@@ -13,9 +14,10 @@
 enum { MOST_FRAMES = 4, MOST_BYTES = 1 << 22 };
 
 static void read_as_file(const char *path) {
+    const spx_reading reading = spx_reading_defaults();
     decoder input = {0};
     file_layout layout = {0};
-    if (decoder_open(&input, path) == SPX_OK && probe_file(&input, &layout) == SPX_OK &&
+    if (decoder_open(&input, path) == SPX_OK && probe_file(&input, &reading, &layout) == SPX_OK &&
         frame_bytes(layout.shape) < MOST_BYTES) {
         void *pixels = malloc(frame_bytes(layout.shape));
         for (int frame = 0; frame < MIN(layout.frames, MOST_FRAMES); frame++)

@@ -197,7 +197,8 @@ def test_netcdf_holds_the_same_numbers_and_says_what_they_are():
         assert (data.x.units, data.v.units) == ("µm", "µm/s") and data.flag.dtype == np.int32
         assert len(data.flag.flag_masks) == len(data.flag.flag_meanings.split())
         notes = data.attrs
-    assert notes == yaml.safe_load(Path("out.csv.meta.yaml").read_text())
+    beside = yaml.safe_load(Path("out.csv.meta.yaml").read_text())
+    assert beside.pop("file_checksum") and notes == beside
     unrecorded = set(yaml.safe_load(subpix("piv", "--print-config").out)) - set(notes)
     assert all(name.startswith("camera_") or name == "keep" for name in unrecorded)
     assert (notes["format_version"], notes["inputs"], notes["passes"]) == ("1", source, "32,32")

@@ -1,0 +1,43 @@
+#include "formats/format_table.h"
+
+#include <string.h>
+
+extern const image_format tiff_format;
+extern const image_format png_format;
+extern const image_format jpeg_format;
+extern const image_format mrc_format;
+extern const image_format bmp_format;
+extern const image_format pgm_format;
+
+/* The first that recognises a file reads it. */
+static const image_format *const formats[] = {
+    &tiff_format, &png_format, &jpeg_format, &mrc_format, &bmp_format, &pgm_format,
+};
+
+bool is_image_name(const char *path) {
+    for (int i = 0; i < LENGTH(formats); i++)
+        if (has_extension(path, formats[i]->extensions))
+            return true;
+    return false;
+}
+
+const char *name_formats(char names[FORMAT_NAMES_SIZE]) {
+    char *end = stpcpy(names, formats[0]->name);
+    for (int i = 1; i < LENGTH(formats); i++)
+        end = stpcpy(stpcpy(end, i + 1 < LENGTH(formats) ? ", " : " or "), formats[i]->name);
+    return names;
+}
+
+spx_status probe_file(decoder *input, const spx_reading *reading, file_layout *layout) {
+    if (input->size == 0)
+        return FAIL(SPX_ERROR_INPUT, "it is empty; copy it again");
+    for (int i = 0; i < LENGTH(formats); i++) {
+        if (formats[i]->recognises(input)) {
+            *layout = (file_layout){formats[i], reading};
+            return formats[i]->probe(input, layout);
+        }
+    }
+    return FAIL(SPX_ERROR_INPUT,
+                "it is not a %s image, nor named as a video; convert it to one of those",
+                name_formats((char[FORMAT_NAMES_SIZE]){0}));
+}
