@@ -181,13 +181,23 @@ def test_two_runs_cannot_write_one_file(out):
 
 
 @pytest.mark.parametrize("name", ["format1.csv", "format1.nc"])
-def test_files_of_every_format_version_resume(name):
+def test_resuming_a_flow_field_of_format_1_mixes_no_old_results_with_new(name):
     """Each holds the first two pairs of format1.pgm, as that version wrote them."""
     shutil.copytree(Path(__file__).parents[1] / "data", ".", dirs_exist_ok=True)
     done = subpix("piv", "format1.pgm", "-o", name, "--passes", 16, "--resume")
-    assert "resuming after pair 1" in done.log
+    assert f"starting {name} again" in done.log and "4 pairs in" in done.log
     if name.endswith(".csv"):
         shifts = read_csv(name)["u"].reshape(4, -1)
     else:
         shifts = xarray.load_dataset(name).u.values.reshape(4, -1)
     assert np.median(shifts, 1).round().tolist() == [1, 2, 3, 1]
+
+
+def test_finished_results_of_format_1_stay_as_they_are():
+    """Version 0.2.0 made them from format1.pgm, with these commands."""
+    shutil.copytree(Path(__file__).parents[1] / "data", ".", dirs_exist_ok=True)
+    results = "finished1.csv", "sum1.tif", "sum1.csv"
+    before = [Path(name).read_bytes() for name in results]
+    for words in "piv -o finished1.csv --passes 16", "align -o sum1.tif --drift sum1.csv":
+        assert "complete already" in subpix(*words.split(), "format1.pgm", "--resume").log
+    assert [Path(name).read_bytes() for name in results] == before

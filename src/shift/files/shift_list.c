@@ -12,23 +12,30 @@ static int by_frame(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+static spx_status check_noted_scale(const char *path, const notes *stored, double scale) {
+    const char *text = notes_find(stored, "scale");
+    spx_run_params then = spx_run_defaults();
+    const bool is_known = read_run_setting(stored, "scale", &then) == SPX_OK;
+    if (!text || (is_known && isnan(then.scale) && isnan(scale)))
+        return SPX_OK;
+    if (fit_of_notes(path, stored) >= NOTES_UNPROVEN)
+        return FAIL(
+            SPX_ERROR_INPUT,
+            "%s has changed since its notes, which say scale %s, were written; delete %s%s, "
+            "and give the scale that it has now",
+            path, text, path, NOTES_ENDING);
+    return is_known && fabs(then.scale - scale) <= 1e-9 * scale
+               ? SPX_OK
+               : FAIL(SPX_ERROR_ARGUMENT, "%s was written with scale %s; give the same here", path,
+                      text);
+}
+
 /* Drift that was written with a scale looks just like pixels. */
 static spx_status check_scale(const char *path, double scale) {
     notes stored = {0};
-    const char *text =
-        read_notes_beside(path, &stored) == SPX_OK ? notes_find(&stored, "scale") : 0;
-    spx_status status = SPX_OK;
-    spx_run_params then = spx_run_defaults();
-    if (text &&
-        (read_run_setting(&stored, "scale", &then) != SPX_OK ||
-         (isnan(then.scale) ? !isnan(scale) : !(fabs(then.scale - scale) <= 1e-9 * then.scale))))
-        status = fit_of_notes(path, &stored) < NOTES_UNPROVEN
-                     ? FAIL(SPX_ERROR_ARGUMENT, "%s was written with scale %s; give the same here",
-                            path, text)
-                     : FAIL(SPX_ERROR_INPUT,
-                            "%s has changed since its notes, which say scale %s, were written; "
-                            "delete %s%s, and give the scale that it has now",
-                            path, text, path, NOTES_ENDING);
+    const spx_status status = read_notes_beside(path, &stored) == SPX_OK
+                                  ? check_noted_scale(path, &stored, scale)
+                                  : SPX_OK;
     notes_free(&stored);
     return status;
 }
