@@ -26,7 +26,7 @@ typedef struct spx_device_info {
     char name[128];
     char platform[128];
     char driver[128];      /* its version; for our CPU path, the instruction set in use */
-    uint64_t memory;       /* bytes */
+    uint64_t memory;       /* bytes; of the CPU, its cgroup's limit if that is lower */
     uint64_t local_memory; /* bytes a work group */
     int compute_units;
     unsigned abilities; /* SPX_CAN_ bits */

@@ -21,7 +21,7 @@ SPX_INLINE int clamp_int(int value, int low, int high) {
 
 /* Returns the position of the peak of a Gaussian through three positive samples, from -1 to 1 about
  * the middle one (Willert and Gharib 1991). */
-SPX_INLINE float gaussian_summit(float before, float middle, float after) {
+SPX_INLINE float gaussian_maximum(float before, float middle, float after) {
     const float rise = log(middle / before), fall = log(middle / after);
     return rise + fall > 0 ? clamp_float(0.5F * (rise - fall) / (rise + fall), -1, 1) : 0;
 }

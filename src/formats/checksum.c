@@ -24,6 +24,12 @@ spx_status checksum_of_file(const char *path, int64_t start, int64_t count, uint
     return status;
 }
 
+uint64_t hash_number(uint64_t hash, int64_t number) {
+    for (int shift = 0; shift < 64; shift += 8)
+        hash = hash_bytes(hash, &(uint8_t){(uint8_t)((uint64_t)number >> shift)}, 1);
+    return hash;
+}
+
 const char *checksum_text(uint64_t checksum, char text[CHECKSUM_TEXT_SIZE]) {
     snprintf(text, CHECKSUM_TEXT_SIZE, "%016llx", (unsigned long long)checksum);
     return text;

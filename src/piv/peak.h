@@ -17,22 +17,22 @@ typedef struct piv_peak {
 } piv_peak;
 
 typedef struct plane_summary {
-    piv_peak peaks[3]; /* in about the order of their heights */
-    float mean_square; /* of the whole plane */
-    float least_rival; /* the height below which no runner-up is taken to lie */
-    float rim;         /* the highest point at the end of a limited search */
-    float energies[2]; /* of the two windows, were all their pixels present */
-    int period[2];     /* of the plane */
-    int reach[2];      /* the largest lag that is in range */
+    piv_peak peaks[3];     /* in about the order of their heights */
+    float mean_square;     /* of the whole plane */
+    float least_runner_up; /* the height below which no runner-up is taken to lie */
+    float rim;             /* the highest point at the end of a limited search */
+    float energies[2];     /* of the two windows, were all their pixels present */
+    int period[2];         /* of the plane */
+    int reach[2];          /* the largest lag that is in range */
 } plane_summary;
 
 /* The lift keeps the logarithm of a noisy flank from swinging the fit, so it grows with the share
  * of the windows that does not match, by their correlation `height`. */
-SPX_INLINE float lifted_summit(int whole, float before, float middle, float after, float height) {
+SPX_INLINE float lifted_maximum(int whole, float before, float middle, float after, float height) {
     const float lift = clamp_float(2 * (1 - height) / height, 0.2F, 4), least = 1e-3F;
-    return (float)whole + gaussian_summit(greater(before + lift, least),
-                                          greater(middle + lift, least),
-                                          greater(after + lift, least));
+    return (float)whole + gaussian_maximum(greater(before + lift, least),
+                                           greater(middle + lift, least),
+                                           greater(after + lift, least));
 }
 
 SPX_INLINE float flank_of(plane_view plane, piv_peak peak, int axis, int side) {
@@ -68,10 +68,10 @@ SPX_INLINE float fit_axis(plane_view plane, window_place where, piv_peak peak, i
         heights[i] = (without_still ? moving_height(plane, where, x, y) : height_at(plane, x, y)) /
                      overlap_at(plane, axis, lag + i - 1);
     }
-    return lifted_summit(lag, heights[0], heights[1], heights[2], peak.height);
+    return lifted_maximum(lag, heights[0], heights[1], heights[2], peak.height);
 }
 
-/* Fits a peak again with the mirror image taken off, which can move its summit by a pixel. A broad
+/* Fits a peak again with the mirror image taken off, which can move its maximum by a pixel. A broad
  * peak would only take on the mirror image's noise, so this is for those of particles, which up to
  * 5 px wide fall by a twelfth within a pixel. A peak within 1.35 sigmas of no displacement is
  * pushed outwards by its own mirror image, and is left as it was too. */
@@ -101,7 +101,7 @@ SPX_INLINE void refit_without_still(plane_view plane, window_place where, piv_pe
     lag[1] = y;
 }
 
-/* Shear spreads the peak of an unwarped window, and its summit is then any one of the motions in
+/* Shear spreads the peak of an unwarped window, and its maximum is then any one of the motions in
  * it. The next pass is better served by their mean: the centroid of what lies within 3 px and is
  * over a quarter of the height. This is taken only for a low peak that is spread out. */
 SPX_INLINE void centre_on_spread(plane_view plane, piv_peak peak, float *lag) {
@@ -126,10 +126,10 @@ SPX_INLINE void centre_on_spread(plane_view plane, piv_peak peak, float *lag) {
     lag[1] = (float)peak.y + moments[1] / total;
 }
 
-/* Whether still things lean on a peak. Content that moves as one gives a plane that is symmetric
- * about its peak, so they show as more at no displacement than as far on the other side. That is
- * looked for at least 2.5 px from the peak, clear of its own flanks. Streaks give a ridge, which
- * shows as more at the peak's mirror image than as far to the side, or beyond. */
+/* Whether stationary features bias a peak. Content that moves as one gives a plane that is
+ * symmetric about its peak, so they show as more at no displacement than as far on the other side.
+ * That is looked for at least 2.5 px from the peak, clear of its own flanks. Streaks give a ridge,
+ * which shows as more at the peak's mirror image than as far to the side, or beyond. */
 SPX_INLINE bool has_still_share(plane_view plane, const plane_summary *summary, window_place where,
                                 piv_peak peak, const float *lag) {
     const float least_speed = 0.4F, least_reach = 2.5F, least_gap = 3;
@@ -167,7 +167,7 @@ SPX_INLINE float significance_of(float height, float mean_square) {
 
 /* Whether noise alone would move a peak by 0.6 px or more, as it does that of a very smooth
  * texture, or along the ridge of an edge. The bend is taken 2 px out, where a spike of noise on the
- * summit counts for less, and without the fall that is due to the windows' overlap. */
+ * maximum counts for less, and without the fall that is due to the windows' overlap. */
 SPX_INLINE bool is_flat(plane_view plane, const plane_summary *summary, piv_peak peak) {
     const float largest_error = 0.6F;
     float bend = INFINITY;
@@ -187,7 +187,7 @@ SPX_INLINE bool stands_still(window_place where, piv_peak peak) {
 }
 
 /* A peak `is_alone` unless the plane is known to hold both still and moving things. A first pass
- * only guides the next, so it is after the mean motion and not the exact summit. */
+ * only guides the next, so it is after the mean motion and not the exact maximum. */
 SPX_INLINE piv_measurement measure_peak(plane_view plane, const plane_summary *summary,
                                         window_place where, piv_peak peak, float runner_up,
                                         bool is_alone) {
@@ -202,12 +202,12 @@ SPX_INLINE piv_measurement measure_peak(plane_view plane, const plane_summary *s
         refit_without_still(plane, where, peak, lag);
     else if (!is_measured && is_alone)
         centre_on_spread(plane, peak, lag);
-    const piv_measurement own = {{where.shift[0] + lag[0], where.shift[1] + lag[1],
-                                  in_range ? 0U : FLAG_OUT_OF_RANGE, height,
-                                  greater(height / greater(runner_up, summary->least_rival), 1)},
-                                 significance_of(height, summary->mean_square),
-                                 first * second,
-                                 first / second};
+    const piv_measurement own = {
+        {where.shift[0] + lag[0], where.shift[1] + lag[1], in_range ? 0U : FLAG_OUT_OF_RANGE,
+         height, greater(height / greater(runner_up, summary->least_runner_up), 1)},
+        significance_of(height, summary->mean_square),
+        first * second,
+        first / second};
     return own;
 }
 
@@ -243,8 +243,8 @@ SPX_INLINE void put_higher_first(piv_peak *first, piv_peak *second) {
     *second = b.height > a.height ? a : b;
 }
 
-/* Stores the highest peak and its rival. A peak that stands still is no runner-up to one that
- * moves, since it casts no doubt on the motion. */
+/* Stores the highest peak, and a second one that may be the flow behind it. A peak that stands
+ * still is no runner-up to one that moves, since it casts no doubt on the motion. */
 SPX_INLINE void store_window(plane_view plane, const plane_summary *summary, window_place where,
                              piv_grid grid, int index, SPX_GLOBAL float *peaks) {
     piv_peak first = summary->peaks[0], second = summary->peaks[1], third = summary->peaks[2];
@@ -260,18 +260,19 @@ SPX_INLINE void store_window(plane_view plane, const plane_summary *summary, win
     } else if (!is_first_still && stands_still(where, second)) {
         second = third;
     }
-    const bool has_rival =
+    const bool has_second_peak =
         stands_still(where, first) && !stands_still(where, second) &&
         significance_of(second.height, summary->mean_square) > CHANCE_SIGNIFICANCE &&
         !has_mirror_image(plane, summary, where, second);
-    const int count = first.height > 0 && !is_flat(plane, summary, first) ? 1 + has_rival : 0;
+    const int count = first.height > 0 && !is_flat(plane, summary, first) ? 1 + has_second_peak : 0;
     SPX_NO_UNROLL
     for (int i = 0; i < 2; i++)
-        store_measurement(
-            peaks + (spx_u64)(i * RAW_PLANES) * (spx_u64)vector_count(grid), grid, index,
-            i < count ? measure_peak(plane, summary, where, i ? second : first,
-                                     i ? third.height : second.height, !is_pattern && !has_rival)
-                      : no_measurement());
+        store_measurement(peaks + (spx_u64)(i * RAW_PLANES) * (spx_u64)vector_count(grid), grid,
+                          index,
+                          i < count ? measure_peak(plane, summary, where, i ? second : first,
+                                                   i ? third.height : second.height,
+                                                   !is_pattern && !has_second_peak)
+                                    : no_measurement());
 }
 
 /* Stores the highest peak of a difference. In place of a ratio it has the plane's depth half-way to

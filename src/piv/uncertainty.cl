@@ -32,7 +32,7 @@ SPX_INLINE peak_sums add_pixel(peak_sums sums, peak_sums pixel, float weight) {
 SPX_INLINE float shift_by(peak_sums sums, float swing) {
     const float lift = greater(swing + 0.2F * sums.middle - sums.flank, 0);
     return sums.middle > greater(sums.flank, 0)
-               ? gaussian_summit(greater(sums.flank - swing + lift, 1e-3F * sums.middle),
+               ? gaussian_maximum(greater(sums.flank - swing + lift, 1e-3F * sums.middle),
                                  sums.middle + lift, sums.flank + swing + lift)
                : 1;
 }

@@ -48,7 +48,7 @@ static spx_status note_checksum(input_list *self, const char *name, const catalo
     for (int i = 0; i < files->count; i++) {
         uint32_t checksum = 0;
         checksum_of_file(files->parts[i].path, 0, INT64_MAX, &checksum);
-        hash = hash_bytes(hash, &checksum, sizeof checksum);
+        hash = hash_number(hash, checksum);
     }
     return notes_add(&self->checksums, name, checksum_text(hash, (char[CHECKSUM_TEXT_SIZE]){0}),
                      NOTE_DEPENDENT);

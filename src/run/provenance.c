@@ -100,15 +100,17 @@ static spx_status note_dates(const catalogue *files, notes *target) {
     uint64_t hash = HASH_START;
     for (int i = 0; i < files->count; i++) {
         const struct timespec *date = &files->parts[i].modified;
-        hash = hash_bytes(hash, (int64_t[]){date->tv_sec, date->tv_nsec}, sizeof(int64_t[2]));
+        hash = hash_number(hash_number(hash, date->tv_sec), date->tv_nsec);
     }
     return notes_add(target, DATES_NOTE, checksum_text(hash, (char[CHECKSUM_TEXT_SIZE]){0}),
                      NOTE_IGNORED);
 }
 
 uint64_t checksum_of_set(const frame_set *set) {
-    const int64_t values[] = {set->number, set->frames[0].checksum, set->frames[1].checksum};
-    return set->is_lost ? 0 : hash_bytes(HASH_START, values, sizeof values);
+    uint64_t hash = hash_number(HASH_START, set->number);
+    for (int i = 0; i < LENGTH(set->frames); i++)
+        hash = hash_number(hash, set->frames[i].checksum);
+    return set->is_lost ? 0 : hash;
 }
 
 bool read_frames_checksum(const notes *stored, uint64_t *checksum) {

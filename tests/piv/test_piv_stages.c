@@ -162,7 +162,7 @@ static bool is_summit(plane_view view, int x, int y) {
 static plane_summary summarise(plane_view view) {
     const int size = view.plane->size;
     plane_summary summary = {
-        .least_rival = 1e-3F,
+        .least_runner_up = 1e-3F,
         .energies = {(float)view.plane->energies[0], (float)view.plane->energies[1]},
         .period = {size, size},
         .reach = {size / 2 - 2, size / 2 - 2}};
