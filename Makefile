@@ -3,6 +3,7 @@ BUILD ?= build
 CMAKE_OPTIONS ?=
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 300
+DIST = $(BUILD)/dist
 
 JOBS := $(shell nproc)
 PYTHON := $(BUILD)/venv/bin/python
@@ -10,18 +11,23 @@ C_FILES := $(wildcard include/*/*.h src/*/*.cl \
     $(addsuffix /*.[ch],src/* src/*/files cli cli/* bench examples tests tests/*))
 PYTHON_FILES := bench examples python tests
 TIDY_FILES := $(filter-out tests/device/cuda_api.c src/dsp/vkfft.c,$(filter %.c,$(C_FILES)))
-TEST_ENVIRONMENT := SUBPIX_CACHE_DIR=$(abspath $(BUILD))/kernels PYTHONDONTWRITEBYTECODE=1
+# PoCL compiles each kernel for any size of group when subpix asks for a binary to cache. Unless it is
+# told not to, it compiles the kernel once more for the size that is launched.
+TEST_ENVIRONMENT := SUBPIX_CACHE_DIR=$(abspath $(BUILD))/kernels POCL_WORK_GROUP_SPECIALIZATION=0 \
+    PYTHONPYCACHEPREFIX=$(abspath $(BUILD))/bytecode
 # The leak check can crash on the thread-local memory of a driver that was loaded late.
-SANITIZED := $(TEST_ENVIRONMENT) SUBPIX_SANITIZED=1 ASAN_OPTIONS=intercept_tls_get_addr=0 \
+SANITIZED := $(TEST_ENVIRONMENT) SUBPIX_SANITIZED=1 SUBPIX_ISA=baseline \
+    ASAN_OPTIONS=intercept_tls_get_addr=0 \
     LSAN_OPTIONS=suppressions=$(CURDIR)/tests/leaks.supp:print_suppressions=0
 CTEST := ctest --output-on-failure -j $(JOBS) --test-dir
 STAGE_PYTHON := cmake --install $(BUILD) --component python --prefix $(BUILD)/python >/dev/null
-PYTEST := $(PYTHON) -m pytest -q -n $(JOBS)
+PYTEST := $(PYTHON) -m pytest -q -n $(JOBS) --dist worksteal
 
 # $(call build,FOLDER,OPTIONS,TARGET)
 build = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_OPTIONS) $(2) && cmake --build $(1) --target $(3)
 
-.PHONY: all install deb wheel tests test test-wheel test-arm bench lint format sanitize fuzz clean
+.PHONY: all install deb wheel tests test-c test test-slow test-wheel build-arm test-arm bench lint \
+    format build-asan build-tsan sanitize build-fuzz fuzz clean
 
 all:
 	$(call build,$(BUILD),,all)
@@ -34,10 +40,10 @@ deb:
 
 # The wheel is made from the source archive, and then named for the oldest glibc that it runs on.
 wheel: $(BUILD)/venv/ready
-	rm -rf $(BUILD)/dist
-	$(PYTHON) -m build --outdir $(BUILD)/dist >$(BUILD)/wheel.log
-	PATH=$(BUILD)/venv/bin:$$PATH auditwheel repair $(BUILD)/dist/*.whl --wheel-dir $(BUILD)/dist
-	rm $(BUILD)/dist/*-linux_*.whl
+	rm -rf $(DIST)
+	$(PYTHON) -m build --outdir $(DIST) >$(BUILD)/wheel.log
+	PATH=$(BUILD)/venv/bin:$$PATH auditwheel repair $(DIST)/*.whl --wheel-dir $(DIST)
+	rm $(DIST)/*-linux_*.whl
 
 tests:
 	$(call build,$(BUILD),-DSUBPIX_TESTS=ON,all)
@@ -45,28 +51,39 @@ tests:
 
 $(BUILD)/venv/ready: tests/requirements.txt
 	python3 -m venv $(BUILD)/venv
-	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r $<
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check --no-compile -r $<
 	touch $@
 
-test: tests $(BUILD)/venv/ready
-	$(TEST_ENVIRONMENT) $(CTEST) $(BUILD)
-	$(TEST_ENVIRONMENT) SUBPIX_BUILD=$(BUILD) $(PYTEST) tests
+test-c: tests
+	$(TEST_ENVIRONMENT) $(CTEST) $(BUILD) -LE slow
 
+test: test-c $(BUILD)/venv/ready
+	$(TEST_ENVIRONMENT) SUBPIX_BUILD=$(BUILD) $(PYTEST) -m 'not slow' tests
+
+test-slow: tests $(BUILD)/venv/ready
+	$(TEST_ENVIRONMENT) $(CTEST) $(BUILD) -L slow
+	$(TEST_ENVIRONMENT) SUBPIX_BUILD=$(BUILD) $(PYTEST) -m slow tests
+
+# This tests the packaging, which needs no optimiser. Such a wheel is kept apart from those to ship.
+test-wheel: export CMAKE_ARGS := -DCMAKE_C_FLAGS_RELEASE=-O0
+test-wheel: DIST = $(BUILD)/unoptimised-dist
 test-wheel: wheel
-	scripts/try-package $(BUILD)/dist/*.whl
+	scripts/try-package $(DIST)/*.whl
 
 $(BUILD)/arm-root/ready: scripts/arm-root
 	rm -rf $(@D) && mkdir -p $(@D)
 	scripts/arm-root $(@D)
 	touch $@
 
-# qemu does not report a program that fails to start, which the test of damaged videos needs.
-test-arm: export ARM_ROOT := $(abspath $(BUILD))/arm-root
-test-arm: $(BUILD)/arm-root/ready $(BUILD)/venv/ready
+build-arm test-arm: export ARM_ROOT := $(abspath $(BUILD))/arm-root
+build-arm: $(BUILD)/arm-root/ready
 	$(call build,$(BUILD)/arm,--toolchain cmake/aarch64.cmake -DSUBPIX_TESTS=ON,all)
+
+# qemu does not report a program that fails to start, which the test of damaged videos needs.
+test-arm: build-arm $(BUILD)/venv/ready
 	$(CTEST) $(BUILD)/arm -R 'baseline|cpu|parts'
 	$(TEST_ENVIRONMENT) SUBPIX_BUILD=$(BUILD)/arm SUBPIX_EMULATOR="$$(command -v qemu-aarch64) -L $$ARM_ROOT" \
-	    $(PYTEST) -k 'not (cuda or opencl or damaged_video)' \
+	    $(PYTEST) -m 'not sweep' -k 'not (cuda or opencl or damaged_video)' \
 	    tests/formats tests/shift tests/align/test_align_files.py tests/track/test_bead_files.py
 
 # With system packages, so that a GPU's torch and cupy are found where they are installed.
@@ -96,22 +113,28 @@ format: $(BUILD)/venv/ready
 	@clang-format -i $(C_FILES)
 	$(PYTHON) -m ruff format --no-cache $(PYTHON_FILES)
 
-# Without address randomisation, which the sanitizers of some compilers cannot start under.
-sanitize: $(BUILD)/venv/ready
+build-asan:
 	$(call build,$(BUILD)/asan,-DSUBPIX_TESTS=ON -DSUBPIX_SANITIZE="address;undefined",all)
-	$(SANITIZED) setarch -R $(CTEST) $(BUILD)/asan -E 'cuda|nvrtc|alone|(stages|piv|track|shift).opencl'
-	$(SANITIZED) SUBPIX_BUILD=$(BUILD)/asan setarch -R $(PYTEST) tests \
-	    --ignore-glob='*/test_python*' \
-	    -k 'not (cuda or opencl or accuracy or specimen_is_measured or test_install or test_manual or mpirun)'
+
+build-tsan:
 	$(call build,$(BUILD)/tsan,-DSUBPIX_TESTS=ON -DSUBPIX_SANITIZE=thread,all)
+
+# Without address randomisation, which the sanitizers of some compilers cannot start under.
+sanitize: build-asan build-tsan $(BUILD)/venv/ready
+	$(SANITIZED) setarch -R $(CTEST) $(BUILD)/asan \
+	    -R 'parts|cpu|baseline|(piv_stages|track|shift).avx512|(vectors|queue|align|focus|programs).opencl'
+	$(SANITIZED) SUBPIX_BUILD=$(BUILD)/asan setarch -R $(PYTEST) tests \
+	    --ignore tests/python --ignore tests/package -m 'not sweep' -k 'not (cuda or opencl or mpirun)'
 	$(SANITIZED) setarch -R $(CTEST) $(BUILD)/tsan -R 'parts|queue.cpu|queue.opencl|piv.baseline'
 	$(SANITIZED) SUBPIX_BUILD=$(BUILD)/tsan setarch -R $(PYTEST) -k 'not (cuda or opencl)' \
 	    tests/run/test_recordings.py
 
-fuzz: $(BUILD)/venv/ready
+build-fuzz:
 	$(call build,$(BUILD)/fuzz,-DCMAKE_C_COMPILER=clang -DSUBPIX_TESTS=ON \
 	    -DSUBPIX_SANITIZE="fuzzer-no-link;address;undefined",fuzz-readers)
-	PYTHONPATH=tests $(PYTHON) -B tests/formats/fuzz_seeds.py $(BUILD)/fuzz/corpus
+
+fuzz: build-fuzz $(BUILD)/venv/ready
+	PYTHONPATH=tests $(TEST_ENVIRONMENT) $(PYTHON) tests/formats/fuzz_seeds.py $(BUILD)/fuzz/corpus
 	setarch -R $(BUILD)/fuzz/fuzz-readers $(BUILD)/fuzz/corpus -max_total_time=$(FUZZ_SECONDS) \
 	    -max_len=4096 -timeout=20 -verbosity=0 -print_final_stats=1 -artifact_prefix=$(BUILD)/fuzz/
 

@@ -15,6 +15,37 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
     target_compile_definitions(test-queue PRIVATE EMULATED)
 endif()
 
+# Most of a build's time goes on the vector files that are made of stages.
+function(compile_stages_with set options)
+    foreach(source ${vector_sources})
+        file(STRINGS ${source} has_stages REGEX "device/stage_simd.h")
+        if(has_stages)
+            set_property(SOURCE ${source} DIRECTORY ${PROJECT_SOURCE_DIR} APPEND PROPERTY
+                COMPILE_OPTIONS "$<$<STREQUAL:$<TARGET_PROPERTY:NAME>,vector_${set}>:${options}>")
+        endif()
+    endforeach()
+endfunction()
+
+# The second flag makes GCC still fuse multiplications with additions, as it does in a release.
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+    compile_stages_with(baseline "-O1;-fexpensive-optimizations")
+endif()
+
+# A sanitizer slows the compiler as much as the code, so vector code is checked for the baseline
+# alone. ASan also checks the files that use base/simd.h at AVX-512, where vectors reach furthest.
+# The fuzzer runs no vector code, and the reference is no part of the product.
+if(SUBPIX_SANITIZE)
+    set(unchecked -O0 -w -fno-sanitize=all)
+    foreach(set ${instruction_sets})
+        if(set STREQUAL avx512 AND SUBPIX_SANITIZE MATCHES "^address")
+            compile_stages_with(avx512 "${unchecked}")
+        elseif(NOT set STREQUAL baseline OR SUBPIX_SANITIZE MATCHES fuzzer)
+            target_compile_options(vector_${set} PRIVATE ${unchecked})
+        endif()
+    endforeach()
+    set_source_files_properties(piv/piv_reference.c PROPERTIES COMPILE_OPTIONS "-O3;-fno-sanitize=all")
+endif()
+
 function(add_suite name)
     add_test(NAME ${name} COMMAND ${ARGN})
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
@@ -52,6 +83,22 @@ foreach(device opencl cuda)
         add_suite(${suite}.${device} test-${suite} ${device} ${spir})
     endforeach()
 endforeach()
+
+# These take from 10 to 200 s with cold caches, nearly all of it in a kernel compiler. The slowest
+# come first, and start first.
+set(cost 100)
+foreach(name piv_stages.opencl track.opencl nvrtc shift.opencl focus.opencl piv.opencl queue.opencl
+        programs.opencl)
+    set_tests_properties(${name} PROPERTIES LABELS slow COST ${cost})
+    math(EXPR cost "${cost} - 1")
+endforeach()
+
+# PoCL's vectoriser makes the sums over small tiles five times slower. These suites are the first to
+# compile such programs, and so leave them unvectorised in the cache for the Python tests.
+set_tests_properties(align_stages.opencl align.opencl focus.opencl piv_vectors.opencl
+    PROPERTIES ENVIRONMENT POCL_WORK_GROUP_METHOD=loops)
+# PoCL has miscompiled the correlation before, so this suite tests the very code that a user gets.
+set_tests_properties(piv_stages.opencl PROPERTIES ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=1)
 
 file(GLOB public_headers RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*/*.h)
 foreach(header ${public_headers})

@@ -12,6 +12,19 @@ sys.path.insert(0, str(BUILD / "python"))
 os.environ["MPLBACKEND"] = "agg"
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m chooses by the marks
+def pytest_collection_modifyitems(items):
+    seen = set()
+    for item in items:
+        device = item.callspec.params.get("device") if hasattr(item, "callspec") else None
+        test = item.path, item.originalname, device
+        if test in seen and item.get_closest_marker("variations"):
+            item.add_marker("sweep")
+        seen.add(test)
+        if device == "opencl" or item.get_closest_marker("sweep"):
+            item.add_marker("slow")
+
+
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -30,12 +30,14 @@ def test_the_sum_and_the_frames_lie_where_frame_0_does(device):
 
 @pytest.mark.parametrize("step", [(0.5, -0.5), (-7, 5.5), (0.02, 0)])
 @pytest.mark.parametrize("count", [2, 7])
+@pytest.mark.variations
 def test_steady_drift_of_any_speed(step, count):
     drift = np.outer(range(count), step)
     assert_drift(align(drifting(drift, (127, 131))), drift)
 
 
 @pytest.mark.parametrize(("gain", "level"), [(1e-12, 0), (1e9, 0), (0.1, 60000)])
+@pytest.mark.variations
 def test_the_scale_and_level_change_nothing(gain, level):
     assert_drift(align(drifting(DRIFT) * np.float32(gain) + level))
 
@@ -66,6 +68,7 @@ def test_a_bad_frame_is_flagged_and_spoils_nothing(kind, index):
 
 
 @pytest.mark.parametrize("count", [2, 40])
+@pytest.mark.variations
 def test_noise_is_not_aligned(count):
     frames = np.random.default_rng(count).poisson(5, (count, *SHAPE)).astype("u1")
     rows = align(frames, status=3)
@@ -131,6 +134,7 @@ def test_neither_stars_nor_sparse_counts_are_hot():
         assert "repairing" not in align.log
 
 
+@pytest.mark.slow
 def test_the_detectors_pattern_is_suppressed_in_chunks_too(device):
     drift = wander(12) / 2
     frames = drifting(drift, (256, 256)) + np.random.default_rng(0).normal(0, 150, (256, 256))

@@ -6,7 +6,7 @@ import tifffile
 from helpers import read_csv, subpix
 from movie_helpers import align, drift_of, inner, rms, shifted
 
-pytestmark = pytest.mark.on_device
+pytestmark = [pytest.mark.on_device, pytest.mark.sweep]
 
 CASES = {
     "1 count": ({}, 0.15),

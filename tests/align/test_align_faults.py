@@ -6,6 +6,8 @@ import pytest
 import tifffile
 from movie_helpers import align, drift_of
 
+pytestmark = pytest.mark.slow
+
 # px of RMS distance from the true drift, about its mean.
 LIMITS = {
     faults.vignetting: 0.15,
@@ -52,6 +54,7 @@ def assert_right(kind, *words):
 
 
 @pytest.mark.parametrize("kind", LIMITS, ids=name_of)
+@pytest.mark.sweep
 def test_the_specimen_is_measured(kind):
     assert_right(kind)
 
@@ -61,6 +64,7 @@ def test_the_specimen_is_measured(kind):
     [faults.dust, faults.running_clock, faults.stimulation_bands, faults.stage_jump],
     ids=name_of,
 )
+@pytest.mark.sweep
 def test_the_specimen_is_measured_in_chunks(kind):
     assert_right(kind, "--chunk", 10)
 
@@ -77,6 +81,7 @@ def test_back_ends_agree(device, kind):
     [faults.blinking_molecules, faults.blinking_molecules_under_a_glow, faults.unrelated_textures],
     ids=name_of,
 )
+@pytest.mark.variations
 def test_frames_that_share_nothing_are_flagged(kind):
     assert align(movie_of(kind)[0], status=3)["flag"].all()
 
@@ -87,6 +92,7 @@ def test_a_rim_of_nan_stays_out_of_the_sum():
 
 
 @pytest.mark.parametrize(("peak", "deviation"), [(2000, 0.35), (500, 0.4)])
+@pytest.mark.variations
 def test_point_sources_survive_beside_hot_pixels(peak, deviation):
     rng, (y, x) = np.random.default_rng(0), np.indices((160, 160))
     places = rng.permutation(np.mgrid[10:150:12, 10:150:12].reshape(2, -1).T)

@@ -36,7 +36,10 @@ FAKE_CUDA = NO_DRIVERS | {
 OPENCL_AS_GPU = NO_DRIVERS | {"SUBPIX_OPENCL_RUNTIME": BUILD / "libstand_in_opencl.so"}
 JOB = "piv", "in.tif", "-o", "-", "--passes", "32"
 
-needs_opencl = pytest.mark.skipif("opencl" not in available_backends(), reason="no OpenCL device")
+
+def needs_opencl(test):
+    absent = "opencl" not in available_backends()
+    return pytest.mark.slow(pytest.mark.skipif(absent, reason="no OpenCL device")(test))
 
 
 @pytest.fixture(autouse=True)
@@ -316,6 +319,7 @@ def test_one_source_runs_on_every_vendor():
 
 @unsanitized
 @pytest.mark.parametrize(("passes", "kind"), [("64,32", np.uint8), ("32,16,16", np.uint16)])
+@pytest.mark.slow
 def test_kernels_have_no_race_under_oclgrind(passes, kind):
     words = write_stack("small.tif", moving_frames(2, (65, 67)).astype(kind)), "--passes", passes
     rows = read_csv(under_oclgrind("piv", *words, "-o", "-").out)

@@ -5,7 +5,7 @@ import pytest
 from helpers import focus
 from movie_helpers import rms
 
-pytestmark = pytest.mark.on_device
+pytestmark = [pytest.mark.on_device, pytest.mark.sweep]
 
 DISTANCES = [8, 9.6, 14.3, 27.75, 63.5, 120]
 CASES = {

@@ -27,6 +27,7 @@ def prefix(tmp_path_factory):
 
 
 @pytest.mark.parametrize("compiler", ["cc", "c++ -x c++ -std=c++20"])
+@pytest.mark.slow
 def test_the_examples_build_by_pkg_config(prefix, compiler):
     folder = next(prefix.rglob("pkgconfig"))
     env = {"PKG_CONFIG_PATH": str(folder), "LD_LIBRARY_PATH": str(folder.parent)}
@@ -66,6 +67,7 @@ def test_the_command_has_its_libraries_man_page_and_completion(prefix):
     assert offers("subpix", "piv", "--pairs", "a") == ["auto", "alternate"]
 
 
+@pytest.mark.slow
 def test_the_deb_names_what_it_needs_and_runs():
     subprocess.run(["cpack", "--config", BUILD / "CPackConfig.cmake", "-B", Path.cwd()], check=True)
     assert "libtiff" in shell("dpkg-deb --field subpix_*.deb Depends")

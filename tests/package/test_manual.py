@@ -16,6 +16,7 @@ WITH_COMMANDS = [page for page in PAGES if BLOCK.search(page.read_text())]
 
 
 @pytest.mark.parametrize("page", WITH_COMMANDS, ids=lambda page: page.stem)
+@pytest.mark.slow
 def test_a_pages_commands_run(page):
     Path("build").symlink_to(BUILD)
     env = os.environ | {"PATH": f"{BUILD}:{os.environ['PATH']}", "PYTHONPATH": f"{BUILD}/python"}

@@ -5,7 +5,7 @@ import pytest
 from helpers import measure, write_stack
 from particle_helpers import errors, piv, share_held
 
-pytestmark = pytest.mark.on_device
+pytestmark = [pytest.mark.on_device, pytest.mark.sweep]
 
 LIMITS = {
     "uniform": 0.032,

@@ -81,6 +81,7 @@ def test_a_flow_that_diverges_keeps_its_divergence():
 
 
 @pytest.mark.parametrize("wall", [152, SHAPE[1]])
+@pytest.mark.slow
 def test_shear_goes_on_to_a_mask_or_the_border(device, wall):
     def shear(x, y):
         return 0 * y, np.minimum(0.18 * (wall - x), 12)
@@ -93,6 +94,7 @@ def test_shear_goes_on_to_a_mask_or_the_border(device, wall):
 
 
 @pytest.mark.parametrize(("density", "radius", "trusted"), [(0.002, 1, 0.4), (0.003, 3, 0.7)])
+@pytest.mark.variations
 def test_sparse_or_large_particles_make_no_turbulence(device, density, radius, trusted):
     rng = np.random.default_rng(2)
     x, y = rng.uniform(-20, 280, (2, int(density * 300**2)))
@@ -106,6 +108,7 @@ def test_sparse_or_large_particles_make_no_turbulence(device, density, radius, t
 
 
 @pytest.mark.parametrize("pattern", [0, 3])
+@pytest.mark.variations
 def test_nothing_is_trusted_where_there_is_no_seeding(device, pattern):
     x, y = np.random.default_rng(4).uniform(-20, 280, (2, 2700))
     x, y = (place[np.hypot(x - 128, y - 112) > 60] for place in (x, y))
@@ -136,6 +139,7 @@ STILL_THINGS = {
 
 @pytest.mark.parametrize("flow", [FLOW, (0.9, 0.4), eddies], ids=["fast", "slow", "curved"])
 @pytest.mark.parametrize("kind", STILL_THINGS)
+@pytest.mark.variations
 def test_still_things_do_not_hold_the_field_back(kind, flow):
     spoil, trusted = STILL_THINGS[kind]
     assert_right(dense(spoil(seeded(flow))), flow, trusted)
@@ -163,12 +167,14 @@ def test_a_smooth_texture_that_moves_is_followed():
     [(eddies, {}), (eddies, {"noise": 15}), (eddies, {"density": 0.01}), (small_vortices, {})],
     ids=["clean", "noisy", "sparse", "vortices"],
 )
+@pytest.mark.variations
 def test_the_uncertainty_holds_two_thirds_of_the_errors(device, flow, options):
     rows = piv(seeded(flow, **options), "--dense", "--uncertainty", "--device", device)
     assert 0.55 <= share_held(rows, flow) <= 0.8
     assert np.isnan(rows["u_uncertainty"][rows["flag"] != 0]).all()
 
 
+@pytest.mark.slow
 def test_the_field_does_not_depend_on_gain_level_or_earlier_pairs(device):
     pair = seeded(eddies)
     frames = np.concatenate([pair, 1e30 * pair, 1e-6 * pair, 1e6 * pair + 1e8, pair])
@@ -181,6 +187,7 @@ def test_the_field_does_not_depend_on_gain_level_or_earlier_pairs(device):
 
 
 @pytest.mark.parametrize("words", [("--high-pass", 5), ("--first-blur", 1), ("--cap", 3)])
+@pytest.mark.slow
 def test_filters_combine_with_the_dense_field(device, words):
     rows = dense(seeded(eddies), *words, "--device", device)
     assert_right(rows, eddies, 0.98)
@@ -206,6 +213,7 @@ def test_a_dense_field_is_not_trusted_in_the_margins(device):
 
 
 @pytest.mark.parametrize("step", [1, 7])
+@pytest.mark.slow
 def test_a_dense_field_at_any_step_under_unequal_light(step):
     def wave(x, y):
         return 1 + np.sin(y / 8), 0.5 * np.cos(x / 10)
@@ -221,6 +229,7 @@ def test_a_dense_field_at_any_step_under_unequal_light(step):
     assert f"{rows['smoothness'][0]:.3g}" in piv.log
 
 
+@pytest.mark.slow
 def test_a_dense_field_that_fits_worse_keeps_the_windows():
     def wave(x, y):
         return 2 * np.sin(y / 25), 0 * x

@@ -82,6 +82,7 @@ def test_a_limited_search_passes_over_a_higher_peak_and_flags_its_end():
 
 
 @pytest.mark.parametrize("search", [2, 4, 8])
+@pytest.mark.variations
 def test_a_limited_search_does_not_make_noise_look_clear(device, search):
     words = "--passes", 32, "--search", search, "--device", device
     assert (piv([PAIR[0], particles(FLOW, seed=7)[0]], *words)["flag"] == 0).mean() < 0.05
@@ -120,6 +121,7 @@ def test_each_pair_has_its_mask():
 
 
 @pytest.mark.parametrize("kind", ["min", "mean", "still.tif"])
+@pytest.mark.slow
 def test_a_background_is_taken_off(device, kind):
     still = 150 * blotches(DISC.shape, 1)
     frames = np.concatenate([particles(FLOW, seed=k) for k in range(6)]) + still
@@ -175,6 +177,7 @@ def test_an_ensemble_finds_the_flow_of_sparse_particles(device):
     assert len(rows) == 25 and not rows["flag"].any() and errors(rows, FLOW).max() < 0.1
 
 
+@pytest.mark.slow
 def test_an_ensemble_tells_faint_particles_from_noise(device):
     frames = np.concatenate([particles(FLOW, (96, 160), k, 0.004, 35) for k in range(80)])
     frames[..., 96:] = np.random.default_rng(0).normal(10, 35, frames[..., 96:].shape)
@@ -236,6 +239,7 @@ def test_statistics_are_of_trusted_vectors():
 
 @unsanitized
 @pytest.mark.parametrize("words", [(), ("--passes", "48,24"), ("--dense", "--smoothness", 100)])
+@pytest.mark.slow
 def test_25_megapixels_take_40_bytes_each(words):
     write_stack("pair.tif", np.tile(moving_frames(2, (250, 250)), (1, 20, 20)))
     process = start("piv", "pair.tif", "-o", "out.nc", "--threads", 2, *words)

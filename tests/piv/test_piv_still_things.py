@@ -16,6 +16,8 @@ from particle_helpers import (
     spots,
 )
 
+pytestmark = pytest.mark.slow
+
 SHAPE = 256, 320
 FLOW = -3.6, 4.4
 Y, X = np.indices(SHAPE)
@@ -51,12 +53,14 @@ STILL_THINGS = {
 
 
 @pytest.mark.parametrize("kind", STILL_THINGS)
+@pytest.mark.variations
 def test_still_things_in_one_pair(device, kind):
     spoil, trusted = STILL_THINGS[kind]
     assert_right(piv(spoil(seeded()).astype("f4"), "--device", device), FLOW, trusted)
 
 
 @pytest.mark.parametrize("flow", [(0.7, 0), (-1.2, 1.1)])
+@pytest.mark.variations
 def test_hot_pixels_do_not_hold_a_slow_flow_back(device, flow):
     rows = piv(seeded(flow) + 400 * (blotches(SHAPE, 0.1) > 2.9), "--device", device)
     assert_right(rows, flow, 0.95)
@@ -64,6 +68,7 @@ def test_hot_pixels_do_not_hold_a_slow_flow_back(device, flow):
 
 
 @pytest.mark.parametrize("flow", [(-1.3, 1.1), (0, 2.3)])
+@pytest.mark.variations
 def test_a_still_texture_does_not_hold_a_slow_flow_back(device, flow):
     assert_right(piv(seeded(flow) + 18 * blotches(SHAPE, 2), "--device", device), flow, 0.9)
 
@@ -73,6 +78,7 @@ def test_a_slow_flow_that_a_fine_texture_hides_is_flagged(device):
 
 
 @pytest.mark.parametrize("flow", [(0, 0), (0.5, 0), (0, -1)])
+@pytest.mark.variations
 def test_a_slow_flow_without_noise_is_trusted(device, flow):
     assert not piv(seeded(flow, noise=0, lost=0), "--device", device)["flag"].any()
 
@@ -88,6 +94,7 @@ def test_windows_beside_a_mask_are_not_taken_for_dirty_ones(passes):
 
 
 @pytest.mark.parametrize("flow", [(0, 0), (0.3, 0.1), (4.2, -2.6)])
+@pytest.mark.variations
 def test_the_smallest_particles_are_not_taken_for_hot_pixels(flow):
     x, y = np.random.default_rng(3).uniform(-10, 330, (2, 4000))
     pair = np.array([spots(SHAPE, x + t * flow[0], y + t * flow[1], 200, 0.7) for t in (0, 1)])
@@ -102,6 +109,7 @@ def test_other_passes_are_not_fooled_by_a_texture(words):
 
 
 @pytest.mark.parametrize("still", [40 * blotches(SHAPE, 1.5), specks(200, 600, 2)])
+@pytest.mark.variations
 def test_a_recording_shows_the_flow_behind_still_things(device, still):
     assert_right(piv(recording(6) + still, *ALTERNATE, "--device", device), FLOW, 0.95)
     assert "taking still things off" in piv.log
@@ -175,6 +183,7 @@ def test_a_background_of_one_pair_is_refused(kind):
 
 @pytest.mark.parametrize("kind", ["min", "mean"])
 @pytest.mark.parametrize(("count", "speed"), [(4, 0.4), (10, 0.2), (10, 1)])
+@pytest.mark.variations
 def test_a_background_does_not_bias_a_short_slow_recording(kind, count, speed):
     rows = piv(seeded((0, speed), lost=0, times=range(count)), "--background", kind)
     assert_right(rows, (0, speed), 0.95)

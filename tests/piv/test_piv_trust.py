@@ -16,10 +16,13 @@ from particle_helpers import (
     piv,
 )
 
+pytestmark = pytest.mark.slow
+
 SHAPE = 320, 384
 
 
 @pytest.mark.parametrize("overlap", [0.5, 0.75])
+@pytest.mark.variations
 def test_overlapping_windows_do_not_vouch_for_an_outlier(device, overlap):
     flow = -4.2, 2.9
     frames = independent_pairs(10, flow, SHAPE, density=0.002, noise=2, lost=0.15)
@@ -35,6 +38,7 @@ def stays_in_frame(rows, flow):
 
 
 @pytest.mark.parametrize("flow", [(-33.4, 2), (20.3, 47.7), (95, 0), (-70, -78)])
+@pytest.mark.variations
 def test_default_passes_find_motion_up_to_a_quarter_of_the_frame(device, flow):
     rows = piv(particles(flow, SHAPE, density=0.03, lost=0.05, rim=50), "--device", device)
     assert_right(rows, flow, 0)
@@ -54,6 +58,7 @@ def test_a_fast_jet_is_followed_beside_fluid_at_rest(device):
 
 @pytest.mark.parametrize("passes", ["64", "64,32", "48,24"])
 @pytest.mark.parametrize("sigma", [1, 3])
+@pytest.mark.variations
 def test_motion_beyond_the_users_passes_is_flagged(device, passes, sigma):
     texture = 30 * blotches((320, 424), sigma)
     rows = piv([texture[:, 40:], texture[:, :384]], "--passes", passes, "--device", device)
@@ -79,6 +84,7 @@ def test_a_jet_whose_particles_leave_the_sheet_has_a_signal(device):
     ],
     ids=["uniform", "waves", "cells"],
 )
+@pytest.mark.variations
 def test_the_uncertainty_holds_most_errors_of_any_flow(device, flow):
     pair = particles(flow, SHAPE, noise=4, lost=0.05)
     pair[:, :60, :60] = 0

@@ -8,7 +8,7 @@ from bead_helpers import track, xyz
 from helpers import subpix, write_stack
 from PIL import Image
 
-pytestmark = pytest.mark.on_device
+pytestmark = [pytest.mark.on_device, pytest.mark.sweep]
 
 REGIONS = 300
 OPTICS = {

@@ -117,6 +117,7 @@ def test_a_pipe_gives_what_a_file_does():
     assert from_file.shape == (5, 3) and from_pipe.tobytes() == from_file.tobytes()
 
 
+@pytest.mark.slow
 @pytest.mark.on_device
 def test_two_devices_share_a_run():
     env = {"POCL_DEVICES": "pthread pthread"}
@@ -130,6 +131,7 @@ def test_two_devices_share_a_run():
 
 @unsanitized
 @pytest.mark.parametrize("method", ["qi", "xcor1d", "gauss2d"])
+@pytest.mark.slow
 def test_the_kernel_has_no_race_under_oclgrind(method):
     write_stack("stack.tif", [draw([[15.4, 15.7, z]], (32, 32)) for z in range(8, 15)])
     subpix("zlut", "stack.tif", "-o", "z.nc", "--z-start", 8, "--z-step", 1)

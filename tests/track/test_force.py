@@ -76,6 +76,7 @@ def test_a_unit_of_time_that_is_unknown_is_not_taken_for_seconds():
 
 
 @unsanitized
+@pytest.mark.slow
 def test_three_commands_recover_the_force_of_generated_tethers():
     subpix("synth", "beads", "-o", ".")
     subpix(*"zlut stack.tif -o z.nc --z-file heights.csv --z-unit um --beads auto".split())
