@@ -114,12 +114,6 @@ spx_status count_stored_frames(const decoder *input, uint64_t start, uint64_t by
     layout->frames = (int)MIN(stored, (uint64_t)claimed);
     if (layout->frames == claimed)
         return SPX_OK;
-    if ((input->size - start) % bytes == 0) {
-        spx_log(SPX_LOG_WARNING,
-                "%s has a false frame count: its header claims %lld frames, and it holds %d",
-                input->path, (long long)claimed, layout->frames);
-        return SPX_OK;
-    }
     spx_set_error("it is cut short after %d of the %lld frames that its header claims",
                   layout->frames, (long long)claimed);
     return note_damage(layout);

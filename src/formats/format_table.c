@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+extern const image_format eer_format;
 extern const image_format tiff_format;
 extern const image_format png_format;
 extern const image_format jpeg_format;
@@ -11,7 +12,7 @@ extern const image_format pgm_format;
 
 /* The first that recognises a file reads it. */
 static const image_format *const formats[] = {
-    &tiff_format, &png_format, &jpeg_format, &mrc_format, &bmp_format, &pgm_format,
+    &eer_format, &tiff_format, &png_format, &jpeg_format, &mrc_format, &bmp_format, &pgm_format,
 };
 
 bool is_image_name(const char *path) {

@@ -14,6 +14,7 @@ enum {
     MRC_MINIMUM = 19,
     MRC_MAXIMUM = 20,
     MRC_MEAN = 21,
+    MRC_SPACE_GROUP = 22,
     MRC_EXTENSION_BYTES = 23,
     MRC_VERSION = 27,
     MRC_IMOD_STAMP = 38,
@@ -24,6 +25,13 @@ enum {
     MRC_WORDS = 256,
 };
 
-enum { MRC_INT8 = 0, MRC_INT16 = 1, MRC_FLOAT32 = 2, MRC_UINT16 = 6, MRC_FLOAT16 = 12 };
+enum {
+    MRC_INT8 = 0,
+    MRC_INT16 = 1,
+    MRC_FLOAT32 = 2,
+    MRC_UINT16 = 6,
+    MRC_FLOAT16 = 12,
+    MRC_UINT4 = 101,
+};
 
 #endif

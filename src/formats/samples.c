@@ -72,6 +72,8 @@ static double read_sample(const sample_format *format, const uint8_t *row, size_
     const size_t start = index * (size_t)bits;
     const int touched = CEIL_DIV((int)(start % 8) + bits, 8);
     const uint64_t word = read_number(row + start / 8, touched, format->big_endian || bits % 8);
+    if (format->low_bits_first)
+        return (double)(word >> start % 8 & 15);
     if (bits % 8)
         return (double)(word >> (8 * touched - (int)(start % 8) - bits) & ((1U << bits) - 1));
     if (format->kind == FLOAT_SAMPLES)
@@ -117,6 +119,16 @@ void convert_row(const sample_format *format, const void *row, int width, spx_pi
     const uint8_t *bytes = row;
     if (is_native(format, type)) {
         memcpy(pixels, row, (size_t)width * type);
+        return;
+    }
+    if (type == SPX_U8 && format->low_bits_first && !format->palette) {
+        uint8_t *next = pixels;
+        for (int i = 0; i < width / 2; i++) {
+            *next++ = bytes[i] & 15;
+            *next++ = bytes[i] >> 4;
+        }
+        if (width % 2)
+            *next = bytes[width / 2] & 15;
         return;
     }
     if (type == SPX_U16 && differs_only_in_byte_order(format, type) && format->big_endian) {

@@ -21,7 +21,11 @@ typedef struct sample_format {
     size_t plane_gap; /* bytes from one channel's row to the next's; 0 if they are interleaved */
     bool inverted;    /* 0 is white */
     const float *palette; /* the luma of each index, or NULL */
+    bool low_bits_first;  /* is for HALF_BYTES alone */
 } sample_format;
+
+/* Electron counts of 4 bits, with the left pixel in the low half of a byte. */
+#define HALF_BYTES ((sample_format){.bits = 4, .channels = 1, .low_bits_first = true})
 
 /* Rec. 601, exact for a grey. */
 static inline double luma(double red, double green, double blue) {

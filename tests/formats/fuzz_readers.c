@@ -1,5 +1,5 @@
-/* libFuzzer's entry to the readers that we wrote: BMP, PGM, MRC, ImageJ's header and tables. The
- * input is probed and decoded as a file, and PGM also as a pipe. */
+/* libFuzzer's entry to the readers that we wrote: BMP, PGM, MRC, EER, TIFF's descriptions and
+ * tables. The input is probed and decoded as a file, and PGM also as a pipe. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,22 +7,22 @@
 #include <unistd.h>
 
 #include "formats/format_table.h"
-#include "formats/imagej.h"
 #include "source/pipe.h"
 #include "subpix/io.h"
 
 enum { MOST_FRAMES = 4, MOST_BYTES = 1 << 22 };
 
-static void read_as_file(const char *path) {
-    const spx_reading reading = spx_reading_defaults();
+static void read_as_file(const char *path, spx_reading reading) {
     decoder input = {0};
     file_layout layout = {0};
     if (decoder_open(&input, path) == SPX_OK && probe_file(&input, &reading, &layout) == SPX_OK &&
         frame_bytes(layout.shape) < MOST_BYTES) {
         void *pixels = malloc(frame_bytes(layout.shape));
-        for (int frame = 0; frame < MIN(layout.frames, MOST_FRAMES); frame++)
+        for (int i = 0; i < MIN(layout.frames, MOST_FRAMES); i++) {
+            const int frame = i == MOST_FRAMES - 1 ? layout.frames - 1 : i;
             if (layout.format->decode(&input, &layout, frame, layout.shape, pixels) != SPX_OK)
                 decoder_drop_state(&input);
+        }
         free(pixels);
     }
     layout_free(&layout);
@@ -50,15 +50,13 @@ static void read_as_table(const char *path) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
-    char path[32], *description = strndup((const char *)bytes, count);
-    imagej_count(description, "\nimages=");
-    free(description);
-
+    char path[32];
     const int file = memfd_create("input", 0);
     if (write(file, bytes, count) != (ssize_t)count)
         abort();
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
-    read_as_file(path);
+    read_as_file(path, spx_reading_defaults());
+    read_as_file(path, (spx_reading){.channel = 0, .plane = 0, .group = 2, .upsample = 2});
     read_as_pipe(path);
     read_as_table(path);
     close(file);

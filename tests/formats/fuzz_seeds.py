@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import tifffile
 from PIL import Image
+from test_electron_movies import electrons, write_eer
 from test_formats import bmp, mrc_header, noise, pgm
+from test_tiff_stacks import write_ome, write_stk
 
 os.makedirs(sys.argv[1], exist_ok=True)
 os.chdir(sys.argv[1])
@@ -17,9 +19,28 @@ for mode in ("1", "L", "RGB", "RGBA"):
 Path("runs.bmp").write_bytes(bmp(6, 2, 2, 4, bytes([3, 9, 0, 3, 4, 5, 0, 0, 0, 2, 2, 0, 0, 1])))
 Path("two.pgm").write_bytes(pgm(small) + pgm(small.astype(np.uint16)))
 Path("colour.ppm").write_bytes(b"P6 # comment\n2 1 255\n123456")
-for mode in (0, 1, 2, 6, 12):
+for mode in (0, 1, 2, 6, 12, 101):
     Path(f"{mode}.mrc").write_bytes(mrc_header(2, 3, 2, mode, extension=4) + bytes(52))
 tifffile.imwrite(
     "imagej.tif", np.stack([small] * 2), imagej=True, truncate=True, metadata={"axes": "TYX"}
 )
+stack, grey = noise(255, (2, 2, 3, 5)), {"photometric": "minisblack"}
+stated = {"axes": "TCYX", "unit": "um", "finterval": 2}
+tifffile.imwrite("hyper.tif", stack, imagej=True, resolution=(2, 2), metadata=stated)
+tifffile.imwrite("shaped.tif", stack, metadata={"axes": "ZTYX"}, **grey)
+tifffile.imwrite("samples.tif", stack, planarconfig="separate", **grey)
+tifffile.imwrite("mixed.tif", stack, planarconfig="contig", **grey)
+tifffile.imwrite("volume.tif", stack, volumetric=True, compression="zlib", **grey)
+tifffile.imwrite("tiles.tif", stack, volumetric=True, tile=(2, 16, 16), compression="zlib", **grey)
+tifffile.imwrite("half.tif", small, description="SerialEM, 4 bits packed", metadata=None)
+tifffile.imwrite("scan.tif", stack, software="SI.hChannels.channelSave = [1;2]", metadata=None)
+stated = {"axes": "CTYX", "PhysicalSizeX": 1, "Plane": {"DeltaT": [0, 1, 0, 1]}}
+tifffile.imwrite("timed.ome.tif", stack, metadata=stated, **grey)
+elsewhere = '<TiffData FirstC="1"><UUID FileName="b">urn:uuid:b</UUID></TiffData>'
+write_ome(
+    "set.tif", stack[0], 2, 2, '<TiffData IFD="0"/><TiffData IFD="1" FirstT="1"/>' + elsewhere
+)
+write_stk("planes.stk", stack[0].astype("<u2"), wavelengths=[1, 2])
+for code in (65000, 65001, 65002):
+    write_eer(f"{code}.eer", electrons(2, (24, 32)), code, strips=2)
 Path("beads.csv").write_text('\ufeffTitle\r\n"X";"Y"\r\n1,5;2,25\r\n;\r\n3;4\r\n')

@@ -252,10 +252,3 @@ def test_a_tifffile_stack_with_one_directory_is_read_whole():
     frames = moving_frames(5)
     tifffile.imwrite("in.tif", frames, photometric="minisblack", truncate=True)
     assert np.array_equal(converted("in.tif")[0], frames)
-
-
-def test_the_channels_of_an_ome_tiff_are_pointed_out():
-    tifffile.imwrite(
-        "in.ome.tif", moving_frames(4).reshape(2, 2, 80, 96), metadata={"axes": "TCYX"}
-    )
-    assert "has 2 channels" in converted("in.ome.tif")[1]
