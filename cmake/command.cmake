@@ -2,7 +2,7 @@
 
 # libsubpix-io, which uses only what libsubpix exports.
 pkg_check_modules(formats REQUIRED IMPORTED_TARGET libtiff-4>=4.5 libpng libjpeg libdeflate netcdf
-    yaml-0.1 expat)
+    yaml-0.1 liblz4 expat)
 file(GLOB io_sources CONFIGURE_DEPENDS src/formats/*.c src/source/*.c src/sink/*.c src/run/*.c
     src/*/files/*.c src/dispatch/*.c)
 add_library(io OBJECT ${io_sources})

@@ -27,6 +27,9 @@ typedef struct file_layout {
     double interval;   /* seconds from one time to the next, as the header says */
     double *times;     /* from malloc(): seconds, for each image, on the camera's own clock */
 
+    uint64_t header_hash; /* of what a header in another file says */
+    bool is_double_frame; /* its two times are a pair, and the next file starts another */
+
     /* The image of channel c and plane z at time t is number c * channel_step + z * plane_step +
      * t * time_step, for t below time_count. Without steps, channels vary fastest and times
      * slowest, and without a count there are as many times as the images give. */

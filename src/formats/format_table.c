@@ -9,10 +9,17 @@ extern const image_format jpeg_format;
 extern const image_format mrc_format;
 extern const image_format bmp_format;
 extern const image_format pgm_format;
+extern const image_format mraw_format;
+extern const image_format im7_format;
+extern const image_format cine_format;
+extern const image_format b16_format;
+extern const image_format seq_format;
 
-/* The first that recognises a file reads it. */
+/* The first that recognises a file reads it. MRAW comes early, since its bare pixels may look like
+ * a short magic number. */
 static const image_format *const formats[] = {
-    &eer_format, &tiff_format, &png_format, &jpeg_format, &mrc_format, &bmp_format, &pgm_format,
+    &eer_format, &tiff_format, &mraw_format, &png_format, &jpeg_format, &im7_format, &cine_format,
+    &b16_format,  &seq_format,  &mrc_format, &bmp_format,  &pgm_format,
 };
 
 bool is_image_name(const char *path) {

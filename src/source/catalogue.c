@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "formats/format_table.h"
+#include "formats/photron_header.h"
 #include "source/camera.h"
 #include "source/ffmpeg.h"
 #include "subpix/io.h"
@@ -161,8 +162,11 @@ static spx_status probe_part(part *self, const spx_reading *reading, decoder *in
         TRY(decoder_open(input, self->path));
         TRY(sample_file(input, &self->sample));
     }
-    if (self->kind == PART_IMAGES)
-        return probe_file(input, reading, &self->layout);
+    if (self->kind == PART_IMAGES) {
+        TRY(probe_file(input, reading, &self->layout));
+        self->sample ^= self->layout.header_hash;
+        return SPX_OK;
+    }
     TRY(pipe_open(self->path, self->kind == PART_VIDEO, stop, &self->pipe));
     self->layout.shape = pipe_first_shape(self->pipe);
     if (self->kind == PART_PIPE) {
@@ -212,9 +216,23 @@ static spx_status choose_shape(catalogue *self) {
     return SPX_OK;
 }
 
+/* A wildcard gives both a Photron recording and its header, which together count once. */
+static bool is_listed_by_other_name(const catalogue *self, const char *const *inputs, int input,
+                                    const char *path) {
+    for (int i = 0; has_extension(path, "mraw") && i < self->count; i++)
+        if (strcmp(self->parts[i].path, path) == 0 &&
+            strcmp(inputs[self->parts[i].input], inputs[input]) != 0)
+            return true;
+    return false;
+}
+
 spx_status catalogue_list(catalogue *self, const char *const *inputs, int count) {
-    for (int i = 0; i < count; i++)
-        TRY(add_input(self, inputs[i], i));
+    for (int i = 0; i < count; i++) {
+        char name[PATH_MAX];
+        const char *path = photron_frames_name(inputs[i], name);
+        if (!is_listed_by_other_name(self, inputs, i, path))
+            TRY(add_input(self, path, i));
+    }
     return self->parts
                ? SPX_OK
                : FAIL(SPX_ERROR_ARGUMENT, "there is no input; name images, a folder or a video");

@@ -15,7 +15,7 @@
 
 bool is_video_name(const char *path) {
     return has_extension(path, "avi mp4 m4v mov mkv webm mpg mpeg mts m2ts ts wmv flv ogv y4m nut "
-                               "mxf cine gif mjpg mjpeg h264 h265");
+                               "mxf gif mjpg mjpeg h264 h265");
 }
 
 /* The program has a process group of its own, or Ctrl-C would look like a damaged video. */

@@ -6,23 +6,31 @@
 #include "source/camera.h"
 #include "source/file_names.h"
 
+static bool holds_double_frames(const catalogue *files) {
+    for (int i = 0; i < files->count; i++)
+        if (files->parts[i].layout.is_double_frame && files->parts[i].selection.group == 1)
+            return true;
+    return false;
+}
+
 static spx_status choose_pairing(spx_source *source, const spx_run_params *params, schedule *plan) {
     const naming style = find_naming(&source->files);
+    const bool are_paired = style.from_end || holds_double_frames(&source->files);
     plan->pairs = params->pairs != SPX_PAIRS_AUTO ? params->pairs
-                  : style.from_end                ? SPX_PAIRS_ALTERNATE
+                  : are_paired                    ? SPX_PAIRS_ALTERNATE
                                                   : SPX_PAIRS_CONSECUTIVE;
     plan->stride = plan->pairs == SPX_PAIRS_ALTERNATE ? 2 : 1;
     plan->gap = params->gap;
     plan->is_by_name = style.from_end;
     if (plan->pairs != SPX_PAIRS_ALTERNATE)
         return SPX_OK;
-    if (!style.from_end)
-        return fill_up_damaged_pairs(&source->files);
     if (params->pairs == SPX_PAIRS_AUTO && plan->first % 2)
         return FAIL(SPX_ERROR_ARGUMENT,
                     "frames starts at %lld, the second of an A/B pair; start at an even frame, or "
                     "choose with --pairs",
                     (long long)plan->first);
+    if (!style.from_end)
+        return fill_up_damaged_pairs(&source->files);
     return stand_in_for_lost_partners(&source->files, style);
 }
 

@@ -1,5 +1,5 @@
-/* libFuzzer's entry to the readers that we wrote: BMP, PGM, MRC, EER, TIFF's descriptions and
- * tables. The input is probed and decoded as a file, and PGM also as a pipe. */
+/* libFuzzer's entry to the readers that we wrote: BMP, PGM, MRC, EER, camera makers' files, TIFF's
+ * descriptions and tables. The input is probed and decoded as a file, and PGM also as a pipe. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,15 +7,19 @@
 #include <unistd.h>
 
 #include "formats/format_table.h"
+#include "formats/photron_header.h"
 #include "source/pipe.h"
 #include "subpix/io.h"
 
 enum { MOST_FRAMES = 4, MOST_BYTES = 1 << 22 };
 
-static void read_as_file(const char *path, spx_reading reading) {
+/* Some formats are known by their extension alone, so the open file is given a name. */
+static void read_as_file(const char *path, const char *name, spx_reading reading) {
     decoder input = {0};
     file_layout layout = {0};
-    if (decoder_open(&input, path) == SPX_OK && probe_file(&input, &reading, &layout) == SPX_OK &&
+    if (decoder_open(&input, path) == SPX_OK)
+        input.path = name;
+    if (input.path && probe_file(&input, &reading, &layout) == SPX_OK &&
         frame_bytes(layout.shape) < MOST_BYTES) {
         void *pixels = malloc(frame_bytes(layout.shape));
         for (int i = 0; i < MIN(layout.frames, MOST_FRAMES); i++) {
@@ -51,12 +55,16 @@ static void read_as_table(const char *path) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
     char path[32];
+    for (int is_xml = 0; is_xml < 2; is_xml++)
+        parse_photron_header((const char *)bytes, count, is_xml, &(photron_header){0});
+
     const int file = memfd_create("input", 0);
     if (write(file, bytes, count) != (ssize_t)count)
         abort();
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
-    read_as_file(path, spx_reading_defaults());
-    read_as_file(path, (spx_reading){.channel = 0, .plane = 0, .group = 2, .upsample = 2});
+    read_as_file(path, "input", spx_reading_defaults());
+    read_as_file(path, "input.im7", spx_reading_defaults());
+    read_as_file(path, "input", (spx_reading){.channel = 0, .plane = 0, .group = 2, .upsample = 2});
     read_as_pipe(path);
     read_as_table(path);
     close(file);

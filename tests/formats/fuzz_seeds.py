@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 
+import camera_writers as cameras
 import numpy as np
 import tifffile
 from PIL import Image
@@ -44,3 +45,16 @@ write_stk("planes.stk", stack[0].astype("<u2"), wavelengths=[1, 2])
 for code in (65000, 65001, 65002):
     write_eer(f"{code}.eer", electrons(2, (24, 32)), code, strips=2)
 Path("beads.csv").write_text('\ufeffTitle\r\n"X";"Y"\r\n1,5;2,25\r\n;\r\n3;4\r\n')
+words = noise(4095, (4, 2, 14))
+names = cameras.per_frame("CameraName", "1122") | {
+    "AcqTimeSeries0": "5 ms",
+    "FrameScaleX0": "1 0 m",
+}
+for pack in (0, 1, 2, 3, 20):
+    Path(f"{pack}.im7").write_bytes(cameras.im7(words // 99, pack, 1, names, cameras.pulse_gap(8)))
+for packing in (0, 10, 12):
+    Path(f"{packing}.cine").write_bytes(cameras.cine(words, packing, range(4), setup_bytes=900))
+Path("a.seq").write_bytes(cameras.seq(words, range(4), version=3))
+Path("a.b16").write_bytes(cameras.b16(cameras.stamped(words[0], 1.5)))
+Path("a.cih").write_bytes(cameras.cih(words.shape, 12))
+Path("a.cihx").write_bytes(cameras.cihx(words.shape, 12))
