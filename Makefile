@@ -102,7 +102,7 @@ lint: $(BUILD)/venv/ready
 	@printf '%s\n' $(TIDY_FILES) | xargs -P $(JOBS) -I FILE clang-tidy --quiet FILE -- \
 	    -std=c11 -D_GNU_SOURCE -DISA=baseline -Iinclude -Isrc -Icli -Itests -fno-caret-diagnostics \
 	    -Xclang -analyzer-config -Xclang max-nodes=30000 \
-	    $$(pkg-config --cflags cairo libpng libtiff-4 netcdf aravis-0.8 sdl2 | sed 's/-I/-isystem /g')
+	    $$(pkg-config --cflags cairo libpng libtiff-4 netcdf hdf5 aravis-0.8 sdl2 | sed 's/-I/-isystem /g')
 	$(PYTHON) -m ruff check --no-cache $(PYTHON_FILES)
 	$(PYTHON) -m ruff format --no-cache --check $(PYTHON_FILES)
 	$(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir=$(BUILD)/mypy \

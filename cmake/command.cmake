@@ -2,12 +2,14 @@
 
 # libsubpix-io, which uses only what libsubpix exports.
 pkg_check_modules(formats REQUIRED IMPORTED_TARGET libtiff-4>=4.5 libpng libjpeg libdeflate netcdf
-    yaml-0.1 liblz4 expat)
+    yaml-0.1 liblz4 expat matio)
+# Debian's hdf5.pc is a link that is made on installation, so an unpacked root has only the first.
+pkg_search_module(hdf5 REQUIRED IMPORTED_TARGET hdf5-serial>=1.10.5 hdf5>=1.10.5)
 file(GLOB io_sources CONFIGURE_DEPENDS src/formats/*.c src/source/*.c src/sink/*.c src/run/*.c
     src/*/files/*.c src/dispatch/*.c)
 add_library(io OBJECT ${io_sources})
 subpix_optional(io src/source/camera SUBPIX_CAMERAS aravis-0.8>=0.8.23)
-target_link_libraries(io PUBLIC internal_headers PkgConfig::formats Threads::Threads m)
+target_link_libraries(io PUBLIC internal_headers PkgConfig::formats PkgConfig::hdf5 Threads::Threads m)
 
 add_library(subpix-io SHARED)
 target_link_libraries(subpix-io PUBLIC subpix PRIVATE io)

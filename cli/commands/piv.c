@@ -58,8 +58,7 @@ int piv_command(int count, char **words) {
             "Measures a flow field for each pair of frames. An INPUT is an image, a stack, a\n"
             "folder, a video, or - for PGM frames on standard input. x runs right and y down,\n"
             "from the centre of the first pixel. A flag of 0 means measured and trusted.",
-        .output_help =
-            "a .csv or .nc file, - for CSV, or with y up .txt (OpenPIV), .vec (pivpy) or .vtk",
+        .output_help = "a .csv, .nc or .mat file, - for CSV, or with y up .txt, .vec, .dat or .vtk",
         .plot_help = "draw the first result",
         .job_name = "pair",
         .settings = {{spx_piv_job_options(), &job},

@@ -14,12 +14,14 @@ extern const image_format im7_format;
 extern const image_format cine_format;
 extern const image_format b16_format;
 extern const image_format seq_format;
+extern const image_format dm_format;
+extern const image_format hdf5_format;
 
 /* The first that recognises a file reads it. MRAW comes early, since its bare pixels may look like
  * a short magic number. */
 static const image_format *const formats[] = {
     &eer_format, &tiff_format, &mraw_format, &png_format, &jpeg_format, &im7_format, &cine_format,
-    &b16_format,  &seq_format,  &mrc_format, &bmp_format,  &pgm_format,
+    &b16_format,  &seq_format,  &mrc_format, &bmp_format, &pgm_format, &dm_format, &hdf5_format,
 };
 
 bool is_image_name(const char *path) {

@@ -114,6 +114,30 @@ static void read_greys(const sample_format *format, const uint8_t *row, int firs
     }
 }
 
+/* Cameras that count electrons write these, and read_sample() takes many times as long. */
+static bool convert_plain_numbers(const sample_format *format, const uint8_t *row, int width,
+                                  float *pixels) {
+    if (format->channels != 1 || format->inverted || format->palette ||
+        (format->bits > 8 && format->big_endian != HOST_IS_BIG_ENDIAN))
+        return false;
+#define CONVERT_IF(its_kind, type)                                                                 \
+    if (format->kind == (its_kind) && format->bits == 8 * sizeof(type)) {                          \
+        for (size_t x = 0; x < (size_t)width; x++) {                                               \
+            type value;                                                                            \
+            memcpy(&value, row + x * sizeof value, sizeof value);                                  \
+            pixels[x] = (float)value;                                                              \
+        }                                                                                          \
+        return true;                                                                               \
+    }
+    CONVERT_IF(SIGNED_SAMPLES, int8_t)
+    CONVERT_IF(SIGNED_SAMPLES, int16_t)
+    CONVERT_IF(SIGNED_SAMPLES, int32_t)
+    CONVERT_IF(UNSIGNED_SAMPLES, uint32_t)
+    CONVERT_IF(FLOAT_SAMPLES, double)
+#undef CONVERT_IF
+    return false;
+}
+
 void convert_row(const sample_format *format, const void *row, int width, spx_pixel type,
                  void *pixels) {
     const uint8_t *bytes = row;
@@ -136,6 +160,8 @@ void convert_row(const sample_format *format, const void *row, int width, spx_pi
             ((uint16_t *)pixels)[x] = (uint16_t)(bytes[2 * x] << 8 | bytes[2 * x + 1]);
         return;
     }
+    if (type == SPX_F32 && convert_plain_numbers(format, bytes, width, pixels))
+        return;
     for (int first = 0; first < width; first += CHUNK) {
         double values[CHUNK];
         const int count = MIN(CHUNK, width - first);

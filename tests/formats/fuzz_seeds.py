@@ -10,6 +10,7 @@ import tifffile
 from PIL import Image
 from test_electron_movies import electrons, write_eer
 from test_formats import bmp, mrc_header, noise, pgm
+from test_gatan import dm_file, document, image
 from test_tiff_stacks import write_ome, write_stk
 
 os.makedirs(sys.argv[1], exist_ok=True)
@@ -44,6 +45,9 @@ write_ome(
 write_stk("planes.stk", stack[0].astype("<u2"), wavelengths=[1, 2])
 for code in (65000, 65001, 65002):
     write_eer(f"{code}.eer", electrons(2, (24, 32)), code, strips=2)
+for version in (3, 4):
+    movie = image(np.stack([small] * 2), [(1.0, "nm"), (1.0, "nm"), (2.0, "s")])
+    Path(f"movie.dm{version}").write_bytes(dm_file(document(movie), version))
 Path("beads.csv").write_text('\ufeffTitle\r\n"X";"Y"\r\n1,5;2,25\r\n;\r\n3;4\r\n')
 words = noise(4095, (4, 2, 14))
 names = cameras.per_frame("CameraName", "1122") | {

@@ -1,9 +1,11 @@
 """Other programs' settings and result files."""
 
+import resource
 from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.io
 import yaml
 from helpers import moving_frames, subpix, write_stack
 from particle_helpers import MASKED, errors, particles, piv
@@ -48,13 +50,103 @@ def test_openpiv_draws_its_text():
     assert np.allclose(found[measured], wanted[measured], 1e-4)
 
 
-def test_pivpy_loads_its_five_columns():
+def flawed(name, *words):
+    """Export a field that has trusted, masked, replaced and missing vectors."""
+    pair = np.array(particles(turning))
+    pair[1, 64:104, 80:120] = np.roll(pair[0], (-7, 8), (0, 1))[64:104, 80:120]
+    pair[:, :48, 140:] = 0
+    write_stack("mask.tif", (np.indices((160, 192))[1] < 20).astype("u1"))
+    words = "--scale", 2, "--dt", 0.25, "--mask", "mask.tif", "--derivatives", *words
+    rows = piv(pair, *words)
+    subpix("piv", "pair.tif", "-o", name, *words)
+    assert (rows["flag"] == 0).any() and (rows["flag"] == MASKED).any()
+    assert np.isfinite(rows["u"][rows["flag"] != 0]).any()
+    return rows
+
+
+def test_pivpy_loads_the_field_with_its_units():
     load = pytest.importorskip("pivpy.io").load_vec
-    rows, wanted = exported("out.vec")
-    field, measured = load("out.vec").squeeze(), rows["flag"] == 0
-    for x, y, u, v in wanted[measured]:
-        assert np.allclose([field[name].sel(x=x, y=y) for name in "uv"], (u, v), 1e-4)
-    assert np.array_equal(np.loadtxt("out.vec")[:, 4], measured)
+    rows = flawed("out.vec", "--length-unit", "\u00b5m", "--time-unit", "ms")
+    field = load("out.vec").squeeze()
+    for row in rows:
+        found = field.sel(x=row["x"], y=2 * 159 - row["y"])
+        assert np.allclose([found.u, found.v], [row["u"], -row["v"]], 1e-4, 1e-3, equal_nan=True)
+        assert found.chc == (row["flag"] == 0)
+    assert [field[name].units for name in "xyuv"] == ["um", "um", "um/ms", "um/ms"]
+    assert field.attrs["delta_t"] == 250
+
+
+def test_a_vec_file_has_the_time_between_the_frames_of_its_pair():
+    words = "piv", write_stack("in.tif", moving_frames(3)), "--gap", 2, "--force", "-o", "out.vec"
+    subpix(*words, "--dt", 1e-7, "--time-unit", "s")
+    assert 'MicrosecondsPerDeltaT="0.200000000"' in Path("out.vec").read_text()
+    subpix(*words, "--dt", 3)
+    assert ' DeltaT="6"' in Path("out.vec").read_text()
+    assert "Microseconds" not in Path("out.vec").read_text()
+    subpix(*words)
+    assert '"U pixel"' in Path("out.vec").read_text()
+    assert "DeltaT" not in Path("out.vec").read_text()
+
+
+def test_pivlabs_variables_have_y_down():
+    rows = flawed("out.mat", "--length-unit", "m", "--time-unit", "s")
+    found = scipy.io.loadmat("out.mat")
+    rows = rows.reshape(len(set(rows["y"])), -1)
+    trusted = rows["flag"] == 0
+    wanted = {"x": rows["x"], "y": rows["y"], "calxy": 2, "calu": 8, "calv": 8}
+    for name in "uv":
+        wanted[f"{name}_original"] = np.where(trusted, rows[name], np.nan)
+        wanted[f"{name}_filtered"] = rows[name]
+    for name in ("typevector_original", "typevector_filtered"):
+        wanted[name] = np.select([trusted, rows["flag"] == MASKED], [1, 0], 2)
+    wanted |= {f"subpix_{name}": rows[name] for name in ("flag", "vorticity")}
+    for name, values in wanted.items():
+        assert np.allclose(found[name], values, 1e-4, 1e-3, equal_nan=True), name
+    assert found["units"][0] == "[m] respectively [m/s]" and found["u_smoothed"].size == 0
+    assert "y down" in yaml.safe_load(Path("out.mat.meta.yaml").read_text())["axis_convention"]
+
+
+def test_a_mat_file_that_does_not_fit_is_an_error():
+    words = "piv", write_stack("in.tif", particles((1, 1))), "-o", "out.mat"
+    log = subpix(*words, limits=[(resource.RLIMIT_FSIZE, 6000)], status=1).log
+    assert "cannot write out.mat" in log and not Path("out.mat").exists()
+
+
+def read_tecplot(path):
+    reader = pytest.importorskip("vtkmodules.vtkIOGeometry").vtkTecplotReader()
+    to_numpy = pytest.importorskip("vtkmodules.util.numpy_support").vtk_to_numpy
+    reader.SetFileName(path)
+    reader.Update()
+    mesh = reader.GetOutput().GetBlock(0)
+    arrays = map(mesh.GetPointData().GetArray, range(mesh.GetPointData().GetNumberOfArrays()))
+    return to_numpy(mesh.GetPoints().GetData()), {a.GetName(): to_numpy(a) for a in arrays}
+
+
+def test_tecplots_text_has_y_up_and_no_nan():
+    rows = flawed("out.dat", "--length-unit", "mm", "--time-unit", "s")
+    rows = rows[np.lexsort((rows["x"], -rows["y"]))]
+    points, found = read_tecplot("out.dat")
+    assert np.array_equal(points[:, :2], np.c_[rows["x"], 2 * 159 - rows["y"]])
+    wanted = {
+        "u [mm/s]": np.nan_to_num(rows["u"]),
+        "v [mm/s]": np.nan_to_num(-rows["v"]),
+        "vorticity [1/s]": np.nan_to_num(-rows["vorticity"], nan=-1e30),
+        "flag": rows["flag"],
+        "valid": rows["flag"] == 0,
+    }
+    for name, values in wanted.items():
+        assert np.allclose(found[name], values, 1e-4, 1e-3), name
+
+
+def test_no_unit_breaks_a_header():
+    words = "piv", write_stack("in.tif", moving_frames(2)), "--scale", 2, "--dt", 1
+    words += "--length-unit", 'a" ZONE I=1,\\', "--time-unit", "\u79d2#"
+    for name in ("out.vec", "out.dat", "out.mat"):
+        subpix(*words, "-o", name)
+    unit = "a__ZONE_I_1__/__"
+    assert pytest.importorskip("pivpy.io").load_vec("out.vec").u.units == unit
+    assert f"u [{unit}]" in read_tecplot("out.dat")[1]
+    assert scipy.io.loadmat("out.mat")["units"][0].endswith(f"[{unit}]")
 
 
 def test_vtk_turns_its_vorticity_with_its_axes():

@@ -6,6 +6,8 @@
 
 #include "base/c_locale.h"
 #include "formats/format.h"
+#include "piv/files/pivlab_file.h"
+#include "run/units.h"
 #include "sink/draft.h"
 #include "sink/notes_beside.h"
 #include "subpix/piv.h"
@@ -18,21 +20,64 @@ static uint32_t flag_at(const spx_record *record, size_t point) {
     return ((const uint32_t *)record->columns[SPX_PIV_FLAG])[point];
 }
 
-static void print_text(FILE *stream, const sink_spec *spec, const spx_record *record) {
-    const bool for_openpiv = has_extension(spec->path, "txt");
+static void print_openpiv(FILE *stream, const sink_spec *spec, const spx_record *record) {
     const size_t columns = (size_t)spec->plan.axes[0].length;
-    fputs(for_openpiv ? "# x\ty\tu\tv\tflags\tmask\n" : "# x\ty\tu\tv\tvalid\n", stream);
+    fputs("# x\ty\tu\tv\tflags\tmask\n", stream);
     for (size_t i = 0; i < record_points(&spec->plan); i++) {
         const uint32_t flag = flag_at(record, i);
         fprintf(stream, "%.4e\t%.4e\t%.4e\t%.4e\t", axis_value(spec, 0, (int)(i % columns)),
                 upwards(spec, (int)(i / columns)), column_value(spec, record, SPX_PIV_U, i),
                 0 - column_value(spec, record, SPX_PIV_V, i));
-        if (for_openpiv)
-            fprintf(stream, "%.4e\t%.4e\n", (double)((flag & ~(uint32_t)SPX_FLAG_MASKED) != 0),
-                    (double)((flag & SPX_FLAG_MASKED) != 0));
-        else
-            fprintf(stream, "%d\n", flag == 0);
+        fprintf(stream, "%.4e\t%.4e\n", (double)((flag & ~(uint32_t)SPX_FLAG_MASKED) != 0),
+                (double)((flag & SPX_FLAG_MASKED) != 0));
     }
+}
+
+typedef struct plain_unit {
+    char name[sizeof((spx_units){0}.names[0])];
+} plain_unit;
+
+/* Gives a unit as one word of ASCII, without the letters that end a text or a field in a header. */
+static plain_unit plain(const char *unit) {
+    plain_unit result = {0};
+    for (char *end = result.name; *unit; unit++) {
+        const bool is_micro =
+            strncmp(unit, "\xC2\xB5", 2) == 0 || strncmp(unit, "\xCE\xBC", 2) == 0;
+        const bool is_angstrom = strncmp(unit, "\xC3\x85", 2) == 0;
+        const bool is_safe = *unit > ' ' && *unit <= '~' && !strchr("\"'\\,=#", *unit);
+        if ((*unit & 0xC0) != 0x80) /* only the first byte of a letter in UTF-8 counts */
+            *end++ = (char)(is_micro ? 'u' : is_angstrom ? 'A' : is_safe ? *unit : '_');
+    }
+    return result;
+}
+
+/* The time between the frames of a pair is what a displacement was divided by. */
+static void print_time_step(FILE *stream, const sink_spec *spec, char separator) {
+    const char *slash = strchr(spec->units.names[SPX_RATE], '/');
+    if (!slash)
+        return;
+    const double step = 1 / spec->units.factors[SPX_RATE];
+    const double microseconds = 1e6 * step * unit_size(TIME_UNITS, slash + 1);
+    fprintf(stream, "DATASETAUXDATA DeltaT=\"%.12g\"%cDATASETAUXDATA TimeUnit=\"%s\"%c", step,
+            separator, plain(slash + 1).name, separator);
+    if (isfinite(microseconds))
+        fprintf(stream, "DATASETAUXDATA MicrosecondsPerDeltaT=\"%.9f\"%c", microseconds, separator);
+}
+
+/* The form of TSI's Insight. pivpy 0.4 counts every quoted text as a variable, so it would take the
+ * wrong units if the title had quotes. */
+static void print_insight(FILE *stream, const sink_spec *spec, const spx_record *record) {
+    const plain_unit length = plain(spec->units.names[SPX_LENGTH]);
+    const plain_unit motion = plain(spec->units.names[SPX_DISPLACEMENT]);
+    const size_t columns = (size_t)spec->plan.axes[0].length;
+    fprintf(stream, "TITLE=subpix VARIABLES=\"X %s\", \"Y %s\", \"U %s\", \"V %s\", \"CHC\", ",
+            length.name, length.name, motion.name, motion.name);
+    print_time_step(stream, spec, ' ');
+    fprintf(stream, "ZONE I=%zu, J=%d, F=POINT\n", columns, spec->plan.axes[1].length);
+    for (size_t i = 0; i < record_points(&spec->plan); i++)
+        fprintf(stream, "%.9g, %.9g, %.9g, %.9g, %d\n", axis_value(spec, 0, (int)(i % columns)),
+                upwards(spec, (int)(i / columns)), column_value(spec, record, SPX_PIV_U, i),
+                0 - column_value(spec, record, SPX_PIV_V, i), flag_at(record, i) == 0);
 }
 
 static void put_float(FILE *stream, double value) {
@@ -41,22 +86,29 @@ static void put_float(FILE *stream, double value) {
     fwrite(&(uint32_t){htobe32(word)}, sizeof word, 1, stream);
 }
 
-/* VTK's points start at the bottom. */
+/* The points of VTK and Tecplot start at the bottom. */
 static size_t from_bottom(const sink_spec *spec, size_t point) {
     const size_t columns = (size_t)spec->plan.axes[0].length;
     return ((size_t)spec->plan.axes[1].length - 1 - point / columns) * columns + point % columns;
 }
 
+static double value_with_y_up(const sink_spec *spec, const spx_record *record, int column,
+                              size_t point) {
+    if (column == SPX_PIV_FLAG)
+        return flag_at(record, point);
+    const char *name = spec->method->columns[column].name;
+    const bool is_mirrored =
+        column == SPX_PIV_V || strcmp(name, "vorticity") == 0 || strcmp(name, "shear_strain") == 0;
+    const double value = column_value(spec, record, column, point);
+    return is_mirrored ? 0 - value : value;
+}
+
 static void print_vtk_scalars(FILE *stream, const sink_spec *spec, const spx_record *record,
                               int column) {
-    const char *name = spec->method->columns[column].name;
-    const bool is_mirrored = strcmp(name, "vorticity") == 0 || strcmp(name, "shear_strain") == 0;
-    fprintf(stream, "\nSCALARS %s float 1\nLOOKUP_TABLE default\n", name);
+    fprintf(stream, "\nSCALARS %s float 1\nLOOKUP_TABLE default\n",
+            spec->method->columns[column].name);
     for (size_t i = 0; i < record_points(&spec->plan); i++)
-        put_float(stream, column == SPX_PIV_FLAG
-                              ? flag_at(record, from_bottom(spec, i))
-                              : (is_mirrored ? -1 : 1) *
-                                    column_value(spec, record, column, from_bottom(spec, i)));
+        put_float(stream, value_with_y_up(spec, record, column, from_bottom(spec, i)));
 }
 
 /* The legacy format, in binary, as its text form has no NaN. */
@@ -80,12 +132,50 @@ static void print_vtk(FILE *stream, const sink_spec *spec, const spx_record *rec
     fputc('\n', stream);
 }
 
+/* Tecplot's text has no NaN. A missing vector is written as 0, which draws no arrow and is marked
+ * as not valid. Other columns can be missing beside a valid vector, so they get an absurd value. */
+static const double TECPLOT_MISSING = -1e30;
+
+static void print_tecplot_header(FILE *stream, const sink_spec *spec, const spx_record *record) {
+    /* ParaView knows the coordinates only by these bare names, so their unit comes later. */
+    fputs("TITLE=\"subpix piv, with y up\"\nVARIABLES=\"x\", \"y\"", stream);
+    for (const spx_column *column = spec->method->columns; column->name; column++) {
+        const char *unit = spec->units.names[column->quantity];
+        if (strcmp(unit, "1") == 0)
+            fprintf(stream, ", \"%s\"", column->name);
+        else
+            fprintf(stream, ", \"%s [%s]\"", column->name, plain(unit).name);
+    }
+    fprintf(stream, ", \"valid\"\nDATASETAUXDATA MissingValue=\"%g\"\n", TECPLOT_MISSING);
+    fprintf(stream, "DATASETAUXDATA LengthUnit=\"%s\"\n",
+            plain(spec->units.names[SPX_LENGTH]).name);
+    print_time_step(stream, spec, '\n');
+    fprintf(stream, "ZONE T=\"pair %llu\", I=%d, J=%d, F=POINT\n", (unsigned long long)record->tag,
+            spec->plan.axes[0].length, spec->plan.axes[1].length);
+}
+
+static void print_tecplot(FILE *stream, const sink_spec *spec, const spx_record *record) {
+    const size_t columns = (size_t)spec->plan.axes[0].length;
+    print_tecplot_header(stream, spec, record);
+    for (size_t i = 0; i < record_points(&spec->plan); i++) {
+        const size_t point = from_bottom(spec, i);
+        fprintf(stream, "%.9g %.9g", axis_value(spec, 0, (int)(point % columns)),
+                upwards(spec, (int)(point / columns)));
+        for (int column = 0; spec->method->columns[column].name; column++) {
+            const double value = value_with_y_up(spec, record, column, point);
+            const double missing = column <= SPX_PIV_V ? 0 : TECPLOT_MISSING;
+            fprintf(stream, " %.9g", isfinite(value) ? value : missing);
+        }
+        fprintf(stream, " %d\n", flag_at(record, point) == 0);
+    }
+}
+
 /* The spec itself serves as the sink. */
 static spx_status create(const sink_spec *spec, void **sink) {
     *sink = (void *)spec;
     notes own = *spec->notes;
     for (note *next = own.entries; next < own.entries + own.count; next++)
-        if (strcmp(next->name, "axis_convention") == 0)
+        if (strcmp(next->name, "axis_convention") == 0 && !has_extension(spec->path, "mat"))
             next->text =
                 "x runs right and y up; (0, 0) is the centre of the last row's first pixel";
     return save_notes_beside(spec->path, &own);
@@ -94,14 +184,25 @@ static spx_status create(const sink_spec *spec, void **sink) {
 static spx_status write_pair(void *sink, const spx_record *record) {
     const sink_spec *spec = sink;
     const char *ending = strrchr(spec->path, '.');
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%.*s_%06llu%s", (int)(ending - spec->path), spec->path,
+    char numbered[PATH_MAX];
+    snprintf(numbered, sizeof numbered, "%.*s_%06llu%s", (int)(ending - spec->path), spec->path,
              (unsigned long long)record->tag, ending);
+    const char *path = spec->is_single ? spec->path : numbered;
+    if (has_extension(path, "mat"))
+        return write_pivlab_file(path, spec, record, plain(spec->units.names[SPX_LENGTH]).name,
+                                 plain(spec->units.names[SPX_DISPLACEMENT]).name);
     draft file;
     FILE *stream;
-    TRY(draft_open(&file, spec->is_single ? spec->path : path, &stream));
+    TRY(draft_open(&file, path, &stream));
     const locale_t previous = enter_c_locale();
-    (has_extension(spec->path, "vtk") ? print_vtk : print_text)(stream, spec, record);
+    if (has_extension(path, "vtk"))
+        print_vtk(stream, spec, record);
+    else if (has_extension(path, "dat"))
+        print_tecplot(stream, spec, record);
+    else if (has_extension(path, "vec"))
+        print_insight(stream, spec, record);
+    else
+        print_openpiv(stream, spec, record);
     leave_c_locale(previous);
     return draft_close_and_publish(&file, stream);
 }
@@ -112,7 +213,7 @@ static spx_status close_sink(void *sink) {
 }
 
 const sink_format field_file_format = {
-    .extensions = "txt vec vtk",
+    .extensions = "txt vec vtk dat mat",
     .companion_endings = {NOTES_ENDING},
     .is_numbered = true,
     .read_notes = read_notes_beside,
