@@ -24,12 +24,14 @@ typedef struct table {
 
     char separator;
     bool has_header;
+    bool starts_with_hash;                  /* the header has a first cell of just that */
     int width, places[MOST_WANTED_COLUMNS]; /* a place is -1 for a column that is absent */
     int64_t rows;
     char decimal_mark;     /* 0 until a number has one */
     bool commas_are_marks; /* some number could not have thousands between them */
     int64_t line_number;   /* of `line` */
     char line[LONGEST_LINE], split_line[LONGEST_LINE];
+    char comment[LONGEST_LINE]; /* the last before the numbers, without its # */
     char *cells[MOST_CELLS];
     int cell_count; /* up to the last that is not empty */
 } table;
@@ -126,6 +128,7 @@ static spx_status find_header(table *self) {
             if (is_header(self, *separator) &&
                 (*separator != ' ' || self->cell_count == self->wanted - (self->places[0] < 0))) {
                 self->has_header = true;
+                self->starts_with_hash = *self->line == '#' && !*self->cells[0];
                 self->separator = *separator;
                 self->width = self->cell_count;
                 return SPX_OK;
@@ -133,6 +136,53 @@ static spx_status find_header(table *self) {
         }
     }
     return SPX_OK;
+}
+
+/* The wanted column that a word names, or -1. An x may stand for dx. */
+static int column_named(const table *self, const char *word, size_t length) {
+    for (int i = 0; i < self->wanted; i++) {
+        const char *name = self->names[i] + (self->names[i][0] == 'd' && length == 1);
+        if (strlen(name) == length && strncasecmp(name, word, length) == 0)
+            return i;
+    }
+    return -1;
+}
+
+static bool means_pixels(const char *word, size_t length) {
+    return (length == 2 && strncasecmp(word, "px", 2) == 0) ||
+           (length >= 3 && strncasecmp(word, "pixels", length) == 0);
+}
+
+/* A comment above bare numbers may be a header whose names we do not know, such as "# row col". It
+ * is taken for one if it has a cell for each column, or mentions the columns in another order. Then
+ * it must name them in our order, and in no unit but pixels. */
+static spx_status check_comment(table *self) {
+    int next = self->places[0] < 0;
+    bool has_other_words = false, is_in_order = true, has_cell_for_each = false;
+    unsigned named = 0;
+    for (const char *word = self->comment; *word;) {
+        size_t length = 0;
+        while (isalpha((unsigned char)word[length]))
+            length++;
+        const int column = length ? column_named(self, word, length) : -1;
+        if (column >= 0 && !(named & 1U << column))
+            is_in_order &= column == next++;
+        named |= column >= 0 ? 1U << column : 0;
+        has_other_words |= length && column < 0 && !means_pixels(word, length);
+        word += MAX(length, 1);
+    }
+    for (const char *separator = SEPARATORS; *separator; separator++) {
+        split(self, self->comment, *separator);
+        has_cell_for_each |= self->cell_count == self->width;
+    }
+    const bool is_unknown = has_cell_for_each && has_other_words && self->width > 1;
+    if (!is_unknown && (is_in_order || (!has_cell_for_each && next < self->wanted)))
+        return SPX_OK;
+    return FAIL(
+        SPX_ERROR_INPUT,
+        "'#%.60s' above it looks like a header, but its names are not ours (%s); rename the "
+        "columns, or remove that line",
+        self->comment, self->listed);
 }
 
 /* Without a header, the first line that is not empty must be the numbers alone. */
@@ -143,6 +193,8 @@ static spx_status take_bare_numbers(table *self) {
     spx_status status;
     while ((status = next_line(self)) == SPX_OK &&
            (is_comment(self) || !self->line[strspn(self->line, SEPARATORS)])) {
+        if (is_comment(self) && self->line[strspn(self->line, "#-=*_ \t\",;")])
+            snprintf(self->comment, sizeof self->comment, "%s", strchr(self->line, '#') + 1);
     }
     if (status != SPX_OK)
         return status;
@@ -157,7 +209,7 @@ static spx_status take_bare_numbers(table *self) {
         if (fits) {
             self->separator = *separator;
             self->width = self->cell_count;
-            return SPX_OK;
+            return check_comment(self);
         }
     }
     return FAIL(SPX_ERROR_INPUT, "no header names %s once each, and '%.60s' is not just %s",
@@ -210,10 +262,32 @@ static spx_status read_cell(table *self, int column, double *value) {
                 cell);
 }
 
+/* Whether a line that starts with # is a row, whose first cell is a name such as #1. One number in
+ * its place is enough, so that a row with a fault is not passed over. */
+static bool is_named_row(const table *self) {
+    bool has_number = false;
+    for (int i = 0; i < self->wanted; i++) {
+        const int place = self->places[i];
+        if (place == 0)
+            return false;
+        has_number |= place > 0 && place < self->cell_count && starts_number(self->cells[place]);
+    }
+    return has_number && self->has_header && self->cell_count <= self->width;
+}
+
 static spx_status read_row(table *self, row_visitor *visit, void *context) {
     split(self, self->line, self->separator);
-    if (is_comment(self) || !self->line[strspn(self->line, "\t;, \"")])
+    if ((is_comment(self) && !is_named_row(self)) || !self->line[strspn(self->line, "\t;, \"")])
         return SPX_OK;
+    if (is_comment(self) && self->line[strspn(self->line, " ")] == '#')
+        return FAIL(SPX_ERROR_INPUT,
+                    "'%.60s' could be a name or start a comment; put the name in quotes, or remove "
+                    "the row",
+                    self->cells[0]);
+    if (self->starts_with_hash && self->cell_count == self->width - 1)
+        return FAIL(SPX_ERROR_INPUT,
+                    "it has a cell less than the header, whose # may or may not be a column; "
+                    "remove the #, or fill the row");
     if (self->cell_count > self->width)
         return FAIL(SPX_ERROR_INPUT,
                     "it has %d cells, not %d; if its commas are decimal, put semicolons between "

@@ -20,7 +20,7 @@ static void describe_files(const spx_source *source, spx_recording *recording) {
         .planes = MAX(layout->planes, 1),
         .frames = spx_source_length(source),
         .pixel_size = spx_source_pixel_size(source),
-        .has_times = layout->times != NULL,
+        .has_times = layout->times != NULL || readable->video.tick > 0,
     };
     snprintf(recording->format, sizeof recording->format, "%s",
              readable->kind == PART_VIDEO  ? "video"

@@ -7,6 +7,7 @@
 #include "run/resume.h"
 #include "run/shard.h"
 #include "sink/notes_beside.h"
+#include "source/mosaic.h"
 #include "source/timing.h"
 
 enum { DEPTH_WITHOUT_PLAN = 2 };
@@ -57,6 +58,8 @@ static spx_status open_inputs(run *self) {
                                     .scene = self->job.method->name};
     TRY(inputs_open_frames(inputs, params, options, &self->source));
     TRY(make_schedule(self->source, self->job.method->frames_per_job, params, &self->schedule));
+    if (strcmp(self->job.method->name, "convert") != 0) /* which keeps a mosaic as it is */
+        TRY(refuse_mosaic(self->source));
     params->pairs = self->schedule.pairs;
     TRY(resolve_auto(params, spx_source_pixel_size(self->source),
                      frame_interval(&self->source->files, &self->schedule)));
@@ -259,7 +262,7 @@ static spx_status check_pass(const run *self, const feed_report *fed) {
     report->total = report->resumed + report->written + report->lost;
     if (self->params.shard_count) /* its share may hold nothing that can be measured */
         return SPX_OK;
-    if (report->written + report->resumed == 0 && fed->skipped_frames)
+    if (report->written + report->resumed == 0 && fed->first_problem && *fed->first_problem)
         return FAIL(SPX_ERROR_INPUT, "no %s can be measured, because of %s",
                     self->job.method->job_name, fed->first_problem);
     if (report->total == 0)

@@ -1,7 +1,7 @@
 #include "source/catalogue.h"
 
-#include <ctype.h>
 #include <dirent.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,11 +11,10 @@
 #include "formats/photron_header.h"
 #include "source/camera.h"
 #include "source/ffmpeg.h"
+#include "source/name_order.h"
 #include "subpix/io.h"
 
 enum { SAMPLE_BYTES = 2048, SAMPLE_PLACES = 4 };
-
-static const char DIGITS[] = "0123456789";
 
 /* Takes over `path`, which may be NULL after a failed allocation. */
 static spx_status add_part(catalogue *self, char *path, int input, const struct stat *file) {
@@ -40,58 +39,9 @@ static spx_status add_part(catalogue *self, char *path, int input, const struct 
     return SPX_OK;
 }
 
-/* Numbers compare by value and letters without their case, in any locale. */
-static int natural_order(const void *first, const void *second) {
-    const char *a = ((const part *)first)->path, *b = ((const part *)second)->path;
-    const int tie_break = strcmp(a, b);
-    while (*a && *b) {
-        if (strchr(DIGITS, *a) && strchr(DIGITS, *b)) {
-            a += strspn(a, "0");
-            b += strspn(b, "0");
-            const size_t digits = strspn(a, DIGITS), others = strspn(b, DIGITS);
-            const int order = digits == others ? strncmp(a, b, digits) : digits < others ? -1 : 1;
-            if (order)
-                return order;
-            a += digits;
-            b += digits;
-        } else if (tolower((unsigned char)*a) == tolower((unsigned char)*b)) {
-            a++;
-            b++;
-        } else {
-            break;
-        }
-    }
-    const int order = tolower((unsigned char)*a) - tolower((unsigned char)*b);
-    return order ? order : tie_break;
-}
-
-/* Natural order puts t0.1 before t0.05, which is wrong if they are decimal fractions. */
-static bool falls_as_decimal(const char *a, const char *b) {
-    size_t at = 0;
-    while (a[at] && a[at] == b[at])
-        at++;
-    const bool falls =
-        isdigit((unsigned char)a[at]) && isdigit((unsigned char)b[at]) && a[at] > b[at];
-    while (at > 0 && isdigit((unsigned char)a[at - 1]))
-        at--;
-    return falls && at > 1 && a[at - 1] == '.' && isdigit((unsigned char)a[at - 2]);
-}
-
-static void warn_of_decimals(const part *files, int count) {
-    for (int i = 1; i < count; i++) {
-        if (falls_as_decimal(files[i - 1].path, files[i].path)) {
-            spx_log(SPX_LOG_WARNING,
-                    "%s is taken before %s, as the digits after a point count as a whole number; "
-                    "if they are fractions, give them all the same length",
-                    files[i - 1].path, files[i].path);
-            return;
-        }
-    }
-}
-
-static spx_status add_folder_entry(catalogue *self, const char *folder, const char *name,
-                                   int input) {
-    if (name[0] == '.' || !is_image_name(name))
+static spx_status add_folder_entry(catalogue *self, const char *folder, const char *name, int input,
+                                   part_kind kind) {
+    if (name[0] == '.' || !(kind == PART_VIDEO ? is_video_name : is_image_name)(name))
         return SPX_OK;
     char *path;
     struct stat status = {0};
@@ -101,27 +51,30 @@ static spx_status add_folder_entry(catalogue *self, const char *folder, const ch
         free(path);
         return SPX_OK;
     }
-    return add_part(self, path, input, &status);
+    TRY(add_part(self, path, input, &status));
+    self->parts[self->count - 1].kind = kind;
+    return SPX_OK;
 }
 
+/* Videos beside images are taken to be previews of them. */
 static spx_status add_folder(catalogue *self, const char *path, int input) {
     DIR *folder = opendir(path);
     if (!folder)
         return FAIL(SPX_ERROR_INPUT, "cannot read the folder %s: %m", path);
     const int first = self->count;
     spx_status status = SPX_OK;
-    for (const struct dirent *entry; status == SPX_OK && (entry = readdir(folder));)
-        status = add_folder_entry(self, path, entry->d_name, input);
+    for (part_kind kind = PART_IMAGES; kind <= PART_VIDEO && self->count == first; kind++) {
+        rewinddir(folder);
+        for (const struct dirent *entry; status == SPX_OK && (entry = readdir(folder));)
+            status = add_folder_entry(self, path, entry->d_name, input, kind);
+    }
     closedir(folder);
     TRY(status);
     if (self->count == first)
         return FAIL(SPX_ERROR_INPUT,
-                    "the folder %s holds no %s file; name the "
-                    "folder that does, or a video itself",
-                    path, name_formats((char[FORMAT_NAMES_SIZE]){0}));
-    qsort(self->parts + first, (size_t)(self->count - first), sizeof(part), natural_order);
-    warn_of_decimals(self->parts + first, self->count - first);
-    return SPX_OK;
+                    "the folder %s holds no %s file, and no video; name the folder that does", path,
+                    name_formats((char[FORMAT_NAMES_SIZE]){0}));
+    return sort_by_name(self->parts + first, self->count - first);
 }
 
 static spx_status add_input(catalogue *self, const char *path, int input) {
@@ -167,7 +120,10 @@ static spx_status probe_part(part *self, const spx_reading *reading, decoder *in
         self->sample ^= self->layout.header_hash;
         return SPX_OK;
     }
-    TRY(pipe_open(self->path, self->kind == PART_VIDEO, stop, &self->pipe));
+    if (self->kind == PART_VIDEO)
+        TRY(video_probe(input, stop, &self->video));
+    TRY(pipe_open(self->path, self->kind == PART_VIDEO ? &self->video : NULL, stop, &self->pipe));
+    self->layout.interval = self->video.interval;
     self->layout.shape = pipe_first_shape(self->pipe);
     if (self->kind == PART_PIPE) {
         self->sample = pipe_first_hash(self->pipe);
@@ -193,6 +149,7 @@ static spx_status probe_or_mark(const catalogue *files, part *self, decoder *inp
     pipe_close(self->pipe);
     self->pipe = NULL;
     self->kind = PART_IMAGES;
+    self->video = (video_format){0};
     layout_free(&self->layout);
     return note_damage(&self->layout);
 }
@@ -268,21 +225,70 @@ void catalogue_free(catalogue *self) {
     for (int i = 0; i < self->count; i++) {
         pipe_close(self->parts[i].pipe);
         layout_free(&self->parts[i].layout);
+        free(self->parts[i].late_frames);
         free(self->parts[i].path);
     }
     free(self->parts);
     *self = (catalogue){0};
 }
 
-spx_status catalogue_insert_gap(catalogue *self, int index, const char *path, const char *why) {
-    TRY(add_part(self, strdup(path), self->parts[MIN(index, self->count - 1)].input,
-                 &(struct stat){0}));
-    const part gap = self->parts[self->count - 1];
-    memmove(self->parts + index + 1, self->parts + index,
-            (size_t)(self->count - 1 - index) * sizeof gap);
-    self->parts[index] = gap;
-    spx_set_error("%s", why);
-    return note_damage(&self->parts[index].layout);
+static spx_status add_gap(catalogue *self, loss what, const part *before, const part *after) {
+    char *name;
+    const char *role = what == LOST_FILE   ? "the file before"
+                       : what == LOST_REST ? "the rest of"
+                                           : "the partner of";
+    if (asprintf(&name, "%s %s", role, (what <= LOST_FIRST ? after : before)->path) < 0)
+        return OUT_OF_MEMORY();
+    TRY(add_part(self, name, after->input, &(struct stat){0}));
+    spx_set_error("%s", what == LOST_REST ? "it is lost too" : "there is no such file");
+    return note_damage(&self->parts[self->count - 1].layout);
+}
+
+/* The gaps are added at the end, and then moved to their places in one pass from the back. */
+spx_status catalogue_insert_gaps(catalogue *self, unsigned lost_at_end) {
+    const int files = self->count;
+    for (int i = 0; i <= files; i++) {
+        const part before = self->parts[MAX(i - 1, 0)], after = self->parts[MIN(i, files - 1)];
+        for (unsigned what = LOST_REST; what; what /= 2)
+            if (what & (i < files ? after.lost_before : lost_at_end))
+                TRY(add_gap(self, what, &before, &after));
+    }
+    int gaps = self->count - files;
+    if (!gaps)
+        return SPX_OK;
+    part *added = calloc((size_t)gaps, sizeof *added);
+    if (!added)
+        return OUT_OF_MEMORY();
+    memcpy(added, self->parts + files, (size_t)gaps * sizeof *added);
+    for (int i = files; i >= 0 && gaps > 0; i--) {
+        unsigned lost = lost_at_end;
+        if (i < files) {
+            lost = self->parts[i].lost_before;
+            self->parts[i].lost_before = LOST_NOTHING;
+            self->parts[i + gaps] = self->parts[i];
+        }
+        for (; lost; lost &= lost - 1, gaps--)
+            self->parts[i + gaps - 1] = added[gaps - 1];
+    }
+    free(added);
+    return SPX_OK;
+}
+
+/* Headers round a size in their own ways, but not by one part in 10,000. */
+double catalogue_pixel_size(const catalogue *self, const part **other) {
+    double agreed = NAN;
+    *other = NULL;
+    for (const part *file = self->parts; file < self->parts + self->count; file++) {
+        const double own = file->layout.pixel_size > 0 ? file->layout.pixel_size : 0;
+        if (!file->layout.shape.width)
+            continue;
+        if (fabs(own - agreed) > 1e-4 * own) {
+            *other = file;
+            return NAN;
+        }
+        agreed = isnan(agreed) ? own : agreed;
+    }
+    return agreed > 0 ? agreed : NAN;
 }
 
 int64_t part_length(const part *self) {

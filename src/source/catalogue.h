@@ -9,6 +9,17 @@
 
 typedef enum part_kind { PART_IMAGES, PART_VIDEO, PART_PIPE, PART_CAMERA } part_kind;
 
+enum { JUMP_OF_UNKNOWN_LENGTH = -1 };
+
+/* What an unreadable frame is to stand for. */
+typedef enum loss {
+    LOST_NOTHING,
+    LOST_FILE,
+    LOST_FIRST = 2,  /* the first of a pair, whose second is the file after it */
+    LOST_SECOND = 4, /* the second of a pair, whose first is the file before it */
+    LOST_REST = 8,   /* of the file before it */
+} loss;
+
 /* One file. If it is unreadable, its layout has no frames and says why, and it counts as one. */
 typedef struct part {
     char *path;
@@ -16,8 +27,12 @@ typedef struct part {
     int input; /* which of the inputs led to it */
     file_layout layout;
     selection selection;
-    frame_pipe *pipe; /* while it is open */
-    uint64_t sample;  /* a hash of its size and some of its bytes */
+    video_format video;
+    int jump;             /* files that the names show to be missing before it */
+    unsigned lost_before; /* the losses for catalogue_insert_gaps() */
+    uint8_t *late_frames; /* from malloc(): each frame's lateness, or NULL if none is late */
+    frame_pipe *pipe;     /* while it is open */
+    uint64_t sample;      /* a hash of its size and some of its bytes */
     dev_t device;
     ino_t inode;
     int64_t bytes;
@@ -47,8 +62,13 @@ spx_status catalogue_probe(catalogue *self, const stop_check *stop);
 spx_status catalogue_of_camera(catalogue *self, const char *name, frame_shape shape);
 void catalogue_free(catalogue *self);
 
-/* Puts one unreadable frame before part `index`, to stand for a file that is not there. */
-spx_status catalogue_insert_gap(catalogue *self, int index, const char *path, const char *why);
+/* Puts an unreadable frame before each file for each of its `lost_before`, and likewise at the end.
+ */
+spx_status catalogue_insert_gaps(catalogue *self, unsigned lost_at_end);
+
+/* In angstrom, or NaN unless all the files that can be read state the same. `other` is then the
+ * first that differs from those before it, or NULL. */
+double catalogue_pixel_size(const catalogue *self, const part **other);
 
 /* Frames, or -1 if only reading will tell. */
 int64_t part_length(const part *self);

@@ -20,7 +20,8 @@ typedef struct source_frame {
 typedef struct frame_set {
     int64_t number;
     source_frame frames[2]; /* the first and the last, which may be the same */
-    bool is_lost;           /* one could not be read; a camera only counts such sets */
+    bool is_lost; /* one could not be read, or they are no true pair; a camera only counts such sets
+                   */
 } frame_set;
 
 typedef struct feed_spec {

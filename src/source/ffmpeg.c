@@ -1,14 +1,8 @@
 #include "source/ffmpeg.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "formats/format.h"
@@ -18,72 +12,76 @@ bool is_video_name(const char *path) {
                                "mxf gif mjpg mjpeg h264 h265");
 }
 
-/* The program has a process group of its own, or Ctrl-C would look like a damaged video. */
-static int spawn(const char *const *arguments, int output, int log, pid_t *process) {
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&files, log, STDERR_FILENO);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    const int error =
-        posix_spawnp(process, arguments[0], &files, &attributes, (char *const *)arguments, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    return error;
+/* ffmpeg changes values unless it is told that both sides have the same range. Colour comes as it
+ * is, for our own luma, where ffmpeg's would lose levels. */
+static const char *conversion_of(const video_format *video) {
+    const bool is_deep = video->bits > 8;
+    switch (video->values) {
+    case VIDEO_AS_STORED:
+        return is_deep ? "scale=in_range=pc:out_range=pc,format=gray16be"
+                       : "scale=in_range=pc:out_range=pc,format=gray";
+    case VIDEO_COLOUR:
+        return is_deep ? "format=rgb48be" : "format=rgb24";
+    default:
+        return "null";
+    }
 }
 
-spx_status ffmpeg_start(const char *path, ffmpeg *self, int *frames) {
+spx_status ffmpeg_start(const char *path, const video_format *video, program *self, int *frames) {
     char *url; /* so that no name is taken for an option or a network address */
     if (asprintf(&url, "file:%s", path) < 0)
         return OUT_OF_MEMORY();
-    /* Every frame once, at its own size, and none after one that is damaged. */
+    /* The frames are numbered anew, since ffmpeg complains if two times round to the same tick. */
+    char filters[128];
+    snprintf(filters, sizeof filters, "settb=1,setpts=N,%s", conversion_of(video));
+    /* Every frame once, at its own size, and none after one that is damaged. An error loses the
+     * frames that other threads have in hand, so a file that is known to be cut gets one thread.
+     * The JPEG decoder fills in what it cannot read, unless it is told to give up. */
+    // clang-format off
     const char *const arguments[] = {
-        "ffmpeg",      "-nostdin", "-v",         "error", "-xerror", "-protocol_whitelist",
-        "file",        "-i",       url,          "-map",  "0:v:0",   "-fps_mode",
-        "passthrough", "-f",       "image2pipe", "-c:v",  "pgm",     "-noautoscale",
-        "-",           NULL};
-    int ends[2] = {-1, -1};
-    self->log = memfd_create("ffmpeg log", MFD_CLOEXEC);
-    const int error = self->log < 0 || pipe2(ends, O_CLOEXEC) != 0
-                          ? errno
-                          : spawn(arguments, ends[1], self->log, &self->process);
+        "ffmpeg", "-nostdin", "-v", "error", "-xerror", "-protocol_whitelist", "file",
+        "-threads", video->is_cut ? "1" : "0",
+        "-fflags", video->is_cut ? "+discardcorrupt" : "-discardcorrupt",
+        "-err_detect", video->is_jpeg ? "+explode" : "-explode",
+        "-i", url, "-map", "0:v:0", "-vf", filters, "-enc_time_base", "1",
+        "-fps_mode", "passthrough", "-f", "image2pipe",
+        "-c:v", video->values == VIDEO_COLOUR ? "ppm" : "pgm", "-noautoscale", "-", NULL};
+    // clang-format on
+    const spx_status status = program_start(arguments, self, frames);
     free(url);
-    close(ends[1]);
-    *frames = ends[0];
-    if (!error)
-        return SPX_OK;
-    close(self->log);
-    self->process = 0;
-    return FAIL(SPX_ERROR_INPUT, "it is a video, and ffmpeg does not start (%s); install ffmpeg",
-                strerror(error));
+    return status;
 }
 
-static int reap(ffmpeg *self) {
-    int outcome = 0;
-    while (waitpid(self->process, &outcome, 0) < 0 && errno == EINTR) {
+/* ffmpeg hides some damage and says so only in its log, so every error there counts, but for these.
+ * They concern a maker's own notes in the stream, the order of times, or a recording that starts at
+ * a frame which is whole without being the first of its encoder. */
+static bool is_harmless(const char *line) {
+    static const char *const HARMLESS[] = {
+        "unable to decode APP fields",  "SEI type",
+        "monotonically increasing dts", "mmco: unref short failure",
+        "co located POCs unavailable",  "Last message repeated",
+    };
+    for (int i = 0; i < LENGTH(HARMLESS); i++)
+        if (strstr(line, HARMLESS[i]))
+            return true;
+    return false;
+}
+
+spx_status ffmpeg_outcome(program *self) {
+    const bool succeeded = program_wait(self);
+    FILE *log = fdopen(self->log, "r");
+    if (!log) {
+        close(self->log);
+        return OUT_OF_MEMORY();
     }
-    self->process = 0;
-    return outcome;
-}
-
-spx_status ffmpeg_outcome(ffmpeg *self) {
-    char log[256] = "";
-    const int outcome = reap(self);
-    const ssize_t length = pread(self->log, log, sizeof log - 1, 0);
-    close(self->log);
-    if (outcome == 0 && length <= 0)
+    char line[512];
+    bool has_error = false;
+    fseek(log, 0, SEEK_SET);
+    while (!has_error && fgets(line, sizeof line, log))
+        has_error = !is_harmless(line);
+    fclose(log);
+    if (succeeded && !has_error)
         return SPX_OK;
     return FAIL(SPX_ERROR_INPUT, "ffmpeg cannot decode it from here on (%.*s); copy it again",
-                (int)strcspn(log, "\n"), log);
-}
-
-void ffmpeg_stop(ffmpeg *self) {
-    if (!self->process)
-        return;
-    kill(self->process, SIGKILL);
-    reap(self);
-    close(self->log);
+                has_error ? (int)strcspn(line, "\n") : 0, line);
 }

@@ -1,7 +1,9 @@
 /* The feed of files and pipes. Reader threads decode into a ring of frames. A place in it is reused
  * only when its sets are released, so a slow consumer holds the readers back. */
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/threads.h"
 #include "formats/checksum.h"
@@ -13,6 +15,8 @@ enum { MOST_READERS = 16, READ_AHEAD_BYTES = 512 << 20, MESSAGE_SIZE = 1024 };
 typedef struct ring_slot {
     frame_buffer buffer;
     source_frame frame; /* the last whose reading is over, whether it succeeded or not */
+    int64_t in_part;    /* its number in its file */
+    bool is_copy;       /* of the frame before; known once it is taken */
     int users;          /* sets that are handed out */
     char problem[MESSAGE_SIZE];
 } ring_slot;
@@ -65,11 +69,13 @@ static bool await_slot(file_feed *self, int64_t frame) {
     return goes_on;
 }
 
-static void finish_frame(file_feed *self, const source_frame *frame, spx_status status) {
+static void finish_frame(file_feed *self, const source_frame *frame, int64_t in_part,
+                         spx_status status) {
     ring_slot *slot = slot_of(self, frame->number);
     pthread_mutex_lock(&self->lock);
     if (status == SPX_OK || status == SPX_ERROR_INPUT) {
         slot->frame = *frame;
+        slot->in_part = in_part;
         slot->frame.image.data = status == SPX_OK ? slot->buffer.pixels : NULL;
         if (status != SPX_OK)
             snprintf(slot->problem, sizeof slot->problem, "%s", spx_last_error());
@@ -83,6 +89,12 @@ static void finish_frame(file_feed *self, const source_frame *frame, spx_status 
     pthread_mutex_unlock(&self->lock);
 }
 
+/* The frames between those of a pair are read too, since a copy among them shortens its time. */
+static bool is_read(const schedule *plan, int64_t frame) {
+    const int64_t jobs = jobs_before(plan, plan->end);
+    return jobs > 0 && frame <= plan->first + (jobs - 1) * plan->stride + plan->gap;
+}
+
 /* Returns false when there is nothing more to read. */
 static bool read_next_frame(file_feed *self, decoder *reader) {
     spx_source *source = self->spec.source;
@@ -91,7 +103,7 @@ static bool read_next_frame(file_feed *self, decoder *reader) {
     pthread_mutex_lock(&self->source_lock);
     const int64_t number = source->next;
     void *pixels =
-        is_needed(&self->spec.schedule, number) ? slot_of(self, number)->buffer.pixels : NULL;
+        is_read(&self->spec.schedule, number) ? slot_of(self, number)->buffer.pixels : NULL;
     spx_status status = await_slot(self, number) ? source_claim(source, pixels, &claim) : SPX_EMPTY;
     pthread_mutex_unlock(&self->source_lock);
     if (status == SPX_OK && pixels)
@@ -103,7 +115,7 @@ static bool read_next_frame(file_feed *self, decoder *reader) {
                           claim.part};
     if (status == SPX_OK && pixels && self->spec.wants_checksums)
         frame.checksum = checksum_of_bytes(pixels, frame_bytes(shape));
-    finish_frame(self, &frame, status);
+    finish_frame(self, &frame, claim.in_part, status);
     return status == SPX_OK || status == SPX_ERROR_INPUT;
 }
 
@@ -115,24 +127,89 @@ static void *read_frames(void *context) {
     return NULL;
 }
 
+/* With the lock. Returns false if the frame will not come. */
+static bool await_frame(file_feed *self, int64_t frame) {
+    while (!self->halted && self->failure == SPX_OK && frame < self->report.end &&
+           slot_of(self, frame)->frame.number != frame)
+        pthread_cond_wait(&self->has_frame, &self->lock);
+    return !self->halted && self->failure == SPX_OK && frame < self->report.end;
+}
+
+/* Blank frames are equal without being copies, and a method flags them itself. Frames that differ
+ * do so within their first rows, so this takes no time. */
+static bool are_copies(const file_feed *self, int64_t first, int64_t second) {
+    const frame_shape shape = self->spec.source->files.shape;
+    const char *a = slot_of(self, first)->frame.image.data;
+    const char *b = slot_of(self, second)->frame.image.data;
+    return a && b && memcmp(a, b, frame_bytes(shape)) == 0 &&
+           memcmp(a, a + shape.type, frame_bytes(shape) - shape.type) != 0;
+}
+
+static void note_problem(file_feed *self, const char *action, const char *problem) {
+    spx_log(SPX_LOG_WARNING, "%s %s", action, problem);
+    if (!*self->first_problem)
+        snprintf(self->first_problem, sizeof self->first_problem, "%s", problem);
+}
+
 /* With the lock. Frames are taken in order, so that their faults are logged in order too. */
 static spx_status take_frame(file_feed *self) {
-    const ring_slot *slot = slot_of(self, self->cursor);
-    while (!self->halted && self->failure == SPX_OK && self->cursor < self->report.end &&
-           slot->frame.number != self->cursor)
-        pthread_cond_wait(&self->has_frame, &self->lock);
-    if (self->failure != SPX_OK)
-        return FAIL(self->failure, "%s", self->reason);
-    if (self->halted || self->cursor >= self->report.end)
-        return SPX_EMPTY;
-    if (!slot->frame.image.data) {
-        spx_log(SPX_LOG_WARNING, "skipping %s", slot->problem);
-        if (self->report.skipped_frames++ == 0)
-            snprintf(self->first_problem, sizeof self->first_problem, "%s", slot->problem);
+    const schedule *plan = &self->spec.schedule;
+    ring_slot *slot = slot_of(self, self->cursor);
+    if (!await_frame(self, self->cursor))
+        return self->failure == SPX_OK ? SPX_EMPTY : FAIL(self->failure, "%s", self->reason);
+    const bool is_image = slot->frame.file && slot->frame.file->kind == PART_IMAGES;
+    if (!slot->frame.image.data && (is_needed(plan, self->cursor) || !is_image)) {
+        note_problem(self, "skipping", slot->problem);
+        self->report.skipped_frames++;
     }
+    slot->is_copy = plan->gap > 0 && self->cursor > plan->first && is_read(plan, self->cursor) &&
+                    are_copies(self, self->cursor - 1, self->cursor);
     self->cursor++;
     pthread_cond_signal(&self->has_room);
     return SPX_OK;
+}
+
+/* Two equal frames and no more are a test of zero motion. A pipe must be waited on to learn that.
+ */
+static bool is_test_of_rest(file_feed *self, int64_t last) {
+    const catalogue *files = &self->spec.source->files;
+    const bool is_piped =
+        files->parts->kind == PART_PIPE || (files->count == 2 && files->parts[1].kind == PART_PIPE);
+    return self->spec.schedule.is_lone_pair ||
+           (last == 1 && is_piped && !await_frame(self, 2) && self->report.end == 2);
+}
+
+/* Why the time from the frame before to this one is not the usual one, or NULL. */
+static const char *find_break(file_feed *self, int64_t number) {
+    const ring_slot *slot = slot_of(self, number);
+    const lateness late = lateness_of(slot->frame.file, slot->in_part);
+    if (slot->in_part == 0 && slot->frame.file->jump)
+        return "the numbering jumps before";
+    if (late != ON_TIME)
+        return late == AFTER_DROP ? "the times show a dropped frame before"
+                                  : "the times show the pause between double pulses before";
+    return slot->is_copy && !is_test_of_rest(self, number) ? "a frame is repeated, as a copy, in"
+                                                           : NULL;
+}
+
+/* With the lock. Such a pair would look right, and show too much motion or too little. */
+static bool is_false_pair(file_feed *self, const frame_set *set) {
+    const int64_t first = set->frames[0].number, last = set->frames[1].number;
+    const char *cause = NULL;
+    int64_t culprit = first;
+    while (!cause && culprit < last)
+        cause = find_break(self, ++culprit);
+    if (!cause && last > first + 1 && are_copies(self, first, last))
+        cause = "its first frame is repeated, as a copy, in";
+    if (!cause)
+        return false;
+    char name[PATH_MAX], problem[MESSAGE_SIZE];
+    const ring_slot *slot = slot_of(self, culprit);
+    name_in_part(slot->frame.file, slot->in_part, name, sizeof name);
+    snprintf(problem, sizeof problem, "pair %lld: %s frame %lld, %.800s", (long long)set->number,
+             cause, (long long)culprit, name);
+    note_problem(self, "leaving out", problem);
+    return true;
 }
 
 static spx_status next(feed *base, frame_set *set) {
@@ -151,6 +228,7 @@ static spx_status next(feed *base, frame_set *set) {
         *set = (frame_set){first->frame.number / plan->stride,
                            {first->frame, last->frame},
                            !first->frame.image.data || !last->frame.image.data};
+        set->is_lost = set->is_lost || is_false_pair(self, set);
         self->report.lost_sets += set->is_lost;
     }
     pthread_mutex_unlock(&self->lock);

@@ -1,8 +1,6 @@
 #include "source/pipe.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,11 +8,12 @@
 #include "formats/pgm.h"
 #include "source/ffmpeg.h"
 
-enum { BUFFER_BYTES = 4096, FIRST_GROWTH = 1 << 20, POLL_MILLISECONDS = 100 };
+enum { BUFFER_BYTES = 4096, FIRST_GROWTH = 1 << 20 };
 
 struct frame_pipe {
     int file;
-    ffmpeg decoder; /* if it is a video */
+    program decoder; /* these two if it is a video */
+    video_format video;
     const stop_check *stop;
     bool stopped, ended;
     uint8_t buffer[BUFFER_BYTES];
@@ -28,15 +27,7 @@ struct frame_pipe {
 
 /* Returns 0 at the end, or after a stop. */
 static size_t read_some(frame_pipe *self, void *target, size_t bytes) {
-    while (!(self->stopped = self->stopped || stop_wanted(self->stop))) {
-        struct pollfd readable = {.fd = self->file, .events = POLLIN};
-        if (poll(&readable, 1, POLL_MILLISECONDS) < 1)
-            continue;
-        const ssize_t count = read(self->file, target, bytes);
-        if (count >= 0 || (errno != EINTR && errno != EAGAIN))
-            return (size_t)MAX(count, 0);
-    }
-    return 0;
+    return read_patiently(self->file, target, bytes, self->stop, &self->stopped);
 }
 
 static int next_byte(void *context) {
@@ -64,6 +55,18 @@ static size_t stored_bytes(const frame_pipe *self) {
     return self->header.stride * (size_t)self->header.shape.height;
 }
 
+/* Undoes ffmpeg's stretching of samples to 16 bits. */
+static void restore_depth(frame_pipe *self) {
+    const int shift = 16 - self->video.bits;
+    if (self->header.samples.bits != 16 || shift < 1 || shift > 7)
+        return;
+    for (uint8_t *sample = self->stored, *end = sample + stored_bytes(self); sample < end;
+         sample += 2) {
+        sample[1] = (uint8_t)((sample[0] << 8 | sample[1]) >> shift);
+        sample[0] >>= shift;
+    }
+}
+
 /* The buffer grows only as bytes arrive. */
 static spx_status store_frame(frame_pipe *self) {
     const size_t bytes = stored_bytes(self);
@@ -78,6 +81,7 @@ static spx_status store_frame(frame_pipe *self) {
         }
         TRY(read_exactly(self, self->stored + done, end - done));
     }
+    restore_depth(self);
     return SPX_OK;
 }
 
@@ -88,17 +92,21 @@ static spx_status end_with(frame_pipe *self, spx_status status) {
         return FAIL(SPX_INTERRUPTED, "stopped");
     if (self->decoder.process && self->next == self->filled)
         TRY(ffmpeg_outcome(&self->decoder));
+    if (status == SPX_EMPTY && self->video.is_cut)
+        return FAIL(SPX_ERROR_INPUT, "it is cut short; copy it again");
     return status;
 }
 
-spx_status pipe_open(const char *path, bool is_video, const stop_check *stop, frame_pipe **opened) {
+spx_status pipe_open(const char *path, const video_format *video, const stop_check *stop,
+                     frame_pipe **opened) {
     frame_pipe *self = *opened = calloc(1, sizeof *self);
     if (!self)
         return OUT_OF_MEMORY();
     self->stop = stop;
     self->file = -1;
-    if (is_video)
-        TRY(ffmpeg_start(path, &self->decoder, &self->file));
+    self->video = video ? *video : (video_format){0};
+    if (video)
+        TRY(ffmpeg_start(path, video, &self->decoder, &self->file));
     else if (strcmp(path, "-") == 0)
         self->file = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
     else
@@ -120,7 +128,7 @@ void pipe_close(frame_pipe *self) {
         return;
     if (self->file >= 0)
         close(self->file);
-    ffmpeg_stop(&self->decoder);
+    program_stop(&self->decoder);
     free(self->stored);
     free(self);
 }
@@ -139,7 +147,7 @@ static spx_status next_frame(frame_pipe *self, frame_shape wanted, void *pixels,
         return SPX_EMPTY;
     if (!self->holds_frame) {
         spx_status status = read_pgm_header(next_byte, self, &self->header);
-        const bool direct = status == SPX_OK && pixels && !keep &&
+        const bool direct = status == SPX_OK && pixels && !keep && self->video.bits <= 8 &&
                             same_size(header->shape, wanted) &&
                             is_native(&header->samples, wanted.type);
         if (status == SPX_OK)

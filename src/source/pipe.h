@@ -3,14 +3,15 @@
 #ifndef SUBPIX_SOURCE_PIPE_H
 #define SUBPIX_SOURCE_PIPE_H
 
-#include "base/stop.h"
-#include "formats/format.h"
+#include "source/video.h"
 
 typedef struct frame_pipe frame_pipe;
 
 /* Waits for the whole first frame, so that nothing is allocated on a header's word alone. The path
- * "-" is standard input. `stop` must outlive the pipe, which the caller closes even on failure. */
-spx_status pipe_open(const char *path, bool is_video, const stop_check *stop, frame_pipe **opened);
+ * "-" is standard input, and `video` is NULL for a pipe. `stop` must outlive the pipe, which the
+ * caller closes even on failure. */
+spx_status pipe_open(const char *path, const video_format *video, const stop_check *stop,
+                     frame_pipe **opened);
 void pipe_close(frame_pipe *self);
 
 frame_shape pipe_first_shape(const frame_pipe *self);

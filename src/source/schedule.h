@@ -12,15 +12,16 @@
 typedef struct schedule {
     int64_t first, end; /* frames; the end is NO_END if only reading will tell */
     int stride, gap;
-    int pairs;       /* SPX_PAIRS_, never auto for a method that pairs */
-    bool is_by_name; /* the files' names are A/B-style */
+    int pairs;         /* SPX_PAIRS_, never auto for a method that pairs */
+    bool is_lone_pair; /* the recording is known to have just two frames */
 } schedule;
 
-/* Where an alternate pair has lost a frame, the source gets an unreadable one in its place. */
+/* Where an alternate pair has lost a frame, the source gets an unreadable one in its place. The
+ * source also learns where frames are missing, for the feed to leave out the pairs across them. */
 spx_status make_schedule(spx_source *source, int frames_per_job, const spx_run_params *params,
                          schedule *plan);
 
-/* Logs the first pair, and what speaks against the pairing. */
+/* Logs the first pair. */
 void announce_pairs(const spx_source *source, const schedule *plan);
 
 bool is_rereadable(const spx_run_params *params);

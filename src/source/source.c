@@ -94,11 +94,10 @@ int64_t spx_source_length(const spx_source *source) {
 }
 
 double spx_source_pixel_size(const spx_source *source) {
-    const double size = source ? source->files.parts->layout.pixel_size : 0;
-    return size > 0 ? size : NAN;
+    return source ? catalogue_pixel_size(&source->files, &(const part *){NULL}) : NAN;
 }
 
-static void name_in_part(const part *file, int64_t index, char *name, size_t capacity) {
+void name_in_part(const part *file, int64_t index, char *name, size_t capacity) {
     if (part_length(file) == 1)
         snprintf(name, capacity, "%s", part_name(file));
     else
@@ -122,7 +121,7 @@ static spx_status blame(const frame_claim *claim, spx_status status) {
 
 static spx_status read_in_order(spx_source *self, part *file, void *pixels) {
     if (self->in_part == 0 && !file->pipe) {
-        const spx_status status = pipe_open(file->path, true, &self->stop, &file->pipe);
+        const spx_status status = pipe_open(file->path, &file->video, &self->stop, &file->pipe);
         if (status != SPX_OK) {
             pipe_close(file->pipe);
             file->pipe = NULL;

@@ -65,6 +65,7 @@ spx_status source_seek(spx_source *self, int64_t number);
 spx_status source_peek(spx_source *self, int64_t end, spx_image *frame);
 
 /* The name of a frame's file, with its place there if the file has several. */
+void name_in_part(const part *file, int64_t index, char *name, size_t capacity);
 void source_name_frame(const spx_source *self, int64_t number, char *name, size_t capacity);
 
 #endif

@@ -115,20 +115,6 @@ def test_a_damaged_file_of_two_frames_does_not_shift_later_pairs(end):
     assert shifts_by_pair(read_csv(done.out)) == expected([0, 4, 6], 2)
 
 
-@pytest.mark.parametrize(
-    ("names", "warning"),
-    [
-        ("A_1 A_2 A_3 B_1 B_2 B_3", "in/A_1.tif and in/B_1.tif look like a pair"),
-        ("t0.05 t0.1 t0.15 t0.2", "in/t0.2.tif is taken before in/t0.05.tif"),
-        ("background p1_1 p1_2 p2_1 p2_2 p3_1 p3_2", "but in/background.tif is not"),
-    ],
-)
-def test_names_that_speak_against_the_pairs_are_pointed_out(names, warning):
-    names = [f"{name}.tif" for name in names.split()]
-    write_folder("in", moving_frames(len(names)), names)
-    assert warning in subpix("piv", "in", "-o", "-", "--quiet").log
-
-
 def test_two_spellings_of_a_new_output_are_one_file():
     words = "align", write_stack("in.tif", moving_frames(3)), "-o", "z.tif", "--aligned", "./z.tif"
     assert "write elsewhere" in subpix(*words, status=2).log and not Path("z.tif").exists()
@@ -143,13 +129,6 @@ def test_a_second_run_keeps_off_a_stack_that_is_being_written():
     second = subpix("convert", "-", "-o", "out.tif", feed=frames[0], status=2)
     finish(first, feed=frames[2])
     assert "another run" in second.log and len(converted("out.tif")[0]) == 3
-
-
-def test_a_jump_in_the_numbering_is_pointed_out():
-    write_folder("in", moving_frames(12))
-    assert "warning" not in subpix("piv", "in", "-o", "-").log
-    os.remove("in/9.tif")
-    assert "jumps from in/8.tif to in/10.tif" in subpix("piv", "in", "-o", "-", "--quiet").log
 
 
 @pytest.mark.parametrize("stride", [1, 2])
@@ -238,15 +217,15 @@ def test_a_terminal_gets_a_bar_and_a_log_does_not():
 
 @unsanitized
 def test_a_slow_sink_holds_the_readers_back():
-    frame = pgm(moving_frames(1, (512, 512))[0])
+    frame = b"".join(map(pgm, moving_frames(2, (512, 512))))
     process = start("piv", "-", "-o", "-", "--passes", 16, bufsize=0)
     os.set_blocking(process.stdin.fileno(), False)
     taken, last_taken = 0, time.monotonic()
-    while time.monotonic() < last_taken + 2 and taken < 200 * len(frame):
+    while time.monotonic() < last_taken + 2 and taken < 100 * len(frame):
         if count := process.stdin.write(frame[taken % len(frame) :]):
             taken, last_taken = taken + count, time.monotonic()
         time.sleep(0.001)
-    assert taken < 40 * len(frame)
+    assert taken < 20 * len(frame)
     os.set_blocking(process.stdin.fileno(), True)
     assert "limited by writing" in finish(process, feed=frame[taken % len(frame) :]).log
 
@@ -254,10 +233,10 @@ def test_a_slow_sink_holds_the_readers_back():
 @unsanitized
 def test_no_thread_or_frame_buffer_is_made_for_a_frame():
     process = start("piv", "-", "-o", "-", "--passes", 64)
-    frame, seen = pgm(moving_frames(1, (64, 64))[0]), []
-    process.stdin.write(frame)
+    frames, seen = [pgm(frame) for frame in moving_frames(2, (64, 64))], []
+    process.stdin.write(frames[1])
     for index in range(400):
-        process.stdin.write(frame)
+        process.stdin.write(frames[index % 2])
         process.stdin.flush()
         while not process.stdout.readline().startswith(b"%d," % index):
             pass

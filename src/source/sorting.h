@@ -1,0 +1,16 @@
+/* Numbers in rising order. */
+#ifndef SUBPIX_SOURCE_SORTING_H
+#define SUBPIX_SOURCE_SORTING_H
+
+#include <stdlib.h>
+
+static inline int by_rising_value(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* None may be NaN. */
+static inline void sort_doubles(double *values, int count) {
+    qsort(values, (size_t)count, sizeof *values, by_rising_value);
+}
+
+#endif
