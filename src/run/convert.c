@@ -38,6 +38,7 @@ spx_status convert_frames(const spx_run_params *params, bool whole_or_nothing,
     const run_job job = {
         .method = &copying,
         .state = &stack,
+        .takes_mosaic = true,
         .output_kind = OUTPUT_BARE_FILE,
         .keeps_partial = !whole_or_nothing,
         .begin = begin,

@@ -37,7 +37,8 @@ typedef struct run_job {
 
     /* Inputs. The frames are the run's, and options with SPX_OPTION_INPUT name the others. */
     const spx_settings *settings;
-    bool reads_table; /* the run's one input is not frames, and prepare() reads it */
+    bool reads_table;  /* the run's one input is not frames, and prepare() reads it */
+    bool takes_mosaic; /* it measures nothing, so a colour camera's raw pattern does no harm */
 
     /* Outputs. */
     output_kind output_kind;

@@ -58,8 +58,8 @@ static spx_status open_inputs(run *self) {
                                     .scene = self->job.method->name};
     TRY(inputs_open_frames(inputs, params, options, &self->source));
     TRY(make_schedule(self->source, self->job.method->frames_per_job, params, &self->schedule));
-    if (strcmp(self->job.method->name, "convert") != 0) /* which keeps a mosaic as it is */
-        TRY(refuse_mosaic(self->source));
+    if (!self->job.takes_mosaic)
+        TRY(check_not_mosaic(self->source));
     params->pairs = self->schedule.pairs;
     TRY(resolve_auto(params, spx_source_pixel_size(self->source),
                      frame_interval(&self->source->files, &self->schedule)));

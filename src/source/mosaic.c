@@ -77,7 +77,7 @@ static bool is_mosaic(const spx_image *frame) {
     return false;
 }
 
-spx_status refuse_mosaic(spx_source *source) {
+spx_status check_not_mosaic(spx_source *source) {
     if (source->camera || source->files.reading.upsample > 1)
         return SPX_OK;
     spx_image frame;

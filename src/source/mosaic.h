@@ -6,6 +6,6 @@
 #include "source/source.h"
 
 /* Looks at the first frame that can be read, of a source that has not moved on yet. */
-spx_status refuse_mosaic(spx_source *source);
+spx_status check_not_mosaic(spx_source *source);
 
 #endif
