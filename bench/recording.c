@@ -98,7 +98,7 @@ void recording_workload(const bench_options *options) {
     recording self = {.options = options};
     self.pairs = (int)fmin(fmax(0.4 / measuring.median, FILES), MOST_PAIRS);
     const scratch real = write_scratch(options, &pairs, options->size, FILES, 2 * self.pairs);
-    const scratch tiny = write_scratch(options, &pairs, SMALL_SIDE, 1, 2 * self.pairs);
+    const scratch tiny = write_scratch(options, &pairs, SMALL_SIDE, 2, 2 * self.pairs);
     static const spx_option no_options[] = {{0}};
     spx_method idle = *spx_piv_method();
     idle.options = no_options;

@@ -158,4 +158,4 @@ static spx_status decode(decoder *input, const file_layout *layout, int frame, f
                            : read_raster(input, &self.stored, wanted, pixels);
 }
 
-const image_format bmp_format = {"BMP", "bmp", recognises, probe, decode};
+const image_format bmp_format = {"BMP", "bmp", recognises, probe, decode, IS_GENERAL};

@@ -52,6 +52,8 @@ typedef struct decoder {
 
 /* The options of spx_reading that a format heeds itself. Any other group is summed for it. */
 enum { TAKES_DATASET = 1, TAKES_UPSAMPLE = 2, SUMS_GROUPS = 4 };
+/* Any program may save frames so, and a folder may mix such formats. */
+enum { IS_GENERAL = 8 };
 
 typedef struct image_format {
     const char *name;

@@ -21,14 +21,14 @@ extern const image_format hdf5_format;
  * a short magic number. */
 static const image_format *const formats[] = {
     &eer_format, &tiff_format, &mraw_format, &png_format, &jpeg_format, &im7_format, &cine_format,
-    &b16_format,  &seq_format,  &mrc_format, &bmp_format, &pgm_format, &dm_format, &hdf5_format,
+    &b16_format, &seq_format,  &mrc_format,  &bmp_format, &pgm_format,  &dm_format,  &hdf5_format,
 };
 
-bool is_image_name(const char *path) {
+const image_format *format_of_name(const char *path) {
     for (int i = 0; i < LENGTH(formats); i++)
         if (has_extension(path, formats[i]->extensions))
-            return true;
-    return false;
+            return formats[i];
+    return NULL;
 }
 
 const char *name_formats(char names[FORMAT_NAMES_SIZE]) {
@@ -48,6 +48,6 @@ spx_status probe_file(decoder *input, const spx_reading *reading, file_layout *l
         }
     }
     return FAIL(SPX_ERROR_INPUT,
-                "it is not a %s image, nor named as a video; convert it to one of those",
+                "it is in none of the formats %s, nor named as a video; convert it to one of those",
                 name_formats((char[FORMAT_NAMES_SIZE]){0}));
 }

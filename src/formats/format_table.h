@@ -7,8 +7,12 @@
 /* Finds the open file's format, by its contents where they tell, and probes it. */
 spx_status probe_file(decoder *input, const spx_reading *reading, file_layout *layout);
 
-/* Whether the name ends as those of some format do. */
-bool is_image_name(const char *path);
+/* The format whose names end as this one does, or NULL. */
+const image_format *format_of_name(const char *path);
+
+static inline bool is_image_name(const char *path) {
+    return format_of_name(path) != NULL;
+}
 
 /* "TIFF, PNG, ... or PGM", for messages. */
 enum { FORMAT_NAMES_SIZE = 512 };

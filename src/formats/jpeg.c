@@ -93,4 +93,4 @@ static spx_status decode(decoder *input, const file_layout *layout, int frame, f
     return read_jpeg(input, &wanted, pixels);
 }
 
-const image_format jpeg_format = {"JPEG", "jpg jpeg", recognises, probe, decode};
+const image_format jpeg_format = {"JPEG", "jpg jpeg", recognises, probe, decode, IS_GENERAL};

@@ -208,4 +208,4 @@ static spx_status decode(decoder *input, const file_layout *layout, int frame, f
     return read_raster(input, &stored, wanted, pixels);
 }
 
-const image_format mrc_format = {"MRC", "mrc mrcs", recognises, probe, decode};
+const image_format mrc_format = {"MRC", "mrc mrcs", recognises, probe, decode, IS_GENERAL};

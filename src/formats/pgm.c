@@ -110,4 +110,4 @@ static spx_status decode(decoder *input, const file_layout *layout, int frame, f
     return read_raster(input, &stored, wanted, pixels);
 }
 
-const image_format pgm_format = {"PGM", "pgm ppm pnm", recognises, probe, decode};
+const image_format pgm_format = {"PGM", "pgm ppm pnm", recognises, probe, decode, IS_GENERAL};

@@ -108,4 +108,4 @@ static spx_status decode(decoder *input, const file_layout *layout, int frame, f
     return read_png(input, &wanted, pixels);
 }
 
-const image_format png_format = {"PNG", "png", recognises, probe, decode};
+const image_format png_format = {"PNG", "png", recognises, probe, decode, IS_GENERAL};

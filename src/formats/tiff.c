@@ -227,4 +227,4 @@ static spx_status decode(decoder *input, const file_layout *layout, int frame, f
     return read_raster(input, &stored, wanted, pixels);
 }
 
-const image_format tiff_format = {"TIFF", "tif tiff stk", is_tiff, probe, decode};
+const image_format tiff_format = {"TIFF", "tif tiff stk", is_tiff, probe, decode, IS_GENERAL};

@@ -33,7 +33,7 @@ SPX_INLINE float shift_by(peak_sums sums, float swing) {
     const float lift = greater(swing + 0.2F * sums.middle - sums.flank, 0);
     return sums.middle > greater(sums.flank, 0)
                ? gaussian_maximum(greater(sums.flank - swing + lift, 1e-3F * sums.middle),
-                                 sums.middle + lift, sums.flank + swing + lift)
+                                  sums.middle + lift, sums.flank + swing + lift)
                : 1;
 }
 

@@ -11,6 +11,7 @@
 #include "formats/photron_header.h"
 #include "source/camera.h"
 #include "source/ffmpeg.h"
+#include "source/mixed_folder.h"
 #include "source/name_order.h"
 #include "subpix/io.h"
 
@@ -74,6 +75,8 @@ static spx_status add_folder(catalogue *self, const char *path, int input) {
         return FAIL(SPX_ERROR_INPUT,
                     "the folder %s holds no %s file, and no video; name the folder that does", path,
                     name_formats((char[FORMAT_NAMES_SIZE]){0}));
+    if (self->parts[first].kind == PART_IMAGES)
+        TRY(keep_main_family(self, first, path));
     return sort_by_name(self->parts + first, self->count - first);
 }
 

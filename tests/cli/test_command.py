@@ -70,7 +70,7 @@ def test_blank_frames_are_a_result_without_numbers():
         ("a.tif missing.tif", "missing.tif: No such file"),
         ("a.tif cut.tif", "cut.tif"),
         ("empty.png a.tif", "empty.png: it is empty"),
-        ("a.tif text.tif", "text.tif: it is not a TIFF"),
+        ("a.tif text.tif", "text.tif: it is in none of the formats"),
         ("a.tif small.tif", "small.tif: its size is 50 x 40"),
         ("small.tif small.tif", "larger than the image"),
         ("a.tif", "too few frames"),

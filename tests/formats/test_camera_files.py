@@ -59,13 +59,14 @@ def acquired(*microseconds):
     return per_frame("AcqTimeSeries", [f"{time} \xb5s" for time in microseconds])
 
 
-# The checksums are of what pims, pyMRAW, pco-tools and lvpyio read, as 16-bit values.
+# The checksums are of what pims, pyMRAW, pco-tools and lvpyio read, as 16-bit values. The
+# interval of the .seq file is the slope of a line through the times that pims reads.
 @pytest.mark.parametrize(
     "name, shape, checksum, interval",
     [
         ("cine_781.cine", (15, 256, 256), 0xA02478E7, 10 / 90000),
         ("beam.cihx", (4, 80, 1024), 0x3B769B7D, 0.05),
-        ("sample_norpix6.seq", (6, 32, 36), 0x83D52723, 0.03379),
+        ("sample_norpix6.seq", (6, 32, 36), 0x83D52723, 0.03387),
         ("Cam1_0001B.b16", (1, 1040, 1392), 0x2CED746A, None),
         ("test_IMX.IM7", (1, 1024, 1376), 0xF1423254, None),
     ],

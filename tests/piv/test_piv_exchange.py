@@ -113,6 +113,7 @@ def test_a_mat_file_that_does_not_fit_is_an_error():
 
 
 def read_tecplot(path):
+    """VTK turns a slash in a variable's name into an underscore."""
     reader = pytest.importorskip("vtkmodules.vtkIOGeometry").vtkTecplotReader()
     to_numpy = pytest.importorskip("vtkmodules.util.numpy_support").vtk_to_numpy
     reader.SetFileName(path)
@@ -126,11 +127,12 @@ def test_tecplots_text_has_y_up_and_no_nan():
     rows = flawed("out.dat", "--length-unit", "mm", "--time-unit", "s")
     rows = rows[np.lexsort((rows["x"], -rows["y"]))]
     points, found = read_tecplot("out.dat")
+    assert '"u [mm/s]"' in Path("out.dat").read_text()
     assert np.array_equal(points[:, :2], np.c_[rows["x"], 2 * 159 - rows["y"]])
     wanted = {
-        "u [mm/s]": np.nan_to_num(rows["u"]),
-        "v [mm/s]": np.nan_to_num(-rows["v"]),
-        "vorticity [1/s]": np.nan_to_num(-rows["vorticity"], nan=-1e30),
+        "u [mm_s]": np.nan_to_num(rows["u"]),
+        "v [mm_s]": np.nan_to_num(-rows["v"]),
+        "vorticity [1_s]": np.nan_to_num(-rows["vorticity"], nan=-1e30),
         "flag": rows["flag"],
         "valid": rows["flag"] == 0,
     }
@@ -145,7 +147,7 @@ def test_no_unit_breaks_a_header():
         subpix(*words, "-o", name)
     unit = "a__ZONE_I_1__/__"
     assert pytest.importorskip("pivpy.io").load_vec("out.vec").u.units == unit
-    assert f"u [{unit}]" in read_tecplot("out.dat")[1]
+    assert f"u [{unit}]".replace("/", "_") in read_tecplot("out.dat")[1]
     assert scipy.io.loadmat("out.mat")["units"][0].endswith(f"[{unit}]")
 
 

@@ -106,7 +106,7 @@ def test_a_lost_partner_does_not_shift_later_pairs(lost):
     assert shifts_by_pair(read_csv(done.out)) == expected({0, 2, 4, 6, 8} - {lost & ~1}, 2)
 
 
-@pytest.mark.parametrize("end", [0, -100])
+@pytest.mark.parametrize("end", [0, -4000])
 def test_a_damaged_file_of_two_frames_does_not_shift_later_pairs(end):
     write_folder("in", moving_frames(8).reshape(4, 2, 80, 96))
     Path("in/1.tif").write_bytes(Path("in/1.tif").read_bytes()[:end])

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from helpers import (
@@ -115,3 +116,17 @@ def test_alternate_pairs_stay_together(names, firsts, status):
 def test_names_that_leave_a_doubt_are_refused(names, options, cause):
     write_named(names)
     assert cause in subpix("piv", "in", *options.split(), "-o", "-", status=2).log
+
+
+def test_a_lone_file_of_another_format_is_no_frame():
+    frames = write_named("f0 f1 f2")
+    with h5py.File("in/f3.h5", "w") as file:
+        file["result"] = frames
+    assert np.array_equal(converted("in")[0], frames)
+
+
+def test_a_folder_of_files_and_their_previews_is_refused():
+    for k, frame in enumerate(write_named("f0 f1 f2")):
+        with h5py.File(f"in/f{k}.h5", "w") as file:
+            file["frame"] = frame
+    assert "different formats" in subpix("convert", "in", "-o", "out.tif", status=2).log
