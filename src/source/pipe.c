@@ -63,7 +63,7 @@ static void restore_depth(frame_pipe *self) {
     for (uint8_t *sample = self->stored, *end = sample + stored_bytes(self); sample < end;
          sample += 2) {
         sample[1] = (uint8_t)((sample[0] << 8 | sample[1]) >> shift);
-        sample[0] >>= shift;
+        sample[0] = (uint8_t)(sample[0] >> shift);
     }
 }
 
