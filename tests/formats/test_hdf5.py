@@ -176,4 +176,4 @@ def test_chunks_that_are_larger_than_a_frame_are_refused():
 
 def test_our_own_results_are_not_taken_for_it():
     subpix("piv", write_stack("in.tif", moving_frames(2)), "-o", "field.nc")
-    assert "it is not a" in refusal("field.nc")
+    assert "in none of the formats" in refusal("field.nc")
