@@ -1,4 +1,5 @@
 /* subpix align */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,7 +9,8 @@
 #include "view/plot_drift.h"
 
 typedef struct alignment {
-    char dark[SPX_OPTION_TEXT_SIZE], gain[SPX_OPTION_TEXT_SIZE];
+    char dark[SPX_OPTION_TEXT_SIZE], gain[SPX_OPTION_TEXT_SIZE], defects[SPX_OPTION_TEXT_SIZE];
+    double cs, amplitude_contrast;
     spx_image dark_image, gain_image;
     spx_align_params params;
     spx_align_job job;
@@ -17,15 +19,32 @@ typedef struct alignment {
 
 #define OPTIONS_OF alignment
 
+/* These only go into a list that every run writes again. */
+#define OPTICS(member, word, high)                                                                 \
+    FIELD(member), .type = SPX_OPTION_REAL, .placeholder = (word), .min = 1e-6, .max = (high),     \
+                   .traits = SPX_OPTION_OPTIONAL | SPX_OPTION_INCIDENTAL
+
 static const spx_option options[] = {
     {INPUT_FILE(dark, "IMAGE"), .help = "to take from each frame"},
     {INPUT_FILE(gain, "IMAGE"), .help = "to multiply each frame by, after that"},
+    {INPUT_FILE(defects, "FILE"),
+     .help = "pixels to repair: lines of x y w h, or a map, as for RELION"},
+    {OPTICS(cs, "MM", 100), .help = "spherical aberration for RELION's list, if not 2.7"},
+    {OPTICS(amplitude_contrast, "SHARE", 1), .help = "for RELION's list, if not 0.1"},
     {0},
 };
 
 static spx_status prepare(alignment *self) {
     invocation *call = &self->call;
     spx_align_job *job = &self->job;
+    if (!(isnan(self->cs) && isnan(self->amplitude_contrast)) &&
+        !(job->each && job->drift_format == SPX_DRIFT_STAR))
+        return REFUSE("--cs and --amplitude-contrast are for RELION's list of micrographs, which "
+                      "needs --each --drift-format star");
+    job->cs = isnan(self->cs) ? 0 : self->cs;
+    job->amplitude_contrast = isnan(self->amplitude_contrast) ? 0 : self->amplitude_contrast;
+    job->gain_file = *self->gain ? self->gain : NULL;
+    job->defects_file = *self->defects ? self->defects : NULL;
     TRY(load_image(self->dark, &self->dark_image, &self->params.dark));
     TRY(load_image(self->gain, &self->gain_image, &self->params.gain));
     job->plot = call->plot;
@@ -44,13 +63,14 @@ static spx_status prepare(alignment *self) {
 }
 
 int align_command(int count, char **words) {
-    alignment self = {.params = spx_align_defaults()};
+    alignment self = {.cs = NAN, .amplitude_contrast = NAN, .params = spx_align_defaults()};
     const measuring_command command = {
         .usage =
             "Usage: subpix align INPUT... -o SUM [--drift FILE] [--aligned STACK] [OPTION]...\n\n"
             "Measures how a movie drifts, and adds up its frames without that. Drift is how\n"
             "the content moved since the first trusted frame, right and down. A flag of 0\n"
-            "means measured and trusted; other frames are left out of the sum.",
+            "means measured and trusted; other frames are left out of the sum. With\n"
+            "--channel, that channel is measured and all channels are moved.",
         .output_help = "a .tif or .mrc file",
         .plot_help = "draw the path, and the sum before and after",
         .job_name = "frame",

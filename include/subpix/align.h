@@ -13,16 +13,17 @@
 typedef struct spx_align spx_align;
 
 enum { SPX_FLIP_NONE, SPX_FLIP_X, SPX_FLIP_Y };
-enum { SPX_300_KV, SPX_200_KV };
+enum { SPX_300_KV, SPX_200_KV, SPX_120_KV, SPX_100_KV };
 
-/* Start from spx_align_defaults(). spx_align_options() describes the fields up to `gain_flip`. */
+/* Start from spx_align_defaults(). spx_align_options() describes the fields up to `gain_flip`, and
+ * `binning` as the option "bin". */
 typedef struct spx_align_params {
     double b_factor;   /* px^2: frequency f in cycles a pixel counts exp(-B f^2); 100 */
     double max_shift;  /* px, or NaN (the default) for no limit */
     int patches[2];    /* across and down, for local motion; 0, 0 for none */
     int fixed_pattern; /* 1 (the default) discounts the detector's, and all else that is still */
     double hot_pixels; /* standard deviations; 6, or 0 to repair none */
-    int bin;           /* 1 to 16; 1 */
+    int bin;           /* a whole factor, which multiplies `binning`; 1 */
     double dose;       /* electrons a square angstrom and frame, or NaN (the default) */
     double pixel_size; /* angstrom, which `dose` needs, or NaN (the default) */
     int voltage;       /* SPX_300_KV */
@@ -33,7 +34,8 @@ typedef struct spx_align_params {
      * whose gain is not a positive number is repaired. */
     const spx_image *dark, *gain;
     int leave_on_device; /* 1 gives images as arrays, and not in host memory; 0 */
-    uint64_t reserved[32];
+    double binning;      /* 1 to 16, and a ratio of small numbers such as 1.5 or 1.333; 1 */
+    uint64_t reserved[31];
 } spx_align_params;
 
 /* A value for each frame. The plan owns the memory, until its next run. */
@@ -64,6 +66,11 @@ SPX_API spx_device *spx_align_device(const spx_align *align);
 SPX_API spx_status spx_align_run(spx_align *align, const spx_image *frames, int count,
                                  spx_align_result *result);
 
+/* As spx_align_run(), but it measures nothing: the frames get the motion and the flags of the last
+ * run of `leader`, a plan for the same size. They are that run's frames in another channel. */
+SPX_API spx_status spx_align_follow(spx_align *align, const spx_align *leader,
+                                    const spx_image *frames, int count);
+
 /* Forgets the movie, so that the next run starts another. */
 SPX_API void spx_align_reset(spx_align *align);
 
@@ -78,6 +85,10 @@ SPX_API spx_status spx_align_frame(spx_align *align, int index, spx_image *frame
  * and its local motion. */
 SPX_API spx_status spx_align_motion(const spx_align *align, int index, double x, double y,
                                     double *dx, double *dy);
+
+/* Writes x and y of each pixel that the last run repaired, row after row. `count` is that run's
+ * `repaired_pixels`. */
+SPX_API spx_status spx_align_repaired(const spx_align *align, int *positions, int count);
 
 /* Frees the plan and clears the handle. */
 SPX_API void spx_align_destroy(spx_align **align);

@@ -203,13 +203,22 @@ typedef struct spx_aligned_movie {
 } spx_aligned_movie;
 
 /* What is written beside the sum. Start from zeros; spx_align_job_options() describes the fields up
- * to `chunk`. With `each`, the output and all paths here are folders that exist. */
+ * to `chunk`, and `odd_even`. With `each`, the output and all paths here are folders that exist. */
 typedef struct spx_align_job {
     char drift[SPX_OPTION_TEXT_SIZE], aligned[SPX_OPTION_TEXT_SIZE], local[SPX_OPTION_TEXT_SIZE];
     int each, image_format, drift_format, chunk;
     const char *plot; /* or NULL */
     spx_status (*draw)(const spx_aligned_movie *movie, const char *path);
-    uint64_t reserved[16];
+    int odd_even;
+
+    /* Each may be NULL. The first is where the params' gain was read from, which tells whether it
+     * is an inverse and lists defects. The second is a file of defects; see docs/relion.md. */
+    const char *gain_file, *defects_file;
+
+    /* For RELION's list of micrographs: the spherical aberration in mm, or 0 for 2.7, and the
+     * amplitude contrast, or 0 for 0.1. */
+    double cs, amplitude_contrast;
+    uint64_t reserved[11];
 } spx_align_job;
 
 SPX_API const spx_option *spx_align_job_options(void);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/image.h"
+#include "align/geometry.h"
 #include "device/array.h"
 
 enum { LEAST_FRAMES_FOR_HOT_PIXELS = 4, DETAIL_REACH = 4 };
@@ -46,21 +46,6 @@ spx_status add_floats(const workspace *work, place extent, double factor, device
     return RUN_STAGE(work->stages, add_scaled, extent, setup, values, sum);
 }
 
-/* The gain for the frame's pixel (x, y), from an image that is still to be turned and flipped. */
-static float gain_at(const movie *self, const spx_image *gain, int x, int y) {
-    int width = self->size[0], height = self->size[1];
-    x = self->params->gain_flip == SPX_FLIP_X ? width - 1 - x : x;
-    y = self->params->gain_flip == SPX_FLIP_Y ? height - 1 - y : y;
-    for (int turn = 0; turn < self->params->gain_turn; turn++) {
-        const int row = width - 1 - x, columns = height;
-        x = y;
-        y = row;
-        height = width;
-        width = columns;
-    }
-    return image_pixel(gain, x, y);
-}
-
 static spx_status upload_calibration(movie *self, float *dark, float *gain) {
     const spx_align_params *params = self->params;
     spx_image dark_view, gain_view;
@@ -71,7 +56,9 @@ static spx_status upload_calibration(movie *self, float *dark, float *gain) {
     for (int y = 0, i = 0; y < self->size[1]; y++) {
         for (int x = 0; x < self->size[0]; x++, i++) {
             dark[i] = params->dark ? image_pixel(&dark_view, x, y) : 0;
-            gain[i] = params->gain ? gain_at(self, &gain_view, x, y) : 1;
+            gain[i] = params->gain
+                          ? turned_pixel(&gain_view, params->gain_turn, params->gain_flip, x, y)
+                          : 1;
             if (!isfinite(dark[i] + gain[i]) || gain[i] <= 0)
                 dark[i] = gain[i] = 0;
         }
@@ -268,6 +255,23 @@ static spx_status repair_defects(const movie *self, frame_setup setup) {
                       self->halves[half]));
     }
     return SPX_OK;
+}
+
+spx_status movie_list_defects(const movie *self, int *positions) {
+    const size_t pixels = pixel_count(self), width = (size_t)self->size[0];
+    float *marks = malloc(pixels * sizeof *marks);
+    const spx_status status =
+        marks ? workspace_download(self->work, self->defects, pixels * sizeof *marks, marks)
+              : OUT_OF_MEMORY();
+    const int *end = positions + 2 * (size_t)self->repaired_pixels;
+    for (size_t i = 0; status == SPX_OK && i < pixels && positions < end; i++) {
+        if (marks[i] != 0) {
+            *positions++ = (int)(i % width);
+            *positions++ = (int)(i / width);
+        }
+    }
+    free(marks);
+    return status;
 }
 
 /* Measures the power of the detector's fixed pattern, which is taken to be white. Between the

@@ -72,6 +72,9 @@ spx_status movie_create(movie *self);
  * `scratch` must hold a frame with a border of one pixel. */
 spx_status movie_load(movie *self, const spx_image *images, int count, device_memory scratch);
 
+/* Writes x and y of each of the `repaired_pixels`. */
+spx_status movie_list_defects(const movie *self, int *positions);
+
 spx_status clear_floats(const workspace *work, int width, int height, device_memory memory);
 
 /* Adds `factor` times the values to the sum. The extent is in floats. */

@@ -1,16 +1,17 @@
 #include "align/options.h"
 
+#include "align/geometry.h"
 #include "align/patches.h"
 #include "base/image.h"
 #include "base/option_table.h"
 #include "queue/queue.h"
 
-enum { SMALLEST_SIDE = 16 };
+enum { SMALLEST_SIDE = 16, GREATEST_BIN = 16 };
 
 #define OPTIONS_OF spx_align_params
 
 const spx_option *spx_align_options(void) {
-    static const char *const voltages[] = {"300", "200", NULL};
+    static const char *const voltages[] = {"300", "200", "120", "100", NULL};
     static const char *const turns[] = {"0", "90", "180", "270", NULL};
     static const char *const flips[] = {"none", "x", "y", NULL};
     static const spx_option options[] = {
@@ -22,7 +23,13 @@ const spx_option *spx_align_options(void) {
          .help = "how far a frame may lie from the median frame"},
         {SWITCH(fixed_pattern), .help = "discount what stands still, unless --no-fixed-pattern"},
         {REAL(hot_pixels, "SIGMA", 0, 1000), .help = "repair what stands out so far; 0 is off"},
-        {WHOLE(bin, "N", 1, 16), .help = "shrink the images by cropping their spectra"},
+        {.name = "bin",
+         .offset = offsetof(spx_align_params, binning),
+         .type = SPX_OPTION_REAL,
+         .placeholder = "FACTOR",
+         .min = 1,
+         .max = GREATEST_BIN,
+         .help = "shrink the images by cropping their spectra: 2, or 1.5"},
         {OPTIONAL_REAL(dose, "E/A2", 0, 1000), .help = "of each frame, to weigh the sum by"},
         {OPTIONAL_REAL(pixel_size, "ANGSTROM", 1e-3, 1e12),
          .help = "before binning, if not that of an MRC input"},
@@ -41,7 +48,8 @@ spx_align_params spx_align_defaults(void) {
                               .hot_pixels = 6,
                               .bin = 1,
                               .dose = NAN,
-                              .pixel_size = NAN};
+                              .pixel_size = NAN,
+                              .binning = 1};
 }
 
 static spx_status check_calibration(const char *name, const spx_image *image, int width, int height,
@@ -67,10 +75,25 @@ static spx_status check_patches(const int patches[2], int width, int height) {
     return SPX_OK;
 }
 
+static spx_status check_binning(const spx_align_params *params) {
+    const double factor = params->bin * params->binning;
+    if (factor < 1 || factor > GREATEST_BIN)
+        return FAIL(SPX_ERROR_ARGUMENT, "bin cannot be '%g'; give a number from 1 to %d", factor,
+                    GREATEST_BIN);
+    const double nearest = bin_factor(bin_ratio_of(params));
+    if (fabs(nearest - factor) > BIN_ROUNDING)
+        return FAIL(
+            SPX_ERROR_ARGUMENT,
+            "bin must be a ratio of small whole numbers, and %g is not; the nearest is %.4f",
+            factor, nearest);
+    return SPX_OK;
+}
+
 spx_status align_check_params(const spx_align_params *params, int width, int height) {
     TRY(spx_options_check(spx_align_options(), params));
     TRY(check_image_size(width, height));
-    if (MIN(width, height) < MAX(SMALLEST_SIDE, params->bin))
+    TRY(check_binning(params));
+    if (MIN(width, height) < SMALLEST_SIDE)
         return FAIL(SPX_ERROR_INPUT, "frames of %d x %d px are too small to align; %d is the least",
                     width, height, SMALLEST_SIDE);
     if (!isnan(params->dose) && isnan(params->pixel_size))

@@ -1,5 +1,6 @@
 /* An alignment plan: its parts, and the order in which a run goes through them. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "align/options.h"
 #include "align/patches.h"
@@ -69,7 +70,9 @@ static spx_status allocate_resources(void *plan, spx_device *device) {
     void *const columns[] = {&self->dx, &self->dy, &self->scores, &self->flags};
     for (int i = 0; i < LENGTH(columns); i++)
         TRY(workspace_host(work, (size_t)frames->capacity, sizeof(float), columns[i]));
-    const int pixels = (frames->size[0] / self->params.bin) * (frames->size[1] / self->params.bin);
+    const bin_ratio ratio = self->running_sum.ratio;
+    const int pixels =
+        binned_length(frames->size[0], ratio) * binned_length(frames->size[1], ratio);
     TRY(spx_array_create(device, (size_t)pixels * sizeof(float), &self->image));
     if (!self->params.leave_on_device)
         TRY(array_prepare(self->image, ON_HOST, SPX_OVERWRITE));
@@ -122,6 +125,7 @@ typedef struct request {
     spx_align *plan;
     const spx_image *images;
     int count;
+    const spx_align *leader;
     const movie_frame *frame; /* to render; NULL for the sum */
     bool is_local;
 } request;
@@ -162,24 +166,62 @@ static spx_status align_frames(void *context) {
     return running_sum_add(&self->running_sum, self->is_local);
 }
 
-spx_status spx_align_run(spx_align *align, const spx_image *frames, int count,
-                         spx_align_result *result) {
-    REQUIRE(align && frames && count > 0 && result);
-    movie *own = &align->movie;
+static spx_status follow_leader(void *context) {
+    const request *call = context;
+    spx_align *self = call->plan;
+    movie *frames = &self->movie;
+    frames->frames_before = self->frames_seen;
+    frames->template_frames = 0;
+    TRY(movie_load(frames, call->images, call->count, self->running_sum.grid.pixels));
+    self->frames_seen += call->count;
+    self->is_local = call->leader->is_local;
+    for (int i = 0; i < frames->count; i++) {
+        movie_frame *own = &frames->frames[i];
+        const movie_frame *led = &call->leader->movie.frames[i];
+        memcpy(own->drift, led->drift, sizeof own->drift);
+        memcpy(own->local, led->local, sizeof own->local);
+        own->flag = own->is_lost ? SPX_FLAG_NO_SIGNAL : led->flag;
+    }
+    return running_sum_add(&self->running_sum, self->is_local);
+}
+
+/* Checks the request's frames, and does the work on them. */
+static spx_status take_frames(request *call, spx_status (*work)(void *context)) {
+    const spx_image *frames = call->images;
+    const int count = call->count;
+    movie *own = &call->plan->movie;
     if (count > own->capacity)
         return FAIL(SPX_ERROR_ARGUMENT, "there are %d frames, but the plan is for %d at once",
                     count, own->capacity);
     for (const spx_image *frame = frames; frame < frames + count; frame++)
         if (frame->data || frame->array)
             TRY(queue_check_frame((queue_shape){own->size[0], own->size[1], own->type}, 1, frame));
-    const spx_status status =
-        workspace_within(&align->work, align_frames, &(request){align, frames, count});
-    if (status != SPX_OK) {
+    const spx_status status = workspace_within(&call->plan->work, work, call);
+    if (status != SPX_OK)
         own->count = 0;
-        return status;
-    }
-    *result = (spx_align_result){count,        align->dx,       align->dy,           align->scores,
-                                 align->flags, align->is_local, own->repaired_pixels};
+    return status;
+}
+
+spx_status spx_align_follow(spx_align *align, const spx_align *leader, const spx_image *frames,
+                            int count) {
+    REQUIRE(align && leader && leader != align && frames);
+    REQUIRE(count > 0 && count == leader->movie.count);
+    REQUIRE(align->movie.size[0] == leader->movie.size[0] &&
+            align->movie.size[1] == leader->movie.size[1]);
+    return take_frames(&(request){align, frames, count, leader}, follow_leader);
+}
+
+spx_status spx_align_run(spx_align *align, const spx_image *frames, int count,
+                         spx_align_result *result) {
+    REQUIRE(align && frames && count > 0 && result);
+    TRY(take_frames(&(request){align, frames, count}, align_frames));
+    *result = (spx_align_result){count,
+                                 align->dx,
+                                 align->dy,
+                                 align->scores,
+                                 align->flags,
+                                 align->is_local,
+                                 align->movie.repaired_pixels};
     return SPX_OK;
 }
 
@@ -197,8 +239,8 @@ static spx_status expose(spx_align *self, const movie_frame *frame, bool is_loca
                          spx_image *image) {
     TRY(workspace_within(&self->work, draw,
                          &(request){self, .frame = frame, .is_local = is_local}));
-    const spx_image whole = {.width = self->movie.size[0] / self->params.bin,
-                             .height = self->movie.size[1] / self->params.bin,
+    const spx_image whole = {.width = binned_length(self->movie.size[0], self->running_sum.ratio),
+                             .height = binned_length(self->movie.size[1], self->running_sum.ratio),
                              .type = SPX_F32,
                              .array = self->image};
     *image = whole;
@@ -237,4 +279,13 @@ spx_status spx_align_motion(const spx_align *align, int index, double x, double 
     *dx = frame->flag ? NAN : frame->drift[0] + local_motion(frame->local[0], position);
     *dy = frame->flag ? NAN : frame->drift[1] + local_motion(frame->local[1], position);
     return SPX_OK;
+}
+
+spx_status spx_align_repaired(const spx_align *align, int *positions, int count) {
+    REQUIRE(align && align->movie.count > 0 && count == align->movie.repaired_pixels);
+    if (count == 0)
+        return SPX_OK;
+    REQUIRE(positions);
+    TRY(device_check(align->work.device));
+    return movie_list_defects(&align->movie, positions);
 }

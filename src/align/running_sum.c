@@ -8,8 +8,10 @@
 /* Frames are padded by at least so many px on each side, where sum.cl fades them out. */
 enum { MARGIN = 8 };
 
-/* The critical dose at 200 kV, over that at 300 kV (Grant and Grigorieff 2015). */
-static const float CRITICAL_DOSE_AT_200_KV = 0.8F;
+/* The critical dose, over that at 300 kV. Grant and Grigorieff (2015) give 0.8 for 200 kV, RELION
+ * takes that factor once more for 100 kV, and 120 kV lies on the same exponential. */
+static const float CRITICAL_DOSES[] = {
+    [SPX_300_KV] = 1, [SPX_200_KV] = 0.8F, [SPX_120_KV] = 0.669F, [SPX_100_KV] = 0.64F};
 
 static place every_term(const running_sum *self, int bin) {
     return box_of(spectrum_width(self->setup.fft_width / bin), self->setup.fft_height / bin, 1);
@@ -22,25 +24,28 @@ static bool weighs_by_dose(const running_sum *self) {
 spx_status running_sum_create(running_sum *self, const movie *frames) {
     workspace *work = frames->work;
     const spx_align_params *params = frames->params;
-    const int bin = params->bin, margin = ROUND_UP(MARGIN, bin);
-    const fft_spec binned = {quick_fft_length(CEIL_DIV(frames->size[0] + 2 * margin, bin)),
-                             quick_fft_length(CEIL_DIV(frames->size[1] + 2 * margin, bin)), 1};
-    *self = (running_sum){frames};
+    const bin_ratio ratio = bin_ratio_of(params);
+    const int margin = ROUND_UP(MARGIN, ratio.from);
+    const int across = quick_fft_length(CEIL_DIV(frames->size[0] + 2 * margin, ratio.from));
+    const int down = quick_fft_length(CEIL_DIV(frames->size[1] + 2 * margin, ratio.from));
+    *self = (running_sum){frames, .ratio = ratio};
     self->setup = (sum_setup){
         .width = frames->size[0],
         .height = frames->size[1],
-        .fft_width = bin * binned.width,
-        .fft_height = bin * binned.height,
+        .fft_width = ratio.from * across,
+        .fft_height = ratio.from * down,
         .margin = margin,
-        .bin = bin,
+        .bin = 1,
         .pixel_size = (float)params->pixel_size,
-        .critical_dose = params->voltage == SPX_200_KV ? CRITICAL_DOSE_AT_200_KV : 1,
+        .critical_dose = CRITICAL_DOSES[params->voltage],
     };
     TRY(fft_grid_create(work, self->setup.fft_width, self->setup.fft_height, &self->grid));
     self->binned = self->grid.transform;
-    if (bin > 1)
-        TRY(workspace_fft(work, binned, &self->binned));
+    if (ratio.from > 1)
+        TRY(workspace_fft(work, (fft_spec){ratio.to * across, ratio.to * down, 1}, &self->binned));
     const size_t floats = spectrum_floats(self->grid.transform->spec);
+    if (ratio.to > 1)
+        TRY(workspace_host(work, floats, sizeof(float), &self->host_spectrum));
     TRY(workspace_floats(work, floats, &self->cropped));
     TRY(workspace_floats(work, floats, &self->plain));
     TRY(workspace_floats(work, floats, &self->artefacts));
@@ -107,18 +112,40 @@ spx_status running_sum_add(running_sum *self, bool is_local) {
     return SPX_OK;
 }
 
+/* As the stage crop_spectrum, which takes only whole factors. No term moves to a later place, so
+ * one buffer serves. */
+static spx_status crop_on_host(const running_sum *self, device_memory spectrum, float factor) {
+    const workspace *work = self->movie->work;
+    const fft_spec whole = self->grid.transform->spec, binned = self->binned->spec;
+    float *terms = self->host_spectrum, *next = terms;
+    TRY(workspace_download(work, spectrum, spectrum_floats(whole) * sizeof *terms, terms));
+    for (int y = 0; y < binned.height; y++) {
+        const int source = 2 * y > binned.height ? y - binned.height + whole.height : y;
+        const float *row = terms + 2 * (size_t)source * (size_t)spectrum_width(whole.width);
+        for (int i = 0; i < 2 * spectrum_width(binned.width); i++)
+            *next++ = 2 * y == binned.height || i >= binned.width ? 0 : factor * row[i];
+    }
+    return workspace_upload(work, terms, spectrum_floats(binned) * sizeof *terms, self->cropped);
+}
+
 /* Writes factor x (the spectrum's image + level). */
-static spx_status to_image(const running_sum *self, device_memory spectrum, int bin, double level,
-                           double factor, device_memory target) {
+static spx_status to_image(const running_sum *self, device_memory spectrum, bin_ratio ratio,
+                           double level, double factor, device_memory target) {
     const stages *set = self->movie->work->stages;
     sum_setup setup = self->setup;
-    setup.bin = bin;
+    setup.bin = ratio.from;
     setup.level = (float)(factor * level);
     setup.factor = (float)(factor / setup.fft_width / setup.fft_height);
-    TRY(RUN_STAGE(set, crop_spectrum, every_term(self, bin), setup, spectrum, self->cropped));
-    TRY(fft_inverse(bin > 1 ? self->binned : self->grid.transform, self->cropped,
+    TRY(ratio.to > 1 ? crop_on_host(self, spectrum, setup.factor)
+                     : RUN_STAGE(set, crop_spectrum, every_term(self, setup.bin), setup, spectrum,
+                                 self->cropped));
+    TRY(fft_inverse(ratio.from > 1 ? self->binned : self->grid.transform, self->cropped,
                     (fft_images){self->grid.pixels}));
-    return RUN_STAGE(set, crop_margin, box_of(setup.width / bin, setup.height / bin, 1), setup,
+    setup.bin = 1;
+    int *const lengths[] = {&setup.width, &setup.height, &setup.fft_width, &setup.margin};
+    for (int i = 0; i < LENGTH(lengths); i++)
+        *lengths[i] = binned_length(*lengths[i], ratio);
+    return RUN_STAGE(set, crop_margin, box_of(setup.width, setup.height, 1), setup,
                      self->grid.pixels, target);
 }
 
@@ -170,16 +197,16 @@ spx_status running_sum_template(running_sum *self) {
         TRY(add_floats(work, floats, 1, self->plain, spectrum));
         TRY(add_floats(work, floats, -1, self->artefacts, spectrum));
     }
-    return to_image(self, spectrum, 1, self->level, 1 / (double)self->frames,
+    return to_image(self, spectrum, (bin_ratio){1, 1}, self->level, 1 / (double)self->frames,
                     self->movie->template);
 }
 
 spx_status running_sum_sum(const running_sum *self, device_memory target) {
     if (!weighs_by_dose(self))
-        return to_image(self, self->plain, self->setup.bin, self->level, 1, target);
+        return to_image(self, self->plain, self->ratio, self->level, 1, target);
     TRY(RUN_STAGE(self->movie->work->stages, restore_power, every_term(self, 1), self->setup,
                   self->weighted, self->squared_weights, self->grid.spectrum));
-    return to_image(self, self->grid.spectrum, self->setup.bin,
+    return to_image(self, self->grid.spectrum, self->ratio,
                     self->level / sqrt((double)self->frames), 1, target);
 }
 
@@ -189,5 +216,5 @@ spx_status running_sum_render(const running_sum *self, const movie_frame *frame,
     TRY(transform(self, frame, is_local, setup.fraction));
     TRY(RUN_STAGE(self->movie->work->stages, shift_spectrum, every_term(self, 1), setup,
                   self->grid.spectrum));
-    return to_image(self, self->grid.spectrum, self->setup.bin, frame->level, 1, target);
+    return to_image(self, self->grid.spectrum, self->ratio, frame->level, 1, target);
 }

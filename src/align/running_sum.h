@@ -2,13 +2,16 @@
 #ifndef SUBPIX_ALIGN_RUNNING_SUM_H
 #define SUBPIX_ALIGN_RUNNING_SUM_H
 
+#include "align/geometry.h"
 #include "align/movie.h"
 
 typedef struct running_sum {
     const movie *movie;
     sum_setup setup;
     fft_grid grid; /* of padded frames */
+    bin_ratio ratio;
     const fft *binned;
+    float *host_spectrum; /* only for a ratio that is not whole */
     device_memory cropped, plain, weighted, squared_weights;
     /* The part of `plain` that comes from still layers, flickering pixels and flashes. */
     device_memory artefacts;

@@ -18,7 +18,7 @@ typedef enum output_kind {
     OUTPUT_BARE_FILE,   /* the same without notes, so it cannot be resumed */
 } output_kind;
 
-enum { MOST_SIDE_OUTPUTS = 4 };
+enum { MOST_SIDE_OUTPUTS = 6 };
 
 /* Another file that the job writes. It is left out if its path is NULL or empty. */
 typedef struct side_output {

@@ -13,6 +13,7 @@
 #include "formats/mrc.h"
 #include "formats/tiff_open.h"
 #include "sink/draft.h"
+#include "sink/hyperstack.h"
 
 /* About the first pixel, so that a high level does not cancel. */
 typedef struct statistics {
@@ -22,10 +23,12 @@ typedef struct statistics {
 struct spx_stack {
     draft draft;
     int file;
-    bool is_mrc, keeps_type;
+    bool is_mrc, keeps_type, reverses_rows;
+    int channels;
     int64_t expected, frames;
     frame_shape shape;
     double pixel_size; /* angstrom, or 0 */
+    double interval;   /* seconds, or 0 */
     float *pixels;
     spx_status failure;
     tiff_file tiff;
@@ -65,14 +68,31 @@ void spx_stack_set_pixel_size(spx_stack *stack, double angstrom) {
         stack->pixel_size = angstrom > 0 ? angstrom : 0;
 }
 
+void stack_set_channels(spx_stack *stack, int channels) {
+    stack->channels = channels;
+}
+
+void stack_reverse_rows(spx_stack *stack) {
+    stack->reverses_rows = true;
+}
+
+void stack_set_interval(spx_stack *stack, double seconds) {
+    stack->interval = seconds > 0 ? seconds : 0;
+}
+
+static bool is_hyperstack(const spx_stack *self) {
+    return self->channels > 1 && !self->is_mrc;
+}
+
 static spx_status start(spx_stack *self, const spx_image *frame) {
     self->shape =
         (frame_shape){frame->width, frame->height, self->keeps_type ? frame->type : SPX_F32};
     self->pixels = malloc(frame_bytes(self->shape));
     if (!self->pixels)
         return OUT_OF_MEMORY();
-    if (self->is_mrc)
-        return lseek(self->file, sizeof(uint32_t) * MRC_WORDS, SEEK_SET) < 0
+    if (self->is_mrc || is_hyperstack(self))
+        return lseek(self->file, self->is_mrc ? sizeof(uint32_t) * MRC_WORDS : HYPERSTACK_START,
+                     SEEK_SET) < 0
                    ? cannot_write(self->draft.path, errno)
                    : SPX_OK;
     const double bytes = (double)self->expected * (double)(frame_bytes(self->shape) + 512);
@@ -100,10 +120,13 @@ static spx_status append_tiff(spx_stack *self) {
     return SPX_OK;
 }
 
-static spx_status append_mrc(spx_stack *self) {
+static spx_status append_bare(const spx_stack *self) {
     const int error = write_fully(self->file, self->pixels, frame_bytes(self->shape));
-    if (error)
-        return cannot_write(self->draft.path, error);
+    return error ? cannot_write(self->draft.path, error) : SPX_OK;
+}
+
+static spx_status append_mrc(spx_stack *self) {
+    TRY(append_bare(self));
     statistics *seen = &self->seen;
     if (self->frames == 0)
         seen->origin = seen->least = seen->greatest = self->pixels[0];
@@ -122,12 +145,14 @@ static spx_status append(spx_stack *self, const spx_image *frame) {
         TRY(start(self, frame));
     const sample_format samples = {frame->type == SPX_F32 ? FLOAT_SAMPLES : UNSIGNED_SAMPLES,
                                    8 * (int)frame->type, HOST_IS_BIG_ENDIAN, 1};
-    for (size_t y = 0; y < (size_t)frame->height; y++)
-        convert_row(&samples, (const char *)frame->data + y * image_stride(frame), frame->width,
-                    self->shape.type,
-                    (char *)self->pixels + y * (size_t)frame->width * self->shape.type);
+    for (int y = 0; y < frame->height; y++)
+        convert_row(&samples, image_row(frame, self->reverses_rows ? frame->height - 1 - y : y),
+                    frame->width, self->shape.type,
+                    (char *)self->pixels + (size_t)y * (size_t)frame->width * self->shape.type);
     errno = 0;
-    TRY(self->is_mrc ? append_mrc(self) : append_tiff(self));
+    TRY(self->is_mrc          ? append_mrc(self)
+        : is_hyperstack(self) ? append_bare(self)
+                              : append_tiff(self));
     self->frames++;
     return SPX_OK;
 }
@@ -178,12 +203,23 @@ static spx_status finish_mrc(const spx_stack *self) {
     return SPX_OK;
 }
 
+static spx_status finish_hyperstack(const spx_stack *self) {
+    const hyperstack described = {self->shape.width, self->shape.height,
+                                  self->channels,    self->frames / self->channels,
+                                  self->pixel_size,  self->interval};
+    const int error = write_hyperstack_headers(&described, self->file);
+    return error ? cannot_write(self->draft.path, error) : SPX_OK;
+}
+
 spx_status spx_stack_close(spx_stack **stack) {
     if (!stack || !*stack)
         return SPX_OK;
     spx_stack *self = *stack;
     *stack = NULL;
-    spx_status status = self->is_mrc && self->frames ? finish_mrc(self) : SPX_OK;
+    spx_status status = !self->frames         ? SPX_OK
+                        : self->is_mrc        ? finish_mrc(self)
+                        : is_hyperstack(self) ? finish_hyperstack(self)
+                                              : SPX_OK;
     if (self->tiff.tiff) {
         TIFFSetMode(self->tiff.tiff, O_RDONLY); /* a page that failed must not be linked in */
         TIFFClose(self->tiff.tiff);

@@ -4,13 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "align/files/star.h"
-#include "base/image.h"
+#include "align/files/gain_check.h"
+#include "align/files/relion_copies.h"
+#include "align/geometry.h"
 #include "run/options.h"
-
-const char *const MOVIE_FILE_ROLES[MOVIE_FILES] = {"output", "drift", "local", "aligned", "plot"};
-
-static const char TRUSTED_NOTE[] = "trusted_frames";
+#include "sink/notes_beside.h"
+#include "source/timing.h"
 
 static const spx_column drift_columns[] = {
     {"dx", "motion of the content to the right, since the first trusted frame", SPX_LENGTH},
@@ -22,7 +21,8 @@ static const spx_column drift_columns[] = {
 
 static movie_needs needs_of(const movie_job *self) {
     const schedule *plan = &self->run.schedule;
-    return (movie_needs){self->run.source->files.shape, plan->end - plan->first, &self->params};
+    return (movie_needs){self->run.source->files.shape, plan->end - plan->first, &self->planned,
+                         self->images.channels};
 }
 
 bool is_one_chunk(const movie_job *self) {
@@ -59,6 +59,59 @@ static spx_plan_info local_grid(const movie_job *self) {
             {{"y", "in the sum, downwards", SPX_LENGTH}, counts[1], steps[1] - 0.5, steps[1]}}};
 }
 
+/* Finds how the movie's frames lie, and what they are corrected with. */
+static spx_status find_calibration(movie_job *self) {
+    const catalogue *files = &self->run.source->files;
+    const movie_kind kind = kind_of_movie(files, has_extension(self->paths[DRIFT_FILE], "star"));
+    TRY(check_for_relion(files, kind));
+    TRY(calibration_find(self->calibrations, self->given, self->job, kind, &self->calibration));
+    self->planned = self->params;
+    calibration_apply(self->calibration, &self->planned);
+    if (!kind.has_star)
+        return SPX_OK;
+    self->star = (star_movie){files->count == 1 ? files->parts->path : self->run.params.inputs[0],
+                              files, self->calibration, &self->params, self->run.schedule.first};
+    star_begin(&self->star);
+    return declare_relion_copies(self->calibration, self->paths[DRIFT_FILE],
+                                 &self->run.resources->inputs);
+}
+
+static spx_status describe_images(movie_job *self) {
+    const catalogue *files = &self->run.source->files;
+    self->images = (movie_images){self->paths, self->planner, self->calibration->kind,
+                                  .measured_channel = MAX(files->reading.channel, 0),
+                                  .pixel_size = self->params.pixel_size *
+                                                bin_factor(bin_ratio_of(&self->params))};
+    TRY(count_channels(files, &self->images.channels));
+    if (self->images.channels > 1)
+        self->images.interval = frame_interval(files, &self->run.schedule);
+    return movie_images_check(&self->images);
+}
+
+/* A STAR file from before RELION's conventions were followed may lie beside a sum that is right. */
+static bool has_outdated_star(const movie_job *self) {
+    notes stored = {0};
+    const bool is_outdated = read_notes_beside(self->paths[SUM_FILE], &stored) == SPX_OK &&
+                             !notes_find(&stored, MOTION_NOTE);
+    notes_free(&stored);
+    return is_outdated;
+}
+
+/* These notes bind even where an earlier sum lacks them. Reversed frames give the same sum if that
+ * is reversed again, unless it is binned, which starts at the first row. */
+static spx_status note_conventions(movie_job *self) {
+    run *owner = &self->run;
+    const movie_kind kind = self->calibration->kind;
+    const bool differs = is_reversed(kind) != is_written_reversed(&self->images, SUM_FILE) ||
+                         (is_reversed(kind) && self->params.binning > 1);
+    owner->job.is_always_redone = owner->params.resume && kind.has_star && has_outdated_star(self);
+    if (self->series_fingerprint)
+        TRY(notes_set(&owner->notes, SERIES_NOTE, self->series_fingerprint));
+    TRY(notes_add(&owner->notes, "relion_orientation", differs ? "true" : "false", NOTE_BINDING));
+    return notes_add(&owner->notes, "defects_fingerprint", self->calibration->defects_fingerprint,
+                     NOTE_BINDING);
+}
+
 static spx_status prepare(run *owner) {
     movie_job *self = owner->job.state;
     if (needs_of(self).length < 2)
@@ -66,6 +119,9 @@ static spx_status prepare(run *owner) {
     if (isnan(self->params.pixel_size))
         self->params.pixel_size =
             pixel_size_of(&owner->params, spx_source_pixel_size(owner->source));
+    TRY(find_calibration(self));
+    TRY(describe_images(self));
+    TRY(note_conventions(self));
     fingerprint_image(self->params.dark, self->fingerprints[0]);
     fingerprint_image(self->params.gain, self->fingerprints[1]);
     memcpy(self->notes,
@@ -90,25 +146,29 @@ static spx_status begin(run *owner) {
     owner->batch = planner_chunk(self->planner, &needs);
     if (owner->batch < needs.length && owner->schedule.end != NO_END)
         spx_log(SPX_LOG_INFO, "aligning %d frames at a time", owner->batch);
+    TRY(channel_reader_open(&self->channels, &owner->source->files, needs.channels, owner->batch));
     self->chunk = calloc((size_t)owner->batch, sizeof *self->chunk);
     return self->chunk ? SPX_OK : OUT_OF_MEMORY();
 }
 
+/* The table has the rows as the movie stores them, whichever way round it is aligned. */
 static spx_status write_local(movie_job *self, int index, spx_record frame) {
     const spx_axis *axes = self->run.tables[LOCAL_FILE].spec.plan.axes;
     const int points = axes[0].length * axes[1].length;
     if (!self->local_values)
         self->local_values = calloc((size_t)points, (LENGTH(drift_columns) - 1) * sizeof(float));
+    const movie_kind kind = self->calibration->kind;
     float *values = self->local_values;
     if (!values)
         return OUT_OF_MEMORY();
     for (int i = 0; i < points; i++) {
         const int column = i % axes[0].length, row = i / axes[0].length;
+        const double y = axes[1].start + row * axes[1].step;
         double dx, dy;
         TRY(spx_align_motion(self->planner->plan, index, axes[0].start + column * axes[0].step,
-                             axes[1].start + row * axes[1].step, &dx, &dy));
+                             is_reversed(kind) ? kind.height - 1 - y : y, &dx, &dy));
         values[i] = (float)dx;
-        values[points + i] = (float)dy;
+        values[points + i] = (float)(is_reversed(kind) ? 0 - dy : dy);
         memcpy(&values[2 * points + i], frame.columns[2], sizeof *values);
         memcpy(&values[3 * points + i], frame.columns[3], sizeof *values);
     }
@@ -117,21 +177,12 @@ static spx_status write_local(movie_job *self, int index, spx_record frame) {
     return run_write(&self->run, LOCAL_FILE, &record);
 }
 
-static spx_status append_image(const movie_job *self, int file, int64_t frames,
-                               const spx_image *image, spx_stack **stack) {
-    if (!*stack)
-        TRY(spx_stack_create(self->paths[file], frames, stack));
-    spx_stack_set_pixel_size(*stack, self->params.pixel_size * self->params.bin);
-    return spx_stack_append(*stack, image);
-}
-
 static spx_status write_chunk(movie_job *self, const spx_align_result *result, bool is_last) {
     void *grown =
         reallocarray(self->drift, (size_t)(self->count + result->count), sizeof(float[2]));
     if (!grown)
         return OUT_OF_MEMORY();
     self->drift = grown;
-    const int64_t most_frames = is_last ? self->count + result->count : -1;
     for (int i = 0; i < result->count; i++, self->count++) {
         const spx_record record = {
             (uint64_t)(self->run.schedule.first + self->count),
@@ -143,11 +194,20 @@ static spx_status write_chunk(movie_job *self, const spx_align_result *result, b
             TRY(run_write(&self->run, DRIFT_FILE, &record));
         if (self->run.tables[LOCAL_FILE].format)
             TRY(write_local(self, i, record));
-        if (*self->paths[ALIGNED_FILE] && self->chunk[i].data) {
-            spx_image image;
-            TRY(spx_align_frame(self->planner->plan, i, &image));
-            TRY(append_image(self, ALIGNED_FILE, most_frames, &image, &self->aligned));
-        }
+    }
+    if (self->calibration->kind.has_star)
+        TRY(star_add(&self->star, self->planner->plan, result, self->drift));
+    return movie_images_add(&self->images, self->chunk, result->flag, result->count, is_last);
+}
+
+/* Gives the other channels the motion that was just measured. */
+static spx_status move_other_channels(const movie_job *self) {
+    const planner *plans = self->planner;
+    for (int other = 0; other < plans->follower_count; other++) {
+        if (self->count == 0)
+            spx_align_reset(plans->followers[other]);
+        TRY(spx_align_follow(plans->followers[other], plans->plan,
+                             frames_of_channel(&self->channels, other), self->chunk_count));
     }
     return SPX_OK;
 }
@@ -156,20 +216,42 @@ static spx_status align_chunk(movie_job *self, bool is_last) {
     const double start = seconds_now();
     spx_align *plan = self->planner->plan;
     spx_align_result result;
-    if (self->count == 0)
+    TRY(channel_reader_read(&self->channels, self->run.schedule.first + self->count, self->chunk,
+                            self->chunk_count));
+    if (self->count == 0) {
+        TRY(check_gain(self->calibration, self->chunk, self->chunk_count,
+                       self->run.params.inputs[0]));
         spx_align_reset(plan);
+    }
     TRY(spx_align_run(plan, self->chunk, self->chunk_count, &result));
     if (result.repaired_pixels && self->count == 0)
         spx_log(SPX_LOG_INFO, "repairing %d hot or dead pixels", result.repaired_pixels);
+    TRY(move_other_channels(self));
     TRY(write_chunk(self, &result, is_last));
     self->chunk_count = 0;
     self->busy_seconds += seconds_now() - start;
     return SPX_OK;
 }
 
+/* The frame is the job's until it is released, and its checksum has been taken. */
+static void reverse_rows(const spx_image *frame) {
+    const size_t bytes = image_row_bytes(frame);
+    for (int y = 0; y < frame->height / 2; y++) {
+        char *restrict top = (char *)image_row(frame, y);
+        char *restrict bottom = (char *)image_row(frame, frame->height - 1 - y);
+        for (size_t i = 0; i < bytes; i++) {
+            const char kept = top[i];
+            top[i] = bottom[i];
+            bottom[i] = kept;
+        }
+    }
+}
+
 /* The last chunk is left to end_pass(). */
 static spx_status take(run *owner, const spx_record *record) {
     movie_job *self = owner->job.state;
+    if (record->frame->data && is_reversed(self->calibration->kind))
+        reverse_rows(record->frame);
     self->chunk[self->chunk_count++] = *record->frame;
     return self->chunk_count == owner->batch && (int64_t)record->tag + 1 < owner->schedule.end
                ? align_chunk(self, false)
@@ -199,15 +281,15 @@ static spx_status end_pass(run *owner, bool *again) {
     if (self->chunk_count)
         TRY(align_chunk(self, true));
     self->is_unaligned = self->flagged == self->count;
+    owner->report->skipped_frames += self->channels.skipped_frames;
     warn_of_flags(self);
+    if (self->calibration->kind.has_star)
+        TRY(notes_set(&owner->notes, MOTION_NOTE,
+                      star_describe_motion(&self->star, (char[MOTION_TEXT_SIZE]){0})));
     TRY(notes_set_number(&owner->notes, TRUSTED_NOTE, self->count - self->flagged));
     return notes_set(&owner->notes, "sum_of",
                      self->is_unaligned ? "the frames as they came, since nothing could be aligned"
                                         : "the trusted frames, aligned");
-}
-
-static spx_status best_sum(const movie_job *self, spx_image *sum) {
-    return (self->is_unaligned ? spx_align_unaligned_sum : spx_align_sum)(self->planner->plan, sum);
 }
 
 static spx_status plot(const movie_job *self) {
@@ -218,46 +300,26 @@ static spx_status plot(const movie_job *self) {
     if (!copy)
         return OUT_OF_MEMORY();
     shown.before.data = memcpy(copy, shown.before.data, bytes);
-    spx_status status = best_sum(self, &shown.after);
+    spx_status status = movie_images_sum(&self->images, self->planner->plan, &shown.after);
     if (status == SPX_OK)
         status = self->job->draw(&shown, self->paths[PLOT_FILE]);
     free(copy);
     return status;
 }
 
-static spx_status save_star(const movie_job *self) {
-    const run *owner = &self->run;
-    const frame_shape shape = owner->source->files.shape;
-    const star_movie movie = {
-        owner->params.inputs[0], notes_find(&owner->notes, "gain"), shape.width, shape.height,
-        &self->params,           owner->params.frames[0],           self->count, self->drift};
-    return star_save(&movie, self->paths[DRIFT_FILE]);
-}
-
-static spx_status save_sum(const movie_job *self) {
-    spx_image sum;
-    spx_stack *stack = NULL;
-    TRY(best_sum(self, &sum));
-    spx_status status = append_image(self, SUM_FILE, 1, &sum, &stack);
-    if (status == SPX_OK)
-        status = spx_stack_close(&stack);
-    spx_stack_discard(&stack);
-    return status;
-}
-
 static spx_status finish(run *owner) {
     movie_job *self = owner->job.state;
     const double start = seconds_now();
-    if (*self->paths[DRIFT_FILE] && !owner->tables[DRIFT_FILE].format)
-        TRY(save_star(self));
-    TRY(spx_stack_close(&self->aligned));
-    TRY(save_sum(self));
+    TRY(save_relion_copies(self->calibration));
+    if (self->calibration->kind.has_star)
+        TRY(star_save(&self->star, self->paths[DRIFT_FILE]));
+    TRY(movie_images_save(&self->images));
     self->busy_seconds += seconds_now() - start;
     return *self->paths[PLOT_FILE] ? plot(self) : SPX_OK;
 }
 
 spx_status movie_job_open(movie_job *self, const spx_run_params *params, run_resources *resources) {
-    self->params.leave_on_device = 0;
+    self->params = *self->given;
     self->method = (spx_method){
         .name = "align",
         .convention = "x runs right and y down; (0, 0) is the centre of the first stored pixel, "
@@ -291,12 +353,14 @@ spx_status movie_job_open(movie_job *self, const spx_run_params *params, run_res
     TRY(run_open(&self->run, &job, &own, resources, &self->report));
     self->is_unaligned =
         self->run.is_finished && notes_number(&self->run.stored, TRUSTED_NOTE) == 0;
-    return SPX_OK;
+    return self->run.is_finished ? save_relion_copies(self->calibration) : SPX_OK;
 }
 
 spx_status movie_job_close(movie_job *self, spx_status status) {
     status = run_close(&self->run, status);
-    spx_stack_discard(&self->aligned);
+    channel_reader_close(&self->channels);
+    movie_images_free(&self->images);
+    star_free(&self->star);
     free(self->chunk);
     free(self->local_values);
     free(self->drift);

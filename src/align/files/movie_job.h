@@ -3,20 +3,19 @@
 #ifndef SUBPIX_ALIGN_FILES_MOVIE_JOB_H
 #define SUBPIX_ALIGN_FILES_MOVIE_JOB_H
 
-#include "align/files/planner.h"
-#include "formats/checksum.h"
+#include "align/files/channels.h"
+#include "align/files/movie_images.h"
+#include "align/files/star.h"
 #include "run/run.h"
-
-/* After the sum, these are the job's side outputs, and so number its tables too. */
-enum { SUM_FILE, DRIFT_FILE, LOCAL_FILE, ALIGNED_FILE, PLOT_FILE, MOVIE_FILES };
-extern const char *const MOVIE_FILE_ROLES[MOVIE_FILES];
 
 /* Start from zeros, and set the fields above `run`. */
 typedef struct movie_job {
     const spx_align_job *job;
-    spx_align_params params;           /* which get the movie's pixel size */
+    const spx_align_params *given;
     char paths[MOVIE_FILES][PATH_MAX]; /* empty for a file that is not wanted */
     planner *planner;
+    calibration **calibrations;
+    const char *series_fingerprint; /* or NULL */
     /* Is called when all frames are read, before the last of them are aligned. */
     void (*on_all_read)(void *user);
     void *user;
@@ -24,11 +23,16 @@ typedef struct movie_job {
     run run;
     spx_run_report report;
     spx_method method;
+    spx_align_params params;  /* as given, with the movie's pixel size */
+    spx_align_params planned; /* and with its calibration */
+    calibration *calibration;
     char fingerprints[2][CHECKSUM_TEXT_SIZE];
     const char *notes[5];
     spx_image *chunk;
     int chunk_count;
-    spx_stack *aligned;
+    channel_reader channels;
+    movie_images images;
+    star_movie star;
     float *local_values;
     float (*drift)[2];
     int64_t count, flagged;

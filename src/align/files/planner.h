@@ -1,4 +1,4 @@
-/* Makes the plan for a movie, and chooses how many of its frames are aligned at once. */
+/* Makes the plans for a movie, and chooses how many of its frames are aligned at once. */
 #ifndef SUBPIX_ALIGN_FILES_PLANNER_H
 #define SUBPIX_ALIGN_FILES_PLANNER_H
 
@@ -10,6 +10,7 @@ typedef struct movie_needs {
     frame_shape shape;
     int64_t length; /* in frames; beyond any real one if it is not known */
     const spx_align_params *params;
+    int channels;
 } movie_needs;
 
 /* Start from zeros, and set the first two fields. */
@@ -18,6 +19,9 @@ typedef struct planner {
     bool has_several_movies;
 
     spx_align *plan;
+    spx_align **followers; /* for the channels that are not measured */
+    int follower_count;
+    const spx_image *dark, *gain;
     frame_shape shape;
     int capacity;
     int longest_chunk; /* that frames of this shape may have on the plan's device */
@@ -29,6 +33,8 @@ bool planner_suits(const planner *self, const movie_needs *movie);
 
 /* Replaces the plan with one that suits the movie. */
 spx_status planner_make(planner *self, spx_device *device, const movie_needs *movie);
+
+void planner_free(planner *self);
 
 /* The frames in a chunk of a movie that the plan suits. One of known length is cut evenly. */
 int planner_chunk(const planner *self, const movie_needs *movie);

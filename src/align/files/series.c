@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "align/files/micrograph_list.h"
 #include "align/files/movie_job.h"
 #include "base/option_table.h"
 #include "run/options.h"
@@ -16,6 +17,8 @@ typedef struct series {
     spx_run_report *report;
     run_resources resources;
     planner planner;
+    calibration *calibrations;
+    micrograph_list list;
     spx_source *all; /* with `each`, a part for each movie */
     int index, end;  /* of the movie at hand, and after the last */
     movie_job *current, *next;
@@ -35,37 +38,21 @@ const spx_option *spx_align_job_options(void) {
         {SWITCH(each), .traits = SPX_OPTION_UNSAVED,
          .help = "every input file is a movie, and the outputs are folders"},
         {CHOICE(image_format, images), .traits = SPX_OPTION_INCIDENTAL,
-         .help = "with --each; auto is MRC for MRC, and else TIFF"},
-        {CHOICE(drift_format, tables), .traits = SPX_OPTION_INCIDENTAL, .help = "with --each"},
+         .help = "with --each; auto is MRC for MRC, EER or star, and else TIFF"},
+        {CHOICE(drift_format, tables), .traits = SPX_OPTION_INCIDENTAL,
+         .help = "with --each; star writes all that RELION needs"},
         {WHOLE(chunk, "N", 0, SPX_ALIGN_MAX_FRAMES),
          .help = "frames in memory at once; 0 is up to 100, as they fit"},
+        {SWITCH(odd_even), .traits = SPX_OPTION_INCIDENTAL,
+         .help = "also sum the odd and the even frames, as SUM_ODD and SUM_EVN"},
         {0},
     };
     return options;
 }
 
 static void name_files(const series *self, int index, char paths[MOVIE_FILES][PATH_MAX]) {
-    static const char *const tables[] = {".csv", ".nc", ".star"};
-    const spx_align_job *job = self->job;
-    const char *input = self->all ? self->all->files.parts[index].path : "";
-    const char *const given[MOVIE_FILES] = {self->run->output, job->drift, job->local, job->aligned,
-                                            job->plot ? job->plot : ""};
-    const bool as_mrc = job->image_format == SPX_IMAGES_MRC ||
-                        (job->image_format == SPX_IMAGES_AUTO && has_extension(input, "mrc mrcs"));
-    const char *const endings[MOVIE_FILES] = {
-        [SUM_FILE] = as_mrc ? ".mrc" : ".tif",
-        [DRIFT_FILE] = tables[job->drift_format],
-        [LOCAL_FILE] = job->drift_format == SPX_DRIFT_NC ? "_local.nc" : "_local.csv",
-        [ALIGNED_FILE] = as_mrc ? "_aligned.mrcs" : "_aligned.tif",
-        [PLOT_FILE] = ".png",
-    };
-    const char *name = basename(input), *dot = strrchr(name, '.');
-    const int stem = (int)(dot && dot > name ? (size_t)(dot - name) : strlen(name));
-    for (int i = 0; i < MOVIE_FILES; i++)
-        if (job->each && *given[i])
-            snprintf(paths[i], PATH_MAX, "%s/%.*s%s", given[i], stem, name, endings[i]);
-        else
-            snprintf(paths[i], PATH_MAX, "%s", given[i]);
+    name_movie_files(self->job, self->run->output,
+                     self->all ? self->all->files.parts[index].path : "", paths);
 }
 
 /* The sum is listed without its ending too, so that two movies of one name clash in any format. */
@@ -89,6 +76,8 @@ static spx_status check_all_files(const series *self, output_list *outputs) {
     const size_t own_count = outputs->count;
     TRY(declare_files(self, 0, self->index, outputs));
     TRY(declare_files(self, self->end, self->all->files.count, outputs));
+    if (self->list.outcomes)
+        TRY(outputs_declare(outputs, "list of micrographs", self->list.path, NULL));
     TRY(outputs_check(outputs, &self->resources.inputs));
     return self->run->force || self->run->resume
                ? SPX_OK
@@ -108,6 +97,9 @@ static spx_status list_movies(series *self) {
     self->index = (int)share_start(params, params->shard, files->count);
     self->end = (int)share_start(params, params->shard + 1, files->count);
     self->report->total = self->end - self->index;
+    self->list = (micrograph_list){self->params, self->job, params, files};
+    if (lists_micrographs(self->job))
+        TRY(micrograph_list_declare(&self->list, &self->resources.inputs));
     output_list outputs = {0};
     const spx_status status = check_all_files(self, &outputs);
     outputs_free(&outputs);
@@ -122,7 +114,9 @@ static spx_status open_movie(series *self, int index, movie_job **opened) {
     if (!movie)
         return OUT_OF_MEMORY();
     movie->job = self->job;
-    movie->params = *self->params;
+    movie->given = self->params;
+    movie->calibrations = &self->calibrations;
+    movie->series_fingerprint = self->list.outcomes ? self->list.fingerprint : NULL;
     movie->planner = &self->planner;
     movie->on_all_read = read_ahead;
     movie->user = self;
@@ -167,6 +161,8 @@ static spx_status count_movie(series *self, const movie_job *movie, spx_status s
                 spx_last_error());
         report->lost++;
     }
+    if (self->list.outcomes && (status == SPX_OK || status == SPX_ERROR_INPUT))
+        self->list.outcomes[self->index] = status == SPX_OK ? MOVIE_DONE : MOVIE_FAILED;
     report->untrusted += status == SPX_OK && movie->is_unaligned;
     self->start = self->start > 0 ? self->start : movie->run.start;
     self->busy_seconds += movie->busy_seconds;
@@ -217,6 +213,11 @@ static spx_status check_request(const spx_align_params *align, const spx_align_j
         return FAIL(SPX_ERROR_ARGUMENT, "a chunk needs 2 frames or more");
     if (*job->local && !align->patches[0])
         return FAIL(SPX_ERROR_ARGUMENT, "there is no local motion to write without --patches");
+    TRY(spx_options_check(spx_align_options(), align));
+    if (lists_micrographs(job) && align->dark)
+        return FAIL(SPX_ERROR_ARGUMENT,
+                    "RELION subtracts no dark image, and so would polish other frames than those "
+                    "summed; leave out --dark, or give --drift-format csv");
     if (job->each)
         return SPX_OK;
     TRY(check_table_name(job->drift, "csv nc star", ".csv, .star or .nc"));
@@ -229,14 +230,22 @@ spx_status spx_run_align(const spx_align_params *align, const spx_align_job *job
                          const spx_run_params *params, spx_run_report *report) {
     TRY(start_report(report));
     REQUIRE(align && job && (job->draw || !job->plot));
-    TRY(check_request(align, job, params));
-    series self = {align, job, params, report, .planner = {job->chunk, job->each}, .end = 1};
+    spx_align_params own = *align; /* the notes record one factor */
+    own.binning *= own.bin;
+    own.bin = 1;
+    own.leave_on_device = 0;
+    TRY(check_request(&own, job, params));
+    series self = {&own, job, params, report, .planner = {job->chunk, job->each}, .end = 1};
     spx_status status = align_all(&self);
     if (self.next)
         status = movie_job_close(self.next, status);
     free(self.next);
+    if (self.list.outcomes && (status == SPX_OK || report->written))
+        KEEP_FIRST_FAILURE(status, micrograph_list_save(&self.list));
+    free(self.list.outcomes);
     frame_pool_empty(&self.resources.pool);
-    spx_align_destroy(&self.planner.plan);
+    planner_free(&self.planner);
+    calibrations_free(&self.calibrations);
     spx_source_close(&self.all);
     run_resources_free(&self.resources);
     return status;
