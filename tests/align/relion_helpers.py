@@ -73,3 +73,22 @@ def shifts_at(star, x, y):
 
 def correlation(a, b):
     return np.corrcoef(np.ravel(a), np.ravel(b))[0, 1]
+
+
+def write_eer(path, hits):
+    """Frames of electrons in the 7-bit code, each at a random place within its pixel."""
+    random = np.random.default_rng(0)
+    with tifffile.TiffWriter(path, bigtiff=True) as file:
+        for frame in hits:
+            jumps, rests = np.divmod(np.diff(np.r_[-1, np.flatnonzero(frame), frame.size]) - 1, 127)
+            ends = np.cumsum(7 * jumps + 11)
+            bits = np.ones(ends[-1], np.uint8)
+            fields = rests | random.integers(0, 16, len(rests)) << 7
+            for bit in range(11):
+                bits[ends - 11 + bit] = fields >> bit & 1
+            code = np.packbits(bits, bitorder="little").tobytes()
+            options = {"compression": "zlib", "rowsperstrip": len(frame), "metadata": None}
+            file.write(iter([code]), shape=frame.shape, dtype="u1", **options)
+    with tifffile.TiffFile(path, mode="r+") as file:
+        for page in list(file.pages):
+            page.tags["Compression"].overwrite(65001)

@@ -64,6 +64,30 @@ static void a_failed_run_leaves_the_movie_as_it_was(void **state) {
     spx_align_destroy(&plan);
 }
 
+static void a_follower_takes_the_motion_and_keeps_its_own_binning(void **state) {
+    (void)state;
+    spx_align_params params = spx_align_defaults();
+    params.bin = 2;
+    spx_align *leader, *follower;
+    spx_align_result result;
+    spx_image sum, binned;
+    assert_ok(spx_align_create(tested_device, WIDTH, HEIGHT, SPX_F32, FRAMES, NULL, &leader));
+    assert_ok(spx_align_create(tested_device, WIDTH, HEIGHT, SPX_F32, FRAMES, &params, &follower));
+    assert_fails(spx_align_follow(follower, leader, frames, FRAMES), SPX_ERROR_ARGUMENT, "count");
+    assert_ok(spx_align_run(leader, frames, FRAMES, &result));
+    assert_ok(spx_align_follow(follower, leader, frames, FRAMES));
+    double dx, dy;
+    assert_ok(spx_align_motion(follower, FRAMES - 1, 0, 0, &dx, &dy));
+    assert_close(hypot(dx - result.dx[FRAMES - 1], dy - result.dy[FRAMES - 1]), 0, 1e-5);
+    assert_ok(spx_align_sum(leader, &sum));
+    assert_ok(spx_align_sum(follower, &binned));
+    assert_int_equal(binned.width, WIDTH / 2);
+    const float middle = ((const float *)sum.data)[PIXELS / 2 + WIDTH / 2];
+    assert_close(((const float *)binned.data)[PIXELS / 8 + WIDTH / 4], middle, 0.05 * middle);
+    spx_align_destroy(&follower);
+    spx_align_destroy(&leader);
+}
+
 int main(int count, char **words) {
     open_tested_device(count, words);
     movie = spx_synth_movie_defaults();
@@ -77,6 +101,7 @@ int main(int count, char **words) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frames_and_sums_may_stay_on_the_device),
         cmocka_unit_test(a_failed_run_leaves_the_movie_as_it_was),
+        cmocka_unit_test(a_follower_takes_the_motion_and_keeps_its_own_binning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

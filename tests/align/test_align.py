@@ -194,13 +194,27 @@ def test_binning_keeps_the_origin_and_the_level(device, factor, chunk):
     assert rms(inner(total / 8 - wanted, 6)) < {2: 3, 3: 25}[factor]
 
 
-@pytest.mark.parametrize(("voltage", "chunk"), [(300, 0), (200, 3)])
+@pytest.mark.parametrize(("typed", "factor"), [(1.5, 1.5), (1.333, 4 / 3), (1.1, 1.1)])
+@pytest.mark.variations
+def test_fractional_binning_has_the_exact_pixel_size(device, typed, factor):
+    align(drifting(DRIFT, noise=0), "--bin", typed, "--chunk", 3, "--device", device)
+    whole = scene()
+    waves = [
+        np.exp(2j * np.pi * np.outer(64 + factor * np.arange(int(side / factor + 1e-9)), frequency))
+        for side, frequency in zip(SHAPE, map(np.fft.fftfreq, whole.shape), strict=True)
+    ]
+    wanted = (waves[0] @ np.fft.fft2(whole) @ waves[1].T).real / whole.size
+    total = tifffile.imread("sum.tif")
+    assert total.shape == wanted.shape and rms(inner(total / 8 - wanted, 8)) < 1
+
+
+@pytest.mark.parametrize(("voltage", "chunk"), [(300, 0), (200, 3), (120, 0), (100, 0)])
 def test_dose_weighting_follows_its_formula(device, voltage, chunk):
     frames = drifting(np.zeros((8, 2)), noise=30)
     words = "--chunk", chunk, "--aligned", "all.tif", "--device", device
     align(frames, "--dose", 3, "--pixel-size", 1.1, "--voltage", voltage, *words)
     k = np.sqrt(np.add.outer(*(np.fft.fftfreq(length, 1.1) ** 2 for length in SHAPE)))
-    critical = (0.24499 * np.maximum(k, 1e-9) ** -1.6649 + 2.8141) * (1 if voltage == 300 else 0.8)
+    critical = (0.24499 * np.maximum(k, 1e-9) ** -1.6649 + 2.8141) * 0.8 ** (3 - voltage / 100)
     weights = np.exp(-3 * np.arange(1, 9)[:, None, None] / (2 * critical))
     spectra = np.fft.fft2(tifffile.imread("all.tif"))
     wanted = np.fft.ifft2((weights * spectra).sum(0) / np.sqrt((weights**2).sum(0))).real

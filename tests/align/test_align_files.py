@@ -56,7 +56,7 @@ def test_star_holds_the_correction_from_frame_1():
     values = dict(zip(words[1::2], words[2::2], strict=True))
     assert words[0] == "data_general" and values["_rlnMicrographMovieName"] == "my movie.tif"
     assert [values["_rlnImageSize" + axis] for axis in "XYZ"] == ["128", "96", "5"]
-    wanted = np.c_[1:6, -DRIFT]
+    wanted = np.c_[1:6, DRIFT * (-1, 1)]  # RELION counts the rows of a TIFF from the last
     wanted[3, 1:] = -9999
     assert np.allclose(np.loadtxt(shifts.splitlines()[6:]), wanted, 0, 0.02)
 
@@ -109,6 +109,7 @@ def test_movies_of_one_name_are_refused():
         (("--aligned", "all.png"), "no known format"),
         (("--drift", "drift.txt"), ".star"),
         (("--dose", 1), "pixel_size"),
+        (("--bin", 1.03), "the nearest is 1.05"),
         (("--patches", 5), "two numbers"),
         (("--patches", "9,9"), "ask for fewer"),
         (("--local", "local.csv"), "--patches"),

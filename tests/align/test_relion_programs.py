@@ -10,9 +10,7 @@ import pytest
 from helpers import subpix
 from movie_helpers import fourier_shift, inner, rms
 from relion_helpers import (
-    as_relion_reads,
     correlation,
-    global_shifts,
     read_star,
     save_for_relion,
     write_star,
@@ -41,6 +39,19 @@ def relion(program, *words):
         [f"relion_{program}", *map(str, words)], capture_output=True, text=True, check=False
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def read_mrc(path):
+    with mrcfile.open(path, permissive=True) as file:
+        return file.data.copy()
+
+
+def offset_between(a, b):
+    """By one step of least squares, so it is right only within a pixel."""
+    assert correlation(inner(a), inner(b)) > 0.8
+    a, b = ((inner(image) - inner(image).mean()) / inner(image).std() for image in (a, b))
+    slopes = np.reshape(np.gradient((a + b) / 2), (2, -1)).T
+    return np.linalg.lstsq(slopes, (a - b).ravel(), rcond=None)[0]
 
 
 def molecule():
@@ -83,8 +94,8 @@ def make_project(movie):
     return image
 
 
-def polish(folder, binning=1):
-    """Extract and polish the particles. Gives both stacks, and the tracks in the movie's pixels."""
+def polish(folder, binning, *options):
+    """The polished particles, and their tracks in the movie's pixels."""
     listed = f"{folder}/corrected_micrographs.star"
     (micrograph,) = read_star(listed)["micrographs"]["MicrographName"]
     particles = {"CoordinateX": PLACES[:, 0] / binning, "CoordinateY": PLACES[:, 1] / binning}
@@ -99,11 +110,10 @@ def polish(folder, binning=1):
     words = "--i", f"{folder}/particles.star", "--corr_mic", listed, "--o", f"{folder}/polished/"
     words += "--f", "fsc.star", "--m1", "half.mrc", "--m2", "half.mrc", "--mask", "mask.mrc"
     words += "--angpix_ref", PIXEL, "--s_vel", 1, "--s_div", 600, "--s_acc", 2
-    relion("motion_refine", *words, "--combine_frames", "--bfac_minfreq", 20)
+    relion("motion_refine", *words, "--combine_frames", "--bfac_minfreq", 20, *options)
     (stack,), (tracks,) = (Path(folder).rglob(end) for end in ("*_shiny.mrcs", "*_tracks.star"))
     paths = [list(block.values()) for name, block in read_star(tracks).items() if name != "general"]
-    with mrcfile.open(stack, permissive=True) as file:
-        return file.data.copy(), np.swapaxes(paths, 1, 2)
+    return read_mrc(stack), np.swapaxes(paths, 1, 2) / PIXEL
 
 
 def track_error(tracks):
@@ -129,12 +139,18 @@ def test_polishing_is_as_good_as_after_relions_own_correction(movie, gain_words,
     words += "--patches", "4,4", "--bin", binning, "--pixel-size", PIXEL, *gain_words
     subpix("align", *words, "--group", group, "--dose", group)
 
-    sums = [as_relion_reads(f"{folder}/movie.mrc") for folder in ("ours", "theirs")]
-    (ours, our_tracks), (theirs, their_tracks) = polish("ours", binning), polish("theirs", binning)
-    quality = [np.mean([correlation(one, truth) for one in stack]) for stack in (ours, theirs)]
-    errors = track_error(our_tracks), track_error(their_tracks)
-    print("MEASURED", correlation(*map(inner, sums)), quality, errors, correlation(ours, theirs))
+    our_sum, their_sum = (read_mrc(f"{folder}/movie.mrc") for folder in ("ours", "theirs"))
+    assert our_sum.shape == their_sum.shape
+    # RELION's own tracks are uncertain by 0.2 px. Groups are aligned to the middle of the first.
     if group == 1:
-        assert correlation(*map(inner, sums)) > 0.8
-    assert quality[0] > max(quality[1] - 0.01, 0.6)
-    assert errors[0] < min(errors[1] + 0.02, 0.3)
+        assert np.abs(offset_between(our_sum, their_sum)).max() < 0.2
+
+    # Without iterations, the tracks are those that RELION reads from the STAR file.
+    for options in ("--max_iters", 0), ():
+        ours, our_tracks = polish("ours", binning, *options)
+        theirs, their_tracks = polish("theirs", binning, *options)
+        print("MEASURED", track_error(our_tracks), track_error(their_tracks))
+        assert track_error(our_tracks) < min(track_error(their_tracks) + 0.01, 0.12)
+    quality = [np.mean([correlation(one, truth) for one in stack]) for stack in (ours, theirs)]
+    print("MEASURED", quality)
+    assert quality[0] > max(quality[1] - 0.005, 0.7)
