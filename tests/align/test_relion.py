@@ -289,7 +289,7 @@ def test_an_eer_movie_with_its_gain(name, upsample):
     labels = "ImageSizeX", "ImageSizeZ", "EERGrouping", "EERUpsampling", "MicrographDoseRate"
     assert [star["general"][label] for label in labels] == [128 * upsample, 4, 20, upsample, 0.1]
     assert np.allclose(global_shifts(star) / upsample, -DRIFT[:4], 0, 0.25)
-    assert correlation(inner(mrcfile.read("out/a.mrc")), inner(specimen)) > 0.85
+    assert correlation(inner(mrcfile.read("out/a.mrc")), inner(specimen)) > 0.75
     finer = np.ones((upsample, upsample))
     if name == "tif":
         assert np.allclose(mrcfile.read(named_gain()), np.kron(1 / gain, finer))

@@ -63,20 +63,18 @@ static bool has_drift(const star_movie *self, int64_t index) {
 }
 
 /* Gives the correction of one of RELION's frames, or returns false if it has none. Within a group
- * it follows the line to the nearer neighbour, or at an end that from the other. */
+ * it changes at the speed that the groups around it show, and its mean is what was measured. */
 static bool shift_of(const star_movie *self, int64_t frame, double shift[2]) {
     const int group = self->local.group;
     const int64_t own = frame / group - self->first;
     if (!has_drift(self, own))
         return false;
     const double time = ((double)(frame % group) - (group - 1) / 2.0) / group;
-    const int nearer = time < 0 ? -1 : 1;
-    const int step = has_drift(self, own + nearer)   ? nearer
-                     : has_drift(self, own - nearer) ? -nearer
-                                                     : 0;
-    for (int axis = 0; axis < 2; axis++)
-        shift[axis] = 0 - (self->drift[own][axis] +
-                           time * step * (self->drift[own + step][axis] - self->drift[own][axis]));
+    const int64_t before = own - has_drift(self, own - 1), after = own + has_drift(self, own + 1);
+    for (int axis = 0; axis < 2; axis++) {
+        const double step = self->drift[after][axis] - self->drift[before][axis];
+        shift[axis] = 0 - (self->drift[own][axis] + time * step / (double)MAX(after - before, 1));
+    }
     return true;
 }
 
