@@ -35,7 +35,9 @@ def write_star(path, **blocks):
         for name, columns in blocks.items():
             print(f"# version 30001\n\ndata_{name}\n\nloop_", file=file)
             print(*(f"_rln{label}" for label in columns), sep="\n", file=file)
-            for row in zip(*np.broadcast_arrays(*map(np.atleast_1d, columns.values())), strict=True):
+            for row in zip(
+                *np.broadcast_arrays(*map(np.atleast_1d, columns.values())), strict=True
+            ):
                 print(*row, file=file)
             print(file=file)
 

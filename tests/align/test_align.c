@@ -68,11 +68,13 @@ static void a_follower_takes_the_motion_and_keeps_its_own_binning(void **state) 
     (void)state;
     spx_align_params params = spx_align_defaults();
     params.bin = 2;
+    spx_device *host;
     spx_align *leader, *follower;
     spx_align_result result;
     spx_image sum, binned;
     assert_ok(spx_align_create(tested_device, WIDTH, HEIGHT, SPX_F32, FRAMES, NULL, &leader));
-    assert_ok(spx_align_create(tested_device, WIDTH, HEIGHT, SPX_F32, FRAMES, &params, &follower));
+    assert_ok(spx_device_open("cpu", &host));
+    assert_ok(spx_align_create(host, WIDTH, HEIGHT, SPX_F32, FRAMES, &params, &follower));
     assert_fails(spx_align_follow(follower, leader, frames, FRAMES), SPX_ERROR_ARGUMENT, "count");
     assert_ok(spx_align_run(leader, frames, FRAMES, &result));
     assert_ok(spx_align_follow(follower, leader, frames, FRAMES));
@@ -86,6 +88,7 @@ static void a_follower_takes_the_motion_and_keeps_its_own_binning(void **state) 
     assert_close(((const float *)binned.data)[PIXELS / 8 + WIDTH / 4], middle, 0.05 * middle);
     spx_align_destroy(&follower);
     spx_align_destroy(&leader);
+    spx_device_close(&host);
 }
 
 int main(int count, char **words) {

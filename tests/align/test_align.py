@@ -194,9 +194,7 @@ def test_binning_keeps_the_origin_and_the_level(device, factor, chunk):
     assert rms(inner(total / 8 - wanted, 6)) < {2: 3, 3: 25}[factor]
 
 
-@pytest.mark.parametrize(("typed", "factor"), [(1.5, 1.5), (1.333, 4 / 3), (1.1, 1.1)])
-@pytest.mark.variations
-def test_fractional_binning_has_the_exact_pixel_size(device, typed, factor):
+def assert_binned_exactly(device, typed, factor):
     align(drifting(DRIFT, noise=0), "--bin", typed, "--chunk", 3, "--device", device)
     whole = scene()
     waves = [
@@ -206,6 +204,15 @@ def test_fractional_binning_has_the_exact_pixel_size(device, typed, factor):
     wanted = (waves[0] @ np.fft.fft2(whole) @ waves[1].T).real / whole.size
     total = tifffile.imread("sum.tif")
     assert total.shape == wanted.shape and rms(inner(total / 8 - wanted, 8)) < 1
+
+
+def test_fractional_binning(device):
+    assert_binned_exactly(device, 1.5, 1.5)
+
+
+@pytest.mark.parametrize(("typed", "factor"), [(1.333, 4 / 3), (1.1, 1.1)])
+def test_a_factor_stands_for_an_exact_fraction(typed, factor):
+    assert_binned_exactly("cpu", typed, factor)
 
 
 @pytest.mark.parametrize(("voltage", "chunk"), [(300, 0), (200, 3), (120, 0), (100, 0)])

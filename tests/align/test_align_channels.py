@@ -81,11 +81,24 @@ def test_a_time_that_one_channel_lacks_is_left_out_of_all():
     assert rms(inner(read_channels("sum.tif", "CYX") / 5 - MOVIE[0])) < 3
 
 
+def test_resuming_sees_a_change_in_a_channel_that_is_not_measured():
+    words = "align", write_channels("in.tif", MOVIE), "-o", "sum.tif", "--channel", 0, "--resume"
+    subpix(*words)
+    assert "complete already" in subpix(*words).log
+    before, changed = tifffile.imread("sum.tif"), MOVIE.copy()
+    changed[1, 1, 40:50] += 100
+    os.utime(write_channels("in.tif", changed), (0, 0))
+    subpix(*words)
+    assert (tifffile.imread("sum.tif") - before)[1, 45].mean() > 90
+
+
 def test_each_movie_has_its_own_channels():
     names = write_channels("a.tif", MOVIE), write_stack("b.tif", MOVIE[:, 0])
     names += write_channels("c.tif", MOVIE[:, :2]), write_channels("d.tif", MOVIE[:, 1:])
     subpix("align", *names, "--each", "-o", "out", "--channel", 0)
-    for name, wanted in zip(names, (MOVIE[0], MOVIE[0, 0], MOVIE[0, :2], MOVIE[0, 1:]), strict=True):
+    for name, wanted in zip(
+        names, (MOVIE[0], MOVIE[0, 0], MOVIE[0, :2], MOVIE[0, 1:]), strict=True
+    ):
         found = tifffile.imread(f"out/{name}")
         assert found.shape == wanted.shape and rms(inner(found / 6 - wanted)) < 3
 

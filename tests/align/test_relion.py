@@ -296,7 +296,9 @@ def test_an_eer_movie_with_its_gain(name, upsample):
     else:
         assert named_gain() == path
     if name == "gain":
-        assert np.array_equal(defects_of("out/a.star", np.kron(marks, finer).shape), np.kron(marks, finer))
+        assert np.array_equal(
+            defects_of("out/a.star", np.kron(marks, finer).shape), np.kron(marks, finer)
+        )
 
 
 def test_what_is_refused_of_an_eer_movie():

@@ -90,7 +90,9 @@ def make_project(movie):
     shells = np.arange(BOX // 2 + 1)
     fsc = {"SpectralIndex": shells, "Resolution": shells / BOX / PIXEL}
     write_star("fsc.star", fsc=fsc | {"FourierShellCorrelationCorrected": 0.95})
-    write_star("movies.star", optics=OPTICS, movies={"MicrographMovieName": movie, "OpticsGroup": 1})
+    write_star(
+        "movies.star", optics=OPTICS, movies={"MicrographMovieName": movie, "OpticsGroup": 1}
+    )
     return image
 
 
@@ -149,8 +151,6 @@ def test_polishing_is_as_good_as_after_relions_own_correction(movie, gain_words,
     for options in ("--max_iters", 0), ():
         ours, our_tracks = polish("ours", binning, *options)
         theirs, their_tracks = polish("theirs", binning, *options)
-        print("MEASURED", track_error(our_tracks), track_error(their_tracks))
         assert track_error(our_tracks) < min(track_error(their_tracks) + 0.01, 0.12)
     quality = [np.mean([correlation(one, truth) for one in stack]) for stack in (ours, theirs)]
-    print("MEASURED", quality)
     assert quality[0] > max(quality[1] - 0.005, 0.7)

@@ -8,6 +8,7 @@
 #include "align/files/relion_copies.h"
 #include "align/geometry.h"
 #include "run/options.h"
+#include "run/provenance.h"
 #include "sink/notes_beside.h"
 #include "source/timing.h"
 
@@ -318,6 +319,20 @@ static spx_status finish(run *owner) {
     return *self->paths[PLOT_FILE] ? plot(self) : SPX_OK;
 }
 
+/* When files have a new date, the driver compares the frames of the measured channel alone. */
+static void redo_if_channels_may_differ(movie_job *self) {
+    run *owner = &self->run;
+    const char *now = notes_find(&owner->notes, DATES_NOTE);
+    const char *then = notes_find(&owner->stored, DATES_NOTE);
+    if (!owner->is_finished || self->images.channels == 1 ||
+        (now && then && strcmp(now, then) == 0))
+        return;
+    spx_log(SPX_LOG_INFO, "starting %s again, because its other channels may have changed",
+            self->paths[SUM_FILE]);
+    owner->is_finished = false;
+    self->report = (spx_run_report){.total = self->report.total};
+}
+
 spx_status movie_job_open(movie_job *self, const spx_run_params *params, run_resources *resources) {
     self->params = *self->given;
     self->method = (spx_method){
@@ -351,6 +366,7 @@ spx_status movie_job_open(movie_job *self, const spx_run_params *params, run_res
     own.output = self->paths[SUM_FILE];
     own.companion = self->job->plot ? NULL : own.companion;
     TRY(run_open(&self->run, &job, &own, resources, &self->report));
+    redo_if_channels_may_differ(self);
     self->is_unaligned =
         self->run.is_finished && notes_number(&self->run.stored, TRUSTED_NOTE) == 0;
     return self->run.is_finished ? save_relion_copies(self->calibration) : SPX_OK;
