@@ -222,6 +222,7 @@ def test_defects_are_repaired_where_relion_has_them(movie, name):
     [
         ("1 2 3 4\n128 2 1 1\n", "line 2: the defect at x = 128, y = 2 lies outside"),
         ("1.5 2 3 4\n", "whole pixels"),
+        ("", "lists no defects"),
         ("1 2 0 4\n", "from 1"),
         ("CameraSizeX 128\nBadColumns 3\n", "x, y, w and h"),
     ],

@@ -139,13 +139,20 @@ def test_polishing_is_as_good_as_after_relions_own_correction(movie, gain_words,
     relion("run_motioncorr", *words, "--dose_weighting", "--dose_per_frame", 1, "--bfactor", 50)
     words = movie, "--each", "-o", "ours", "--drift-format", "star", "--gain", "gain.mrc"
     words += "--patches", "4,4", "--bin", binning, "--pixel-size", PIXEL, *gain_words
-    subpix("align", *words, "--group", group, "--dose", group)
+    subpix("align", *words, "--group", group, "--dose", group, "--odd-even")
 
     our_sum, their_sum = (read_mrc(f"{folder}/movie.mrc") for folder in ("ours", "theirs"))
     assert our_sum.shape == their_sum.shape
     # RELION's own tracks are uncertain by 0.2 px. Groups are aligned to the middle of the first.
     if group == 1:
         assert np.abs(offset_between(our_sum, their_sum)).max() < 0.2
+
+    write_star("ours/movie_pick.star", **{"": {"CoordinateX": 60, "CoordinateY": 40}})
+    words = "--i", "ours/corrected_micrographs.star", "--coord_dir", "./", "--coord_suffix"
+    words += "_pick.star", "--part_dir", "cut/", "--part_star", "cut/particles.star"
+    relion("preprocess", *words, "--extract", "--extract_size", BOX)
+    assert np.allclose(read_mrc("cut/ours/movie.mrcs"), our_sum[24:56, 44:76])
+    assert read_star("cut/particles.star")["optics"]["ImagePixelSize"] == PIXEL * binning
 
     # Without iterations, the tracks are those that RELION reads from the STAR file.
     for options in ("--max_iters", 0), ():

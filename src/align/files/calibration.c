@@ -11,7 +11,7 @@ static const char *gain_file_of(const calibration *self) {
 }
 
 static spx_status create_floats(int width, int height, spx_image *image, float **pixels) {
-    *pixels = malloc((size_t)width * (size_t)height * sizeof **pixels);
+    *pixels = calloc((size_t)width * (size_t)height, sizeof **pixels);
     *image = (spx_image){*pixels, width, height, 0, SPX_F32};
     return *pixels ? SPX_OK : OUT_OF_MEMORY();
 }

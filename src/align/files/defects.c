@@ -54,6 +54,16 @@ static spx_status take_row(void *context, const double *values) {
     return mark_box(self->map, values, self->from_last_row);
 }
 
+/* A list that is empty is more likely a failed export than that of a perfect detector. */
+static spx_status read_list(const char *path, movie_kind kind, const defect_map *map) {
+    TRY(read_table(path, (const char *[]){"x", "y", "w", "h", NULL}, 0, take_row,
+                   &(listing){map, is_upside_down(MRC_CONTAINER, kind)}));
+    return memchr(map->marks, 1, (size_t)map->width * (size_t)map->height)
+               ? SPX_OK
+               : FAIL(SPX_ERROR_ARGUMENT, "%s lists no defects; check it, or leave out --defects",
+                      path);
+}
+
 static spx_status copy_map(const char *path, const spx_image *image, movie_kind kind,
                            const defect_map *map) {
     const int repeats = map->width / image->width;
@@ -79,8 +89,7 @@ static spx_status copy_map(const char *path, const spx_image *image, movie_kind 
 
 spx_status read_defects(const char *path, movie_kind kind, defect_map *map) {
     if (!is_image_name(path))
-        return read_table(path, (const char *[]){"x", "y", "w", "h", NULL}, 0, take_row,
-                          &(listing){map, is_upside_down(MRC_CONTAINER, kind)});
+        return read_list(path, kind, map);
     spx_image image;
     TRY(spx_image_load(path, &image));
     const spx_status status = copy_map(path, &image, kind, map);
