@@ -21,7 +21,8 @@ static const double PEAK_BLUR = 1;
 
 /* The memory for one frame in flight. */
 typedef struct focus_scratch {
-    device_memory totals, pixels, spectrum, layers[2], row_spectra, rows, levelled, excess, blocks;
+    device_memory totals, pixels, spectrum, layers[2], row_spectra, rows, levelled, excess;
+    device_memory peaks, blocks;
 } focus_scratch;
 
 static int layer_count(const focus_setup *setup) {
@@ -73,8 +74,9 @@ static spx_status allocate_scratch(focus_engine *self, focus_scratch *own) {
         {&own->layers[0], layer * (size_t)layer_count(setup)},
         {&own->row_spectra, 2 * layer},
         {&own->rows, ROWS * width},
-        {&own->levelled, ROWS * (span + 2 * MEDIAN_REACH)},
-        {&own->excess, ROWS * span},
+        {&own->levelled, ROWS * ((size_t)setup->reach + 2 * MEDIAN_REACH)},
+        {&own->excess, ROWS * (size_t)setup->reach},
+        {&own->peaks, SEARCHED_ROWS * span},
         {&own->blocks, span / BLOCK * BLOCK_FLOATS},
     };
     if (is_host(self->work.device) || own == self->scratches)
@@ -97,6 +99,8 @@ spx_status focus_engine_create(focus_engine *self, spx_device *device, int queue
     focus_setup *setup = &self->setup;
     workspace *work = &self->work;
     setup->row_step = MAX((setup->transposed ? setup->width : setup->height) / SAMPLED_ROWS, 1) | 1;
+    /* From two thirds of the width on, twice a peak's distance could be its own mirror image. */
+    setup->reach = MIN(2 * setup->span, 2 * setup->width / 3 - BLOCK);
     setup->noise_column = (int)ceil(NOISE_FREQUENCY * setup->width);
     setup->noise_row = (int)ceil(NOISE_FREQUENCY * setup->height);
     setup->strip_rows = CEIL_DIV(setup->height, 2 * HALF_STRIPS);
@@ -171,12 +175,14 @@ spx_status focus_engine_compute(void *engine, const queue_job *job) {
     TRY(RUN_STAGE(set, form_rows, box_of(spectrum_width(setup.width), ROWS, 1), setup,
                   own->layers[1], own->row_spectra));
     TRY(fft_inverse(self->of_rows, own->row_spectra, (fft_images){own->rows}));
-    TRY(RUN_STAGE(set, level_rows, box_of(setup.span + 2 * MEDIAN_REACH, ROWS, 1), setup, own->rows,
-                  own->totals, own->levelled));
-    TRY(RUN_STAGE(set, take_median_off, box_of(setup.span, ROWS, 1), setup, own->levelled,
+    TRY(RUN_STAGE(set, level_rows, box_of(setup.reach + 2 * MEDIAN_REACH, ROWS, 1), setup,
+                  own->rows, own->totals, own->levelled));
+    TRY(RUN_STAGE(set, take_median_off, box_of(setup.reach, ROWS, 1), setup, own->levelled,
                   own->excess));
+    TRY(RUN_STAGE(set, sort_peaks, box_of(setup.span, SEARCHED_ROWS, 1), setup, own->excess,
+                  own->peaks));
     TRY(RUN_STAGE(set, search_blocks, box_of(setup.span / BLOCK, 1, 1), setup, own->excess,
-                  own->blocks));
+                  own->peaks, own->blocks));
     TRY(RUN_STAGE(set, report_peak, box_of(1, 1, 1), setup, own->totals, own->rows, own->levelled,
                   own->excess, own->blocks, job->outputs[FOUND]));
     if (!job->outputs[PROFILE].handle)

@@ -9,10 +9,6 @@
 
 enum { FOUND, PROFILE }; /* a job's outputs */
 
-/* The least distance that can be searched, in px. The central peak of the transform reaches that
- * far. */
-enum { LEAST_NEAREST = 4 };
-
 typedef struct focus_engine {
     focus_setup setup;
     spx_pixel type;

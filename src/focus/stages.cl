@@ -4,6 +4,10 @@
 
 #include "focus/spectrum.cl"
 
+#include "focus/levelling.cl"
+
+#include "focus/repeats.cl"
+
 #include "focus/peak.cl"
 
 #define STAGES FOCUS_STAGES

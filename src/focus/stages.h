@@ -6,8 +6,11 @@
 #include "device/stage_kinds.h"
 
 enum {
-    /* Rows kept on each side of the second transform's middle; the last is not searched. */
-    TILT = 6,
+    /* Rows on each side of the second transform's middle that are searched. Twice as many are
+     * kept, since a peak is judged by what lies at twice its place. */
+    SEARCHED_TILT = 5,
+    SEARCHED_ROWS = 2 * SEARCHED_TILT + 1,
+    TILT = 2 * SEARCHED_TILT,
     ROWS = 2 * TILT + 1,
     MEDIAN_REACH = 10,
     AT_ONCE = 16,     /* rows that one place adds up */
@@ -15,11 +18,15 @@ enum {
     BLOCK = 8,        /* distances that one place searches */
 };
 
+/* The least distance that can be searched, in px. The central peak of the transform reaches that
+ * far. */
+enum { LEAST_NEAREST = 4 };
+
 /* The floats of `totals`, each strip's three coming last. */
 enum { PIXEL_SUM, WHITE_COUNT, NOISE_SUM, STRIP_SUMS };
 enum { STRIP_LEVEL, STRIP_BAND, STRIP_BREADTH, STRIP_FLOATS };
 
-enum { BLOCK_HEIGHT, BLOCK_DISTANCE, BLOCK_ROW, BLOCK_SQUARES, BLOCK_FLOATS };
+enum { BLOCK_HEIGHT, BLOCK_DISTANCE, BLOCK_ROW, BLOCK_SQUARES, BLOCK_REPEAT, BLOCK_FLOATS };
 
 enum { FOUND_DISTANCE, FOUND_SCORE, FOUND_FLAG, FOUND_ROW, FOUND_WORDS };
 enum { FOCUS_NO_SIGNAL = 4, FOCUS_OUT_OF_RANGE = 16 };
@@ -32,7 +39,8 @@ typedef struct focus_setup {
     int noise_column, noise_row; /* where the corner that holds only noise begins */
     int strip_rows;
     int layers;                 /* that a stage is given */
-    int span;                   /* distances from 0 up to this many px are examined */
+    int span;                   /* distances from 0 up to this many px are searched */
+    int reach;                  /* and those up to this many are kept, to judge the peaks */
     float sampled, noise_terms; /* how many pixels and terms are in those sums */
     float white_level, least_score;
     float range[2];
@@ -49,7 +57,8 @@ typedef struct focus_setup {
     X(form_rows, MAP, focus_setup, 2, 0)                                                           \
     X(level_rows, MAP, focus_setup, 3, 0)                                                          \
     X(take_median_off, MAP, focus_setup, 2, 0)                                                     \
-    X(search_blocks, MAP, focus_setup, 2, 0)                                                       \
+    X(sort_peaks, MAP, focus_setup, 2, 0)                                                          \
+    X(search_blocks, MAP, focus_setup, 3, 0)                                                       \
     X(report_peak, MAP, focus_setup, 6, 0)                                                         \
     X(copy_profile, MAP, focus_setup, 3, 0)
 

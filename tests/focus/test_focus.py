@@ -128,6 +128,12 @@ def test_bad_requests_are_named(words, cause):
     assert cause in subpix("focus", "in.tif", "-o", "-", *words, status=2).log
 
 
-def test_the_example_closes_its_loop():
-    steps = subpix(program=BUILD / "example-focus_loop").out.splitlines()
+# It is calibrated from -10 to 10. The copies coincide at -16, so -32 looks like the focus.
+@pytest.mark.parametrize("start", [8.3, 25, -17, -32])
+def test_the_example_closes_its_loop(start):
+    steps = subpix(start, program=BUILD / "example-focus_loop").out.splitlines()
     assert len(steps) <= 5 and abs(float(steps[-1].split()[0])) < 0.06
+
+
+def test_the_example_fails_where_it_cannot_see_the_copies():
+    assert "not found" in subpix(55, program=BUILD / "example-focus_loop", status=1).log
