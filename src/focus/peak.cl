@@ -12,7 +12,7 @@
 /* A peak is rejected if subtracting the background moved it by so many px. */
 #define FARTHEST_PUSH 0.5F
 /* A peak is in doubt if another, which is not the specimen's, is this high relative to it. */
-#define HIGHEST_RIVAL 0.6F
+#define HIGHEST_RIVAL 0.8F
 
 /* A frame is crowded if the specimen has a peak this high, relative to that of the copies. Their
  * own third harmonic has at most a third. Periods and copies then mix, and give lesser peaks at the
