@@ -20,9 +20,10 @@ static const double LEAST_RATIO = 1.3;
  */
 static const double LEAST_SCORE = 5;
 
-/* Sums over the tiles. A site's excess is its contrast less that of the two sites beside it. */
+/* Sums over the tiles. Each votes on whether a site has more contrast than the two beside it, or
+ * less. Votes are equal, so that a few hot pixels or point sources cannot decide. */
 typedef struct site_sums {
-    double variance[SITES], excess[SITES], squared_excess[SITES];
+    double variance[SITES], lead[SITES], votes[SITES];
 } site_sums;
 
 static void add_tile(const spx_image *frame, int left, int top, site_sums *totals) {
@@ -48,8 +49,8 @@ static void add_tile(const spx_image *frame, int left, int top, site_sums *total
     for (int i = 0; i < SITES; i++) {
         const double excess = contrast[i] - (contrast[i ^ 1] + contrast[i ^ 2]) / 2;
         totals->variance[i] += contrast[i] * contrast[i];
-        totals->excess[i] += excess;
-        totals->squared_excess[i] += excess * excess;
+        totals->lead[i] += (excess > 0) - (excess < 0);
+        totals->votes[i] += excess != 0;
     }
 }
 
@@ -60,8 +61,7 @@ static bool is_filtered(const site_sums *totals, int site) {
     const double a = totals->variance[site ^ 1], b = totals->variance[site ^ 2];
     const double green = (a + b) / 2;
     return MAX(own, green) > LEAST_RATIO * MIN(own, green) && fabs(a - b) < fabs(own - green) / 2 &&
-           copysign(1, own - green) * totals->excess[site] >
-               LEAST_SCORE * sqrt(totals->squared_excess[site]);
+           copysign(1, own - green) * totals->lead[site] > LEAST_SCORE * sqrt(totals->votes[site]);
 }
 
 static bool is_mosaic(const spx_image *frame) {
