@@ -4,7 +4,7 @@
 
 #include "cli.h"
 
-enum { MOST_SAMPLE_FILES = 6, SAMPLE_PATH_SIZE = SPX_OPTION_TEXT_SIZE + 32 };
+enum { MOST_SAMPLE_FILES = 7, SAMPLE_PATH_SIZE = SPX_OPTION_TEXT_SIZE + 32 };
 
 typedef char sample_path[SAMPLE_PATH_SIZE];
 

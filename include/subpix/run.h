@@ -175,6 +175,22 @@ SPX_API spx_status spx_calibration_load(const char *path, spx_calibration *calib
 SPX_API spx_status spx_run_force(const spx_force_params *force, const char *z_unit,
                                  const spx_run_params *params, spx_run_report *report);
 
+/* Start from zeros; spx_force_job_options() describes the fields. The first two stand in for those
+ * of spx_force_params, and may also name a file with a value for each bead. */
+typedef struct spx_force_job {
+    char tether_length[SPX_OPTION_TEXT_SIZE], z_surface[SPX_OPTION_TEXT_SIZE];
+    char plateaus[SPX_OPTION_TEXT_SIZE];
+    char z_unit[32];
+    uint64_t reserved[16];
+} spx_force_job;
+
+SPX_API const spx_option *spx_force_job_options(void);
+
+/* spx_run_force() with the job's files. With plateaus, a record has a point for each, and its
+ * details are an spx_force_result for each. */
+SPX_API spx_status spx_run_force_job(const spx_force_params *force, const spx_force_job *job,
+                                     const spx_run_params *params, spx_run_report *report);
+
 /* Start from spx_shift_job_defaults(); spx_shift_job_options() describes the fields. Shifts are in
  * the unit of the run's `scale`. */
 typedef struct spx_shift_job {

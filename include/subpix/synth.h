@@ -43,8 +43,22 @@ typedef struct spx_synth_beads_params {
     double tether_force, tether_length, bead_radius, temperature;
     double scale, dt, exposure, drift;
     double photons, contrast, wavelength;
-    uint64_t reserved[16];
+    int scan; /* tether_force is then the highest, and tether_length the longest contour length */
+    uint64_t reserved[15];
 } spx_synth_beads_params;
+
+/* The truth of one bead on one plateau of a scan. */
+typedef struct spx_synth_plateau {
+    int first, end; /* frames */
+    double force, extension, contour_length, persistence_length;
+    double surface; /* its z, in a table from a stack in which z is the height of the focus */
+    uint64_t reserved[4];
+} spx_synth_plateau;
+
+#define SPX_SYNTH_PLATEAUS 7
+
+SPX_API spx_synth_plateau spx_synth_scan(const spx_synth_beads_params *params, int bead,
+                                         int plateau);
 
 SPX_API spx_synth_beads_params spx_synth_beads_defaults(void);
 SPX_API const spx_option *spx_synth_beads_options(void);

@@ -97,6 +97,27 @@ static bool is_comment(const table *self) {
     return word == 0 || (after != '!' && after != '?' && !memchr(start + 1, '/', word));
 }
 
+static bool is_named(const char *names, const char *word, size_t length) {
+    for (size_t own; *names; names += own + (names[own] == '|')) {
+        own = strcspn(names, "|");
+        if (own == length && strncasecmp(names, word, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool may_be_absent(const table *self, int column) {
+    return self->traits & OPTIONAL_COLUMN(column) ||
+           (column == 0 && self->traits & FIRST_COUNTS_ROWS);
+}
+
+static int columns_present(const table *self) {
+    int count = 0;
+    for (int i = 0; i < self->wanted; i++)
+        count += self->places[i] >= 0;
+    return count;
+}
+
 /* NumPy writes its header as a comment. */
 static bool is_header(table *self, char separator) {
     split(self, self->line + strspn(self->line, "# "), separator);
@@ -104,12 +125,12 @@ static bool is_header(table *self, char separator) {
         int matches = 0;
         self->places[i] = -1;
         for (int place = 0; place < self->cell_count; place++) {
-            if (strcasecmp(self->cells[place], self->names[i]) == 0) {
+            if (is_named(self->names[i], self->cells[place], strlen(self->cells[place]))) {
                 self->places[i] = place;
                 matches++;
             }
         }
-        if (matches > 1 || (matches == 0 && (i > 0 || !(self->traits & FIRST_COUNTS_ROWS))))
+        if (matches > 1 || (matches == 0 && !may_be_absent(self, i)))
             return false;
     }
     return true;
@@ -126,7 +147,7 @@ static spx_status find_header(table *self) {
             return status == SPX_EMPTY ? SPX_OK : status;
         for (const char *separator = SEPARATORS; *separator; separator++) {
             if (is_header(self, *separator) &&
-                (*separator != ' ' || self->cell_count == self->wanted - (self->places[0] < 0))) {
+                (*separator != ' ' || self->cell_count == columns_present(self))) {
                 self->has_header = true;
                 self->starts_with_hash = *self->line == '#' && !*self->cells[0];
                 self->separator = *separator;
@@ -142,7 +163,7 @@ static spx_status find_header(table *self) {
 static int column_named(const table *self, const char *word, size_t length) {
     for (int i = 0; i < self->wanted; i++) {
         const char *name = self->names[i] + (self->names[i][0] == 'd' && length == 1);
-        if (strlen(name) == length && strncasecmp(name, word, length) == 0)
+        if (is_named(name, word, length))
             return i;
     }
     return -1;
@@ -157,7 +178,10 @@ static bool means_pixels(const char *word, size_t length) {
  * is taken for one if it has a cell for each column, or mentions the columns in another order. Then
  * it must name them in our order, and in no unit but pixels. */
 static spx_status check_comment(table *self) {
-    int next = self->places[0] < 0;
+    int next = 0;
+    while (self->places[next] < 0)
+        next++;
+    const int end = next + self->width;
     bool has_other_words = false, is_in_order = true, has_cell_for_each = false;
     unsigned named = 0;
     for (const char *word = self->comment; *word;) {
@@ -176,7 +200,7 @@ static spx_status check_comment(table *self) {
         has_cell_for_each |= self->cell_count == self->width;
     }
     const bool is_unknown = has_cell_for_each && has_other_words && self->width > 1;
-    if (!is_unknown && (is_in_order || (!has_cell_for_each && next < self->wanted)))
+    if (!is_unknown && (is_in_order || (!has_cell_for_each && next < end)))
         return SPX_OK;
     return FAIL(
         SPX_ERROR_INPUT,
@@ -200,12 +224,22 @@ static spx_status take_bare_numbers(table *self) {
         return status;
     for (const char *separator = SEPARATORS; *separator; separator++) {
         split(self, self->line, *separator);
-        const int absent = self->wanted - self->cell_count;
-        bool fits = absent == 0 || (absent == 1 && self->traits & FIRST_COUNTS_ROWS);
+        /* A line is one cell only if no separator parts it. */
+        if (self->cell_count == 1 && self->wanted > 1 && strpbrk(self->cells[0], SEPARATORS))
+            continue;
+        int first = 0;
+        while (self->cell_count < self->wanted && may_be_absent(self, first))
+            first++;
+        bool fits = self->cell_count > 0 && first + self->cell_count <= self->wanted;
         for (int i = 0; fits && i < self->wanted; i++) {
-            self->places[i] = i - absent;
-            fits = i < absent || starts_number(self->cells[i - absent]);
+            const bool is_present = i >= first && i < first + self->cell_count;
+            self->places[i] = is_present ? i - first : -1;
+            fits = is_present ? starts_number(self->cells[i - first]) : may_be_absent(self, i);
         }
+        if (fits && self->cell_count == 2 && *separator == ',' && !strpbrk(self->line, ". ") &&
+            self->traits & (OPTIONAL_COLUMN(first) | OPTIONAL_COLUMN(first + 1)))
+            return FAIL(SPX_ERROR_INPUT, "'%.60s' could be one number or two; add a header",
+                        self->line);
         if (fits) {
             self->separator = *separator;
             self->width = self->cell_count;
@@ -231,7 +265,7 @@ static spx_status heed_decimal_mark(table *self, const char *cell, char *copy) {
                     "with '%s' it is not clear which mark is the decimal one; write numbers with a "
                     "point, and nothing between thousands",
                     cell);
-    if (*mark == ',' && self->wanted == 1 && !self->has_header)
+    if (*mark == ',' && self->width == 1 && !self->has_header)
         return FAIL(SPX_ERROR_INPUT, "'%s' could be one number or two; add a header that names %s",
                     cell, self->listed);
     self->decimal_mark = *mark;
@@ -293,9 +327,13 @@ static spx_status read_row(table *self, row_visitor *visit, void *context) {
                     "it has %d cells, not %d; if its commas are decimal, put semicolons between "
                     "cells",
                     self->cell_count, self->width);
-    double values[MOST_WANTED_COLUMNS] = {(double)self->rows++};
-    for (int column = self->places[0] < 0; column < self->wanted; column++)
-        TRY(read_cell(self, column, &values[column]));
+    double values[MOST_WANTED_COLUMNS];
+    for (int column = 0; column < self->wanted; column++) {
+        values[column] = self->traits & OPTIONAL_COLUMN(column) ? ABSENT : (double)self->rows;
+        if (self->places[column] >= 0)
+            TRY(read_cell(self, column, &values[column]));
+    }
+    self->rows++;
     return visit(context, values);
 }
 

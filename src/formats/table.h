@@ -2,6 +2,8 @@
 #ifndef SUBPIX_FORMATS_TABLE_H
 #define SUBPIX_FORMATS_TABLE_H
 
+#include <math.h>
+
 #include "base/common.h"
 
 enum { MOST_WANTED_COLUMNS = 8 };
@@ -14,7 +16,13 @@ enum {
     FIRST_COUNTS_ROWS = 2, /* the first column may be absent, and then counts the rows from 0 */
 };
 
-/* `names` ends with NULL. A failure, the visitor's too, names the file and the line. */
+/* The trait of a column that may be absent, and then has the value ABSENT in every row. Numbers
+ * without a header are the columns from the first that must be there. */
+#define OPTIONAL_COLUMN(index) (4U << (index))
+#define ABSENT INFINITY
+
+/* `names` ends with NULL, and may offer several for a column, as in "bead|particle". A failure, the
+ * visitor's too, names the file and the line. */
 spx_status read_table(const char *path, const char *const *names, unsigned traits,
                       row_visitor *visit, void *context);
 

@@ -5,9 +5,10 @@
 #include "base/image.h"
 #include "base/option_table.h"
 #include "subpix/synth.h"
-#include "synth/random.h"
+#include "synth/scan.h"
+#include "synth/swing.h"
 
-enum { CELL = 72, MARGIN = 6, BEADS_PER_ROW = 16, STEPS = 32, REACH = 52, LEVEL_8_BIT = 100 };
+enum { CELL = 72, MARGIN = 6, BEADS_PER_ROW = 16, REACH = 52, LEVEL_8_BIT = 100 };
 enum { SAMPLES_PER_PIXEL = 16, PROFILE_LENGTH = (REACH + 1) * SAMPLES_PER_PIXEL };
 
 /* How far out of focus a bead on the surface is, px. */
@@ -20,8 +21,10 @@ const spx_option *spx_synth_beads_options(void) {
         {WHOLE(beads, "N", 1, 1024), .help = "of which bead 0 is stuck"},
         {WHOLE(frames, "N", 1, 1000000), .help = "of the recording"},
         {WHOLE(seed, "N", 0, INT32_MAX), .help = "of the motion and the noise"},
-        {REAL(tether_force, "PN", 0.01, 1000), .help = "on each tethered bead"},
-        {REAL(tether_length, "UM", 0.1, 4), .help = "its extension"},
+        {SWITCH(scan), .help = "step the force on tethers of different lengths"},
+        {REAL(tether_force, "PN", 0.01, 1000),
+         .help = "on each tethered bead, or a scan's highest"},
+        {REAL(tether_length, "UM", 0.1, 4), .help = "its extension, or a scan's longest contour"},
         {REAL(bead_radius, "UM", 0.05, 10), .help = "for its drag"},
         {REAL(temperature, "K", 273, 373), .help = "of the water"},
         {REAL(scale, "UM", 0.05, 1), .help = "the size of a pixel"},
@@ -59,47 +62,39 @@ void spx_synth_beads_size(const spx_synth_beads_params *params, int *width, int 
     *height = CEIL_DIV(params->beads, BEADS_PER_ROW) * CELL + MARGIN;
 }
 
-/* Returns where a particle in a harmonic well is after `span` relaxation times. Positions are in
- * units of their standard deviation. */
-static double relax(double position, double span, uint64_t *state) {
-    return position * exp(-span) + sqrt(-expm1(-2 * span)) * random_normal(state);
-}
-
-/* Moves on by one frame, and returns the mean over its exposure. */
-static double expose(double *position, double frame_span, double exposure, uint64_t *state) {
-    double sum = 0;
-    for (int step = 0; step < STEPS; step++) {
-        sum += *position / 2;
-        *position = relax(*position, frame_span * exposure / STEPS, state);
-        sum += *position / 2;
-    }
-    *position = relax(*position, frame_span * (1 - exposure), state);
-    return sum / STEPS;
-}
-
 /* The magnetic field is along x. Across it the bead can also turn, which lengthens its pendulum by
  * its radius. */
-static void move_bead(const spx_synth_beads_params *params, int bead, double *places) {
+static void hold_bead(const spx_synth_beads_params *params, uint64_t *state, double *places) {
     const double drag = sideways_drag(water_viscosity(params->temperature),
                                       1e-6 * params->bead_radius, 1e-6 * params->tether_length);
-    const int cell[2] = {bead % BEADS_PER_ROW, bead / BEADS_PER_ROW};
-    uint64_t state = ((uint64_t)params->seed << 32) + ((uint64_t)bead << 20);
     for (int axis = 0; axis < 3; axis++) {
         const double stiffness =
             1e-6 * params->tether_force / (params->tether_length + axis * params->bead_radius);
-        const double spread =
-            bead && axis < 2 ? 1e6 * sqrt(BOLTZMANN * params->temperature / stiffness) : 0;
-        const double rest = axis < 2 ? (CELL * (cell[axis] + 0.5) + 0.5 * MARGIN) * params->scale
-                            : bead   ? params->tether_length
-                                     : 0;
-        double position = random_normal(&state);
-        for (int frame = 0; frame < params->frames; frame++) {
+        const double spread = 1e6 * sqrt(BOLTZMANN * params->temperature / stiffness);
+        double position = random_normal(state);
+        for (int frame = 0; frame < params->frames; frame++)
+            places[3 * (ptrdiff_t)frame * params->beads + axis] =
+                axis == 2 ? params->tether_length
+                          : spread * expose(&position, params->dt * stiffness / drag,
+                                            params->exposure, state);
+    }
+}
+
+static void move_bead(const spx_synth_beads_params *params, int bead, double *places) {
+    uint64_t state = ((uint64_t)params->seed << 32) + ((uint64_t)bead << 20);
+    if (bead && params->scan)
+        scan_bead(params, bead, &state, places);
+    else if (bead)
+        hold_bead(params, &state, places);
+    const int cell[2] = {bead % BEADS_PER_ROW, bead / BEADS_PER_ROW};
+    for (int frame = 0; frame < params->frames; frame++) {
+        for (int axis = 0; axis < 3; axis++) {
+            double *place = &places[3 * (ptrdiff_t)frame * params->beads + axis];
+            const double rest =
+                axis < 2 ? (CELL * (cell[axis] + 0.5) + 0.5 * MARGIN) * params->scale : 0;
             const double drift =
                 params->drift * sin((2 + 2 * axis) * (double)frame / params->frames);
-            const double swing =
-                expose(&position, params->dt * stiffness / drag, params->exposure, &state);
-            places[3 * ((ptrdiff_t)frame * params->beads + bead) + axis] =
-                rest + drift + spread * swing;
+            *place = rest + drift + (bead ? *place : 0);
         }
     }
 }
@@ -107,8 +102,10 @@ static void move_bead(const spx_synth_beads_params *params, int bead, double *pl
 spx_status spx_synth_tethers(const spx_synth_beads_params *params, double *places) {
     REQUIRE(params && places);
     TRY(spx_options_check(spx_synth_beads_options(), params));
+    if (params->scan)
+        TRY(check_scan(params));
     for (int bead = 0; bead < params->beads; bead++)
-        move_bead(params, bead, places);
+        move_bead(params, bead, places + 3 * bead);
     return SPX_OK;
 }
 

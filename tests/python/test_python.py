@@ -18,6 +18,7 @@ import xarray as xr
 import yaml
 from helpers import moving_frames, subpix, write_folder, write_stack
 from particle_helpers import particles
+from subpix._library import ffi, lib
 
 UNITS = {"scale": 0.1, "length_unit": "um", "dt": 0.02, "time_unit": "s"}
 
@@ -287,6 +288,35 @@ def test_beads_from_a_stack_to_forces():
     assert np.allclose((found.x + left, found.z), (still.x[:, 1], still.z[:, 1]), atol=1e-3)
     for result in table, traces, forces, found:
         assert result.plot().has_data()
+
+
+def test_the_running_estimate_of_a_force():
+    params = ffi.new("spx_force_params *", lib.spx_force_defaults())
+    params.tether_length, params.bead_radius = 2, 0.5
+    sums, result = ffi.new("spx_force_sums *"), ffi.new("spx_force_result *")
+    for frame, x in enumerate(np.random.default_rng(0).normal(7, 0.064, 5000)):
+        lib.spx_force_add(sums, frame, x, 0)
+    assert lib.spx_force_estimate(sums, params, 1e-6, 1, result) == lib.SPX_OK
+    assert result.flag == 0 and abs(result.force - 2) < 3 * result.uncertainty < 0.15
+
+
+@pytest.mark.slow
+def test_a_scan_gives_the_commands_plateaus_and_chains():
+    subpix(*"synth beads --scan -o . --frames 7000 --beads 2".split())
+    truth = np.loadtxt("truth.csv", delimiter=",", skiprows=1).reshape(-1, 2, 6)
+    over, places = ("frame", "bead"), (truth - truth[:, :1]).astype("f4")
+    columns = {name: (over, places[..., 2 + axis]) for axis, name in enumerate("xyz")}
+    notes = {"position_units": "um", "height_units": "um", "dt": "0.02"}
+    axes = {"frame": np.arange(7000), "bead": [0, 1]}
+    traces = xr.Dataset(columns | {"flag": (over, np.zeros((7000, 2), "i4"))}, axes, notes)
+    traces.to_netcdf("traces.nc", format="NETCDF3_64BIT")
+    options = {"bead_radius": 0.5, "exposure": 0.02, "fit": "wlc"}
+    found = options | {"z_surface": "lowest", "plateaus": "auto"}
+    subpix("force", "traces.nc", "-o", "forces.nc", *words_of(found))
+    assert_same(spx.force(traces, **found), "forces.nc")
+    plateaus = np.loadtxt("plateaus.csv", delimiter=",", skiprows=1)
+    forces = spx.force(traces, plateaus=plateaus, z_surface=[0, 0], **options)
+    assert np.allclose(forces.contour_length[1], 2, 0.02) and forces.plot().has_data()
 
 
 def test_movies_are_shifted_and_aligned(device, caplog):

@@ -166,10 +166,10 @@ def test_the_notes_of_a_replaced_table_are_not_used(track):
 
 
 def test_a_table_that_a_spreadsheet_has_saved_keeps_its_notes(track):
-    wanted, text = subpix(*FORCE).out, Path("t.csv").read_text()
+    wanted, text = subpix(*FORCE, status=(0, 3)).out, Path("t.csv").read_text()
     saved = text.replace(",", ";").replace(".", ",").replace("\n", "\r\n")
     Path("t.csv").write_bytes(saved.encode("utf-8-sig"))
-    assert subpix(*FORCE).out == wanted
+    assert subpix(*FORCE, status=(0, 3)).out == wanted
 
 
 def test_shift_does_not_trust_the_scale_of_replaced_drift():

@@ -8,7 +8,7 @@ import scipy.signal
 from helpers import read_csv, subpix, unsanitized
 from PIL import Image
 
-HEADER = "bead,force_pN,flag,uncertainty_pN,extension,variance,blur,frames"
+HEADER = "bead,force_pN,flag,uncertainty_pN,extension,variance,blur,frames,misfit,drag"
 THERMAL = 1.380649e-5 * 298.15  # pN um
 LENGTH, RADIUS, FORCE = 1.5, 0.5, 2.0
 GEOMETRY = "--tether-length", LENGTH, "--bead-radius", RADIUS
@@ -44,14 +44,15 @@ def test_blur_is_corrected_and_the_uncertainty_is_the_scatter(interval, exposed)
 
 
 def test_the_surface_gives_the_length():
-    words = write_traces(2, 500, 0.02)
+    words = *write_traces(2, 500, 0.02, 1), "--exposure", 0.02
     by_height = force(*words, "--z-surface", 3, "--z-unit", "um", "--bead-radius", RADIUS)
     assert np.allclose(by_height["force_pN"], force(*words, *GEOMETRY)["force_pN"])
 
 
 def test_motion_beyond_the_tethers_reach_is_flagged():
-    rows = force(*write_traces(1, 500, 0.02), "--tether-length", 0.001, "--bead-radius", RADIUS)
-    assert rows["flag"] == 16 and np.isnan(rows["force_pN"])
+    words = *write_traces(1, 500, 0.02), "--tether-length", 0.001, "--bead-radius", RADIUS
+    rows = force(*words, status=3)
+    assert int(rows["flag"][0]) & 16 and np.isnan(rows["force_pN"])
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
-#include "track/files/traces.h"
+#include "force/files/traces.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "force/files/qtrk_reader.h"
 #include "formats/format.h"
 #include "sink/netcdf_file.h"
 #include "sink/notes_beside.h"
@@ -15,8 +16,6 @@ static spx_status blame(spx_status status, const char *path) {
 }
 
 spx_status read_trace_notes(const char *path, notes *stored) {
-    if (has_extension(path, "bin"))
-        return FAIL(SPX_ERROR_INPUT, "%s is in QTrk's format; give traces as .csv or .nc", path);
     if (has_extension(path, "nc"))
         TRY(blame(netcdf_read_notes(path, stored), path));
     else if (has_notes_beside(path))
@@ -73,9 +72,16 @@ static spx_status read_frames(const netcdf_file *file, void *context) {
     return SPX_OK;
 }
 
-spx_status read_traces(const char *path, row_visitor *visit, void *context) {
+spx_status read_traces(const char *path, row_visitor *visit, void *context, double *frame_time) {
+    static const char *const names[] = {"frame", "bead|particle", "x", "y", "z", "flag", NULL};
+    const unsigned traits = GAPS_ALLOWED | OPTIONAL_COLUMN(TRACE_FRAME) |
+                            OPTIONAL_COLUMN(TRACE_BEAD) | OPTIONAL_COLUMN(TRACE_Y) |
+                            OPTIONAL_COLUMN(TRACE_Z) | OPTIONAL_COLUMN(TRACE_FLAG);
+    *frame_time = NAN;
+    if (is_qtrk_file(path))
+        return read_qtrk_traces(path, visit, context, frame_time);
     if (!has_extension(path, "nc"))
-        return read_table(path, NAMES, GAPS_ALLOWED, visit, context);
+        return read_table(path, names, traits, visit, context);
     reading self = {visit, context};
     const spx_status status = netcdf_read(path, read_frames, &self);
     free(self.values);

@@ -1,48 +1,15 @@
-/* F = kT L / var(x) (Strick and others 1996), for a bead whose motion the exposure has blurred
- * (Wong and Halvorsen 2006). The blur depends on how fast the bead relaxes. That is known both from
- * its drag and from how one frame's position correlates with the next, and the two are combined. */
-#include "subpix/force.h"
-
+/* The running estimate: F = kT L / var(x) (Strick and others 1996), for a bead whose motion the
+ * exposure has blurred (Wong and Halvorsen 2006). The blur depends on how fast the bead relaxes.
+ * That is known both from its drag and from how one frame's position correlates with the next, and
+ * the two are combined. */
 #include "base/brownian.h"
-#include "base/common.h"
-#include "base/option_table.h"
+#include "force/options.h"
 
 enum { FIRST_X, LAST_X, SUM_X, SUM_XX, SUM_T, SUM_TT, SUM_TX, SUM_Z, SUM_STEP, SUM_STEP_SQUARED };
 /* The fit tries RATES relaxation rates, evenly spaced in their logarithm. */
-enum { LEAST_FRAMES = 20, RATES = 2000 };
+enum { RATES = 2000 };
 
-static const double DRAG_SPREAD = 0.15;     /* relative error of the theoretical drag */
-static const double GREATEST_MISFIT = 36;   /* chi squared, which is 6 standard deviations */
-static const double LEAST_BLUR = 0.25;      /* below it, the variance hardly depends on the force */
-static const double GREATEST_SPREAD = 0.25; /* relative uncertainty of an unflagged force */
-static const double GREATEST_FORCE = 1000;  /* pN; a bead that seems to bear more is stuck */
-
-#define OPTIONS_OF spx_force_params
-
-const spx_option *spx_force_options(void) {
-    static const char *const axes[] = {"x", "y", NULL};
-    static const spx_option options[] = {
-        {OPTIONAL_REAL(tether_length, "L", 1e-15, 1e15),
-         .help = "the tether's extension, in the traces' unit"},
-        {OPTIONAL_REAL(z_surface, "Z", -1e15, 1e15),
-         .help = "or the z of a bead on the surface, in z's unit"},
-        {OPTIONAL_REAL(bead_radius, "R", 1e-15, 1e15), .help = "in the traces' unit"},
-        {REAL(temperature, "K", 250, 400), .help = "in kelvins"},
-        {REAL(exposure, "S", 0, 1000), .help = "of a frame, in seconds"},
-        {OPTIONAL_REAL(viscosity, "MPA_S", 1e-3, 1e6), .help = "in mPa s; none is water's"},
-        {CHOICE(axis, axes), .help = "the one along the magnetic field"},
-        {0},
-    };
-    return options;
-}
-
-spx_force_params spx_force_defaults(void) {
-    return (spx_force_params){.tether_length = NAN,
-                              .z_surface = NAN,
-                              .bead_radius = NAN,
-                              .temperature = 298.15,
-                              .viscosity = NAN};
-}
+static const double GREATEST_MISFIT = 36; /* chi squared, which is 6 standard deviations */
 
 void spx_force_add(spx_force_sums *sums, int64_t frame, double sideways, double z) {
     double *sum = sums->sums;
@@ -85,12 +52,6 @@ static void measure_motion(const spx_force_sums *sums, double metres, motion *se
     self->steps = steps;
     self->variance = variance * metres * metres;
     self->correlation = 1 - step_variance / (2 * variance);
-}
-
-/* Returns the share of the variance that an exposure leaves. `span` is the exposure over the
- * relaxation time. */
-static double blur_of(double span) {
-    return span < 1e-4 ? 1 - span / 3 : 2 * (span + expm1(-span)) / (span * span);
 }
 
 /* Returns the expected correlation between neighbouring frames, for a relaxation rate in 1/s. */
@@ -146,38 +107,23 @@ static double variance_spread(const motion *self, double rate) {
     return sqrt(2 * (1 + 2 * next * next / (1 - decay * decay)) / self->frames);
 }
 
-static spx_status check_params(const spx_force_params *params, double interval) {
-    TRY(spx_options_check(spx_force_options(), params));
-    if (isnan(params->tether_length) == isnan(params->z_surface))
-        return FAIL(SPX_ERROR_ARGUMENT, "give either tether_length or z_surface");
-    if (isnan(params->bead_radius))
-        return FAIL(SPX_ERROR_ARGUMENT, "give bead_radius, in the unit of the traces");
-    if (params->exposure > interval * 1.001)
-        return FAIL(
-            SPX_ERROR_ARGUMENT,
-            "an exposure of %g s is longer than the %g s between frames; give it in seconds",
-            params->exposure, interval);
-    return SPX_OK;
-}
-
 spx_status spx_force_estimate(const spx_force_sums *sums, const spx_force_params *params,
                               double metres, double interval, spx_force_result *result) {
     REQUIRE(sums && params && result && metres > 0 && !(interval <= 0));
-    TRY(check_params(params, interval));
-    *result = (spx_force_result){NAN, NAN, NAN, NAN, NAN, sums->frames, SPX_FLAG_NO_SIGNAL};
+    TRY(check_force_params(params, 0, interval));
+    *result = (spx_force_result){NAN, NAN, NAN, NAN, NAN, sums->frames, SPX_FLAG_NO_SIGNAL,
+                                 NAN, NAN, NAN};
     if (sums->frames < LEAST_FRAMES)
         return SPX_OK;
     const double extension =
         isnan(params->z_surface)
             ? params->tether_length
             : fabs(sums->sums[SUM_Z] / (double)sums->frames - params->z_surface);
-    const double viscosity =
-        isnan(params->viscosity) ? water_viscosity(params->temperature) : 1e-3 * params->viscosity;
     motion trace = {
-        .exposure = params->exposure,
+        .exposure = fmax(params->exposure, 0),
         .interval = interval,
         .energy = BOLTZMANN * params->temperature,
-        .drag = sideways_drag(viscosity, params->bead_radius * metres, extension * metres),
+        .drag = expected_drag(params, extension, metres),
     };
     measure_motion(sums, metres, &trace);
     result->extension = extension;

@@ -1,4 +1,4 @@
-#include "track/files/trace_units.h"
+#include "force/files/trace_units.h"
 
 #include <math.h>
 #include <string.h>
@@ -41,6 +41,30 @@ static spx_status find_length(const notes *stored, const spx_run_params *params,
     return SPX_OK;
 }
 
+void take_frame_time(double frame_time, trace_units *units) {
+    if (!isnan(units->interval) || isnan(frame_time))
+        return;
+    units->interval = frame_time * (isnan(units->seconds) ? 1 : units->seconds);
+    if (isnan(units->seconds))
+        spx_log(SPX_LOG_INFO, "taking dt, %g, as seconds; --time-unit changes that", frame_time);
+}
+
+spx_status take_exposure(const notes *stored, double *exposure) {
+    const char *text = notes_find(stored, "camera_exposure");
+    if (!text || !isnan(*exposure))
+        return SPX_OK;
+    spx_camera_params camera = spx_camera_defaults();
+    const spx_settings settings[] = {{spx_camera_options(), &camera}, {0}};
+    const spx_option *option;
+    void *values;
+    TRY(spx_option_find(settings, "camera_exposure", &option, &values));
+    TRY(spx_option_parse(option, text, values));
+    *exposure = 1e-6 * camera.camera_exposure;
+    if (!isnan(*exposure))
+        spx_log(SPX_LOG_INFO, "taking the camera's exposure, %g s", *exposure);
+    return SPX_OK;
+}
+
 static spx_status find_interval(const notes *stored, const spx_run_params *params,
                                 trace_units *units) {
     spx_run_params then = spx_run_defaults();
@@ -55,11 +79,9 @@ static spx_status find_interval(const notes *stored, const spx_run_params *param
     if (!isnan(then.dt + params->dt) && then.dt != params->dt)
         return FAIL(SPX_ERROR_ARGUMENT, "dt is %g, but the traces have %g; leave it out",
                     params->dt, then.dt);
-    units->interval =
-        (isnan(then.dt) ? params->dt : then.dt) * (name ? unit_size(TIME_UNITS, name) : 1);
-    if (!name && !isnan(units->interval))
-        spx_log(SPX_LOG_INFO, "taking dt, %g, as seconds; --time-unit changes that",
-                units->interval);
+    units->seconds = name ? unit_size(TIME_UNITS, name) : NAN;
+    units->interval = NAN;
+    take_frame_time(isnan(then.dt) ? params->dt : then.dt, units);
     return SPX_OK;
 }
 
