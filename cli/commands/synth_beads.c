@@ -1,6 +1,7 @@
 /* subpix synth beads */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #include "commands/synth.h"
@@ -122,17 +123,23 @@ static spx_status write_tethers(const void *context, sample_path *paths) {
 }
 
 /* A scan has other defaults and more files, which must be known before the options are read. */
-static bool mentions_scan(int count, char **words) {
-    for (int i = 0; i < count; i++)
-        if (strncasecmp(words[i], "--scan", 6) == 0)
-            return true;
-    return false;
+static bool asks_for_scan(int count, char **words) {
+    int is_scan = 0;
+    const spx_option scan = {"scan", SPX_OPTION_SWITCH};
+    for (int i = 0; i < count && strcmp(words[i], "--") != 0; i++) {
+        if (strcasecmp(words[i], "--scan") == 0 || strcasecmp(words[i], "--no-scan") == 0)
+            is_scan = strcasecmp(words[i], "--scan") == 0;
+        else if (strncasecmp(words[i], "--scan=", 7) == 0)
+            spx_option_parse(&scan, words[i] + 7, &is_scan);
+    }
+    return is_scan;
 }
 
 int synth_beads(int count, char **words) {
     spx_synth_beads_params params = spx_synth_beads_defaults();
-    const bool is_scan = mentions_scan(count, words);
+    const bool is_scan = asks_for_scan(count, words);
     if (is_scan) {
+        params.scan = 1;
         params.beads = 4;
         params.frames = 16000;
     }

@@ -111,7 +111,8 @@ static abscissa abscissa_of(const force_history *self) {
 }
 
 static double place_of(const force_history *self, abscissa kind, int index) {
-    return kind == BY_BEAD        ? self->beads[index / self->plateaus]->bead
+    const int bead = self->beads[index / self->plateaus]->bead;
+    return kind == BY_BEAD        ? bead
            : kind == BY_EXTENSION ? row_of(self, index)->result.extension
                                   : index % self->plateaus;
 }

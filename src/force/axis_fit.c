@@ -10,6 +10,7 @@ enum {
     BEAD = 1 << LOG_VARIANCE | 1 << LOG_DIFFUSION,
     WITH_NOISE = 1 << NOISE,
     WITH_DRIFT = 1 << DRIFT,
+    WITH_FLICKER = 1 << FLICKER,
 };
 
 /* The mean and the straight line have taken the terms before this one. */
@@ -19,6 +20,10 @@ enum { FIRST_TERM = 2, MOST_ROUNDS = 8 };
  * uncertainty. The others are 2, 3.5 and 5 standard deviations. */
 static const double DRIFT_IS_SEEN = 7, DRAG_IS_DISPUTED = 4, DRAG_IS_WRONG = 12.25,
                     BEAD_IS_SEEN = 25;
+
+/* Flicker reaches much further into the bead's frequencies than a walk does, so once there is drift
+ * it takes little to allow for it. */
+static const double FLICKER_IS_SEEN = 2;
 
 /* Amounts of noise that fit worse than the best by more than this are ruled out. */
 static const double UNLIKELY = 20;
@@ -32,6 +37,11 @@ static const double VIBRATION = 4.5, SKIRT = 1, GREATEST_EXCESS = 4;
 
 /* If more of the spectrum is left out, the rest may fit only because it was chosen to. */
 static const double MOST_LEFT_OUT = 0.25;
+
+/* A force depends on the drift's unknown law if drift has more than the first share of the bead's
+ * power at its corner frequency, or dominates up to the second share of that frequency. The loss of
+ * a few terms is no sign of that, and shows in the uncertainty. */
+static const double MOST_DRIFT = 0.25, DRIFT_REACH = 0.07, FEW_TERMS = 32;
 
 typedef struct fitting {
     spectrum binned;
@@ -129,7 +139,7 @@ static void leave_out_vibrations(fitting *self, const recorded_motion *motion) {
     }
 }
 
-/* Real drift is no exact random walk, so the model serves only where the bead moves more. */
+/* Smooth drift is no exact random walk, so that model serves only where the rest is stronger. */
 static void leave_out_drift(fitting *self, const recorded_motion *motion) {
     recorded_motion still = *motion;
     still.drift = 0;
@@ -150,23 +160,36 @@ static spectrum_fit first_fit(const spectrum *binned, unsigned varied) {
     return fits[fits[1].cost < fits[0].cost];
 }
 
+/* Adds a kind of drift to a fit. Strong drift draws the fit far from the bead, so it also starts
+ * from a drift that has all of the lowest frequency. */
+static spectrum_fit fit_with_drift(const spectrum *binned, unsigned varied, int kind,
+                                   spectrum_fit fit) {
+    fit_spectrum(binned, varied | 1U << kind, &fit);
+    const spectrum_bin *lowest = binned->bins;
+    spectrum_fit beneath = {
+        {fit.values[LOG_DIFFUSION], fit.values[LOG_DIFFUSION], fit.values[NOISE]}};
+    beneath.values[kind] = pow(2 * lowest->versine, kind == DRIFT ? 1 : 0.5) * lowest->power /
+                           whitening_gain(binned, lowest->versine);
+    fit_spectrum(binned, varied | 1U << kind, &beneath);
+    return beneath.cost < fit.cost ? beneath : fit;
+}
+
+/* A kind of drift that has been seen stays in the model, even once its frequencies are left out. */
 static void fit_bins(fitting *self) {
     make_bins(self);
-    self->best = first_fit(&self->binned, self->varied);
-    spectrum_fit drifting = self->best;
-    fit_spectrum(&self->binned, self->varied | WITH_DRIFT, &drifting);
-    /* Strong drift draws the fit far from the bead, so it is also tried from the other side. */
-    spectrum_fit beneath = drifting;
-    const spectrum_bin *lowest = self->binned.bins;
-    beneath.values[LOG_VARIANCE] = beneath.values[LOG_DIFFUSION];
-    beneath.values[DRIFT] =
-        2 * lowest->versine * lowest->power / whitening_gain(&self->binned, lowest->versine);
-    fit_spectrum(&self->binned, self->varied | WITH_DRIFT, &beneath);
-    drifting = beneath.cost < drifting.cost ? beneath : drifting;
-    if (self->varied & WITH_DRIFT || self->best.cost - drifting.cost > DRIFT_IS_SEEN) {
+    const spectrum_fit still = first_fit(&self->binned, BEAD | WITH_NOISE);
+    const spectrum_fit walking = fit_with_drift(&self->binned, BEAD | WITH_NOISE, DRIFT, still);
+    const spectrum_fit flickering =
+        fit_with_drift(&self->binned, BEAD | WITH_NOISE | WITH_DRIFT, FLICKER, walking);
+    const bool drifts = still.cost - fmin(walking.cost, flickering.cost + 1) > DRIFT_IS_SEEN;
+    if (drifts)
         self->varied |= WITH_DRIFT;
-        self->best = drifting;
-    }
+    /* Drift that shows beyond what has been left out may follow any law between the two. */
+    if (drifts && (self->left_out > 0 || walking.cost - flickering.cost > FLICKER_IS_SEEN))
+        self->varied |= WITH_FLICKER;
+    self->best = self->varied & WITH_FLICKER ? flickering
+                 : self->varied & WITH_DRIFT ? walking
+                                             : still;
 }
 
 static bool has_left_out_much(const fitting *self) {
@@ -188,6 +211,16 @@ static void fit_what_is_explained(fitting *self) {
             return;
         fit_bins(self);
     }
+}
+
+/* The bead's corner frequency counts as at most half of Nyquist's. */
+static bool is_drowned(const fitting *self, const recorded_motion *motion) {
+    recorded_motion still = *motion;
+    still.drift = still.flicker = 0;
+    const double corner = fmin(motion->rate, M_PI / 2), versine = 2 * squared(sin(corner / 2));
+    return self->binned.bins->first > fmax(DRIFT_REACH * corner / M_PI * self->count, FEW_TERMS) ||
+           expected_power(&self->binned, motion, versine) >
+               (1 + MOST_DRIFT) * expected_power(&self->binned, &still, versine);
 }
 
 /* Compares the fit with the spectrum in bands of half an octave, or less at the top. */
@@ -219,7 +252,8 @@ static void judge_fit(const fitting *self, double seconds, axis_fit *result,
     const double freedom = MAX(shown->count - 2, 1);
     result->misfit = chi_squared / freedom;
     result->excess = excess_of(result->misfit, freedom, 0);
-    result->is_explained = result->excess < GREATEST_EXCESS && !has_left_out_much(self);
+    result->is_explained =
+        result->excess < GREATEST_EXCESS && !has_left_out_much(self) && !is_drowned(self, &motion);
 }
 
 static void try_other_models(const fitting *self, axis_fit *result) {
@@ -227,7 +261,7 @@ static void try_other_models(const fitting *self, axis_fit *result) {
     any_drag.diffusion = NAN;
     spectrum_fit unbound = self->best, white = {{-60, -60, 1 - any_drag.whitening}};
     fit_spectrum(&any_drag, self->varied, &unbound);
-    fit_spectrum(&any_drag, WITH_NOISE | WITH_DRIFT, &white);
+    fit_spectrum(&any_drag, WITH_NOISE | WITH_DRIFT | (self->varied & WITH_FLICKER), &white);
     result->has_right_drag = self->best.cost - unbound.cost < DRAG_IS_WRONG;
     if (self->best.cost - unbound.cost > DRAG_IS_DISPUTED) {
         spectrum looser = self->binned;

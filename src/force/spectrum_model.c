@@ -29,6 +29,7 @@ recorded_motion motion_of(const spectrum *self, const double *values) {
         variance * exp(span - rate) * overlap * overlap,
         -expm1(-rate),
         values[DRIFT],
+        values[FLICKER],
     };
 }
 
@@ -39,7 +40,7 @@ double whitening_gain(const spectrum *self, double versine) {
 double expected_power(const spectrum *self, const recorded_motion *motion, double versine) {
     const double loss = motion->loss;
     const double power =
-        motion->variance + motion->drift / (2 * versine) +
+        motion->variance + motion->drift / (2 * versine) + motion->flicker / sqrt(2 * versine) +
         2 * motion->covariance * (loss - versine) / (loss * loss + 2 * (1 - loss) * versine);
     return fmax(power * whitening_gain(self, versine) * self->coherence + self->leak, 1e-30);
 }
@@ -115,13 +116,13 @@ static bool solve(const slopes *at, unsigned varied, double damping, double *sid
 
 /* A variance that is 0, and would go below, stays there. */
 static bool try_step(const slopes *at, unsigned varied, double damping, double *values) {
-    double step[PARAMETERS];
+    double step[PARAMETERS] = {0};
     for (unsigned tried = 0; tried != varied;) {
         tried = varied;
         memcpy(step, at->downhill, sizeof step);
         if (!solve(at, varied, damping, step))
             return false;
-        for (int i = NOISE; i <= DRIFT; i++)
+        for (int i = NOISE; i < PARAMETERS; i++)
             varied &= values[i] == 0 && step[i] < 0 ? ~(1U << i) : ~0U;
         if (!varied)
             return false;

@@ -5,9 +5,10 @@
 
 #include "force/statistics.h"
 
-/* The bead's true variance is kT over the stiffness, and its diffusion kT over the drag. The noise
- * is white and the drift a random walk, and each is given as a variance. */
-enum { LOG_VARIANCE, LOG_DIFFUSION, NOISE, DRIFT, PARAMETERS };
+/* The bead's true variance is kT over the stiffness, and its diffusion kT over the drag. The others
+ * are the strengths of white tracking noise and of two kinds of drift: a random walk, whose power
+ * falls as 1 / f^2, and flicker, whose power falls as 1 / f. */
+enum { LOG_VARIANCE, LOG_DIFFUSION, NOISE, DRIFT, FLICKER, PARAMETERS };
 
 enum { MOST_BINS = 320 };
 
@@ -43,7 +44,8 @@ typedef struct spectrum_fit {
 typedef struct recorded_motion {
     double rate, span;           /* the step and the exposure, over the relaxation time */
     double variance, covariance; /* with the noise; between neighbouring steps */
-    double loss, drift;          /* each further step takes the first off the covariance */
+    double loss;                 /* the share of the covariance that each further step takes off */
+    double drift, flicker;
 } recorded_motion;
 
 recorded_motion motion_of(const spectrum *self, const double *values);

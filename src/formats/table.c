@@ -97,6 +97,11 @@ static bool is_comment(const table *self) {
     return word == 0 || (after != '!' && after != '?' && !memchr(start + 1, '/', word));
 }
 
+/* A column goes by the first of its names. */
+static int name_length(const table *self, int column) {
+    return (int)strcspn(self->names[column], "|");
+}
+
 static bool is_named(const char *names, const char *word, size_t length) {
     for (size_t own; *names; names += own + (names[own] == '|')) {
         own = strcspn(names, "|");
@@ -209,6 +214,10 @@ static spx_status check_comment(table *self) {
         self->comment, self->listed);
 }
 
+static bool is_value(const table *self, const char *cell) {
+    return starts_number(cell) || (self->traits & GAPS_ALLOWED && strcasecmp(cell, "nan") == 0);
+}
+
 /* Without a header, the first line that is not empty must be the numbers alone. */
 static spx_status take_bare_numbers(table *self) {
     self->line_number = 0;
@@ -234,7 +243,7 @@ static spx_status take_bare_numbers(table *self) {
         for (int i = 0; fits && i < self->wanted; i++) {
             const bool is_present = i >= first && i < first + self->cell_count;
             self->places[i] = is_present ? i - first : -1;
-            fits = is_present ? starts_number(self->cells[i - first]) : may_be_absent(self, i);
+            fits = is_present ? is_value(self, self->cells[i - first]) : may_be_absent(self, i);
         }
         if (fits && self->cell_count == 2 && *separator == ',' && !strpbrk(self->line, ". ") &&
             self->traits & (OPTIONAL_COLUMN(first) | OPTIONAL_COLUMN(first + 1)))
@@ -282,8 +291,8 @@ static spx_status read_cell(table *self, int column, double *value) {
         (!*cell || strcasecmp(cell, "nan") == 0 || strcmp(cell, "NA") == 0))
         return SPX_OK;
     if (!*cell)
-        return FAIL(SPX_ERROR_INPUT, "%s is missing; give it, or remove the row",
-                    self->names[column]);
+        return FAIL(SPX_ERROR_INPUT, "%.*s is missing; give it, or remove the row",
+                    name_length(self, column), self->names[column]);
     const size_t length = strlen(cell);
     if (length < LONGEST_NUMBER && strspn(cell, "0123456789+-.,eE") == length) {
         char copy[LONGEST_NUMBER], *end;
@@ -292,8 +301,8 @@ static spx_status read_cell(table *self, int column, double *value) {
         if (!*end && isfinite(*value))
             return SPX_OK;
     }
-    return FAIL(SPX_ERROR_INPUT, "%s is '%.60s'; give a plain, finite number", self->names[column],
-                cell);
+    return FAIL(SPX_ERROR_INPUT, "%.*s is '%.60s'; give a plain, finite number",
+                name_length(self, column), self->names[column], cell);
 }
 
 /* Whether a line that starts with # is a row, whose first cell is a name such as #1. One number in
@@ -364,6 +373,22 @@ static spx_status read_file(table *self, const char *path, row_visitor *visit, v
     return SPX_OK;
 }
 
+/* Lists the columns that a header must name. */
+static void list_names(table *self) {
+    int left = 0;
+    for (int i = 0; i < self->wanted; i++)
+        left += !(self->traits & OPTIONAL_COLUMN(i));
+    for (int i = 0; i < self->wanted; i++) {
+        if (self->traits & OPTIONAL_COLUMN(i))
+            continue;
+        const size_t used = strlen(self->listed);
+        const char *after = left > 2 ? ", " : left == 2 ? " and " : "";
+        snprintf(self->listed + used, sizeof self->listed - used, "%.*s%s", name_length(self, i),
+                 self->names[i], after);
+        left--;
+    }
+}
+
 spx_status read_table(const char *path, const char *const *names, unsigned traits,
                       row_visitor *visit, void *context) {
     table *self = calloc(1, sizeof *self);
@@ -371,14 +396,9 @@ spx_status read_table(const char *path, const char *const *names, unsigned trait
         return OUT_OF_MEMORY();
     self->names = names;
     self->traits = traits;
-    for (; names[self->wanted]; self->wanted++) {
-        const size_t used = strlen(self->listed);
-        snprintf(self->listed + used, sizeof self->listed - used, "%s%s",
-                 !used                     ? ""
-                 : names[self->wanted + 1] ? ", "
-                                           : " and ",
-                 names[self->wanted]);
-    }
+    while (names[self->wanted])
+        self->wanted++;
+    list_names(self);
     const spx_status status = read_file(self, path, visit, context);
     free(self);
     return status;

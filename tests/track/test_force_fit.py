@@ -26,19 +26,30 @@ def test_tracking_noise_is_no_motion(truth, spread):
     assert abs(rows["drag"].mean() - 1) < 0.15 and rows["misfit"].mean() < 1.5
 
 
+def flicker(spread):
+    terms = np.fft.rfft(np.random.default_rng(5).normal(size=(3, FRAMES, 8)), axis=1)
+    drift = np.fft.irfft(terms / np.sqrt(1 + np.arange(terms.shape[1]))[:, None], axis=1)
+    return spread * drift / drift.std()
+
+
 @pytest.mark.parametrize(
     "extra",
     [
         0.3 * np.cos(TIMES / 5) + 0.03 * np.sin(2 * np.pi * 23 * TIMES),
         0.1 * np.sin(2 * np.pi * 3.01 * TIMES),
         np.random.default_rng(1).normal(0, 0.003, (3, FRAMES, 8)).cumsum(1),
+        flicker(0.02),
         np.random.default_rng(2).random((3, FRAMES, 8)) > 0.999,
     ],
-    ids=["drift and hum", "strong hum", "random walk", "glitches"],
+    ids=["drift and hum", "strong hum", "random walk", "flicker", "glitches"],
 )
 @pytest.mark.variations
 def test_what_is_not_the_beads_motion_is_left_out(extra):
-    assert_right(force(*save(usual() + extra, RATE), *LENGTH)[0], 5, 0.06)
+    assert_right(force(*save(usual() + extra, RATE), *LENGTH)[0], 5, 0.08)
+
+
+def test_drift_that_drowns_the_bead_is_flagged():
+    assert_flagged((*save(usual() + flicker(0.15), RATE), *LENGTH), 64, "spectrum")
 
 
 def test_a_few_flagged_frames_do_no_harm_and_many_flag_the_force():

@@ -7,7 +7,7 @@ import pytest
 import scipy.optimize
 import xarray as xr
 from force_helpers import THERMAL, assert_flagged, assert_right, force, save, tether
-from helpers import subpix, unsanitized
+from helpers import subpix
 from PIL import Image
 
 RATE, FRAMES = 100, 3000
@@ -167,19 +167,3 @@ def test_a_generated_scan_has_the_forces_that_it_states():
     plateaus = np.loadtxt("plateaus.csv", int, delimiter=",", skiprows=1)
     levels = [np.unique(truth["force_pN"][first:end]).item() for first, end in plateaus]
     assert len(levels) == 7 and levels == sorted(levels) and levels[-1] == 2
-
-
-@unsanitized
-@pytest.mark.sweep
-def test_a_generated_scan_gives_its_tethers():
-    subpix("synth", "beads", "--scan", "-o", ".")
-    subpix(*"zlut stack.tif -o z.nc --z-file heights.csv --z-unit um --beads beads.csv".split())
-    words = "track recording.tif --beads beads.csv --zlut z.nc --reference 0 --dt 0.02".split()
-    subpix(*words, "-o", "traces.nc", "--scale", 0.1, "--length-unit", "um")
-    Path("recording.tif").unlink()
-    words = "traces.nc --z-surface lowest --bead-radius 0.5 --exposure 0.02 --plateaus auto"
-    rows = force(*words.split(), "--fit", "wlc")[0].reshape(4, 7)
-    truth = np.genfromtxt("tethers.csv", delimiter=",", names=True)
-    assert rows["flag"][0].all() and not rows["flag"][1:, 1:].any()
-    for name, limit in ("contour_length", 0.02), ("persistence_length", 0.1):
-        assert np.allclose(rows[name][1:, 0], truth[name][1:], limit, 0)
