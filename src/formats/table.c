@@ -97,6 +97,32 @@ static bool is_comment(const table *self) {
     return word == 0 || (after != '!' && after != '?' && !memchr(start + 1, '/', word));
 }
 
+/* A column goes by the first of its names. */
+static int name_length(const table *self, int column) {
+    return (int)strcspn(self->names[column], "|");
+}
+
+static bool is_named(const char *names, const char *word, size_t length) {
+    for (size_t own; *names; names += own + (names[own] == '|')) {
+        own = strcspn(names, "|");
+        if (own == length && strncasecmp(names, word, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool may_be_absent(const table *self, int column) {
+    return self->traits & OPTIONAL_COLUMN(column) ||
+           (column == 0 && self->traits & FIRST_COUNTS_ROWS);
+}
+
+static int columns_present(const table *self) {
+    int count = 0;
+    for (int i = 0; i < self->wanted; i++)
+        count += self->places[i] >= 0;
+    return count;
+}
+
 /* NumPy writes its header as a comment. */
 static bool is_header(table *self, char separator) {
     split(self, self->line + strspn(self->line, "# "), separator);
@@ -104,12 +130,12 @@ static bool is_header(table *self, char separator) {
         int matches = 0;
         self->places[i] = -1;
         for (int place = 0; place < self->cell_count; place++) {
-            if (strcasecmp(self->cells[place], self->names[i]) == 0) {
+            if (is_named(self->names[i], self->cells[place], strlen(self->cells[place]))) {
                 self->places[i] = place;
                 matches++;
             }
         }
-        if (matches > 1 || (matches == 0 && (i > 0 || !(self->traits & FIRST_COUNTS_ROWS))))
+        if (matches > 1 || (matches == 0 && !may_be_absent(self, i)))
             return false;
     }
     return true;
@@ -126,7 +152,7 @@ static spx_status find_header(table *self) {
             return status == SPX_EMPTY ? SPX_OK : status;
         for (const char *separator = SEPARATORS; *separator; separator++) {
             if (is_header(self, *separator) &&
-                (*separator != ' ' || self->cell_count == self->wanted - (self->places[0] < 0))) {
+                (*separator != ' ' || self->cell_count == columns_present(self))) {
                 self->has_header = true;
                 self->starts_with_hash = *self->line == '#' && !*self->cells[0];
                 self->separator = *separator;
@@ -142,7 +168,7 @@ static spx_status find_header(table *self) {
 static int column_named(const table *self, const char *word, size_t length) {
     for (int i = 0; i < self->wanted; i++) {
         const char *name = self->names[i] + (self->names[i][0] == 'd' && length == 1);
-        if (strlen(name) == length && strncasecmp(name, word, length) == 0)
+        if (is_named(name, word, length))
             return i;
     }
     return -1;
@@ -157,7 +183,10 @@ static bool means_pixels(const char *word, size_t length) {
  * is taken for one if it has a cell for each column, or mentions the columns in another order. Then
  * it must name them in our order, and in no unit but pixels. */
 static spx_status check_comment(table *self) {
-    int next = self->places[0] < 0;
+    int next = 0;
+    while (self->places[next] < 0)
+        next++;
+    const int end = next + self->width;
     bool has_other_words = false, is_in_order = true, has_cell_for_each = false;
     unsigned named = 0;
     for (const char *word = self->comment; *word;) {
@@ -176,13 +205,17 @@ static spx_status check_comment(table *self) {
         has_cell_for_each |= self->cell_count == self->width;
     }
     const bool is_unknown = has_cell_for_each && has_other_words && self->width > 1;
-    if (!is_unknown && (is_in_order || (!has_cell_for_each && next < self->wanted)))
+    if (!is_unknown && (is_in_order || (!has_cell_for_each && next < end)))
         return SPX_OK;
     return FAIL(
         SPX_ERROR_INPUT,
         "'#%.60s' above it looks like a header, but its names are not ours (%s); rename the "
         "columns, or remove that line",
         self->comment, self->listed);
+}
+
+static bool is_value(const table *self, const char *cell) {
+    return starts_number(cell) || (self->traits & GAPS_ALLOWED && strcasecmp(cell, "nan") == 0);
 }
 
 /* Without a header, the first line that is not empty must be the numbers alone. */
@@ -200,12 +233,22 @@ static spx_status take_bare_numbers(table *self) {
         return status;
     for (const char *separator = SEPARATORS; *separator; separator++) {
         split(self, self->line, *separator);
-        const int absent = self->wanted - self->cell_count;
-        bool fits = absent == 0 || (absent == 1 && self->traits & FIRST_COUNTS_ROWS);
+        /* A line is one cell only if no separator parts it. */
+        if (self->cell_count == 1 && self->wanted > 1 && strpbrk(self->cells[0], SEPARATORS))
+            continue;
+        int first = 0;
+        while (self->cell_count < self->wanted && may_be_absent(self, first))
+            first++;
+        bool fits = self->cell_count > 0 && first + self->cell_count <= self->wanted;
         for (int i = 0; fits && i < self->wanted; i++) {
-            self->places[i] = i - absent;
-            fits = i < absent || starts_number(self->cells[i - absent]);
+            const bool is_present = i >= first && i < first + self->cell_count;
+            self->places[i] = is_present ? i - first : -1;
+            fits = is_present ? is_value(self, self->cells[i - first]) : may_be_absent(self, i);
         }
+        if (fits && self->cell_count == 2 && *separator == ',' && !strpbrk(self->line, ". ") &&
+            self->traits & (OPTIONAL_COLUMN(first) | OPTIONAL_COLUMN(first + 1)))
+            return FAIL(SPX_ERROR_INPUT, "'%.60s' could be one number or two; add a header",
+                        self->line);
         if (fits) {
             self->separator = *separator;
             self->width = self->cell_count;
@@ -231,7 +274,7 @@ static spx_status heed_decimal_mark(table *self, const char *cell, char *copy) {
                     "with '%s' it is not clear which mark is the decimal one; write numbers with a "
                     "point, and nothing between thousands",
                     cell);
-    if (*mark == ',' && self->wanted == 1 && !self->has_header)
+    if (*mark == ',' && self->width == 1 && !self->has_header)
         return FAIL(SPX_ERROR_INPUT, "'%s' could be one number or two; add a header that names %s",
                     cell, self->listed);
     self->decimal_mark = *mark;
@@ -248,8 +291,8 @@ static spx_status read_cell(table *self, int column, double *value) {
         (!*cell || strcasecmp(cell, "nan") == 0 || strcmp(cell, "NA") == 0))
         return SPX_OK;
     if (!*cell)
-        return FAIL(SPX_ERROR_INPUT, "%s is missing; give it, or remove the row",
-                    self->names[column]);
+        return FAIL(SPX_ERROR_INPUT, "%.*s is missing; give it, or remove the row",
+                    name_length(self, column), self->names[column]);
     const size_t length = strlen(cell);
     if (length < LONGEST_NUMBER && strspn(cell, "0123456789+-.,eE") == length) {
         char copy[LONGEST_NUMBER], *end;
@@ -258,8 +301,8 @@ static spx_status read_cell(table *self, int column, double *value) {
         if (!*end && isfinite(*value))
             return SPX_OK;
     }
-    return FAIL(SPX_ERROR_INPUT, "%s is '%.60s'; give a plain, finite number", self->names[column],
-                cell);
+    return FAIL(SPX_ERROR_INPUT, "%.*s is '%.60s'; give a plain, finite number",
+                name_length(self, column), self->names[column], cell);
 }
 
 /* Whether a line that starts with # is a row, whose first cell is a name such as #1. One number in
@@ -293,9 +336,13 @@ static spx_status read_row(table *self, row_visitor *visit, void *context) {
                     "it has %d cells, not %d; if its commas are decimal, put semicolons between "
                     "cells",
                     self->cell_count, self->width);
-    double values[MOST_WANTED_COLUMNS] = {(double)self->rows++};
-    for (int column = self->places[0] < 0; column < self->wanted; column++)
-        TRY(read_cell(self, column, &values[column]));
+    double values[MOST_WANTED_COLUMNS];
+    for (int column = 0; column < self->wanted; column++) {
+        values[column] = self->traits & OPTIONAL_COLUMN(column) ? ABSENT : (double)self->rows;
+        if (self->places[column] >= 0)
+            TRY(read_cell(self, column, &values[column]));
+    }
+    self->rows++;
     return visit(context, values);
 }
 
@@ -326,6 +373,22 @@ static spx_status read_file(table *self, const char *path, row_visitor *visit, v
     return SPX_OK;
 }
 
+/* Lists the columns that a header must name. */
+static void list_names(table *self) {
+    int left = 0;
+    for (int i = 0; i < self->wanted; i++)
+        left += !(self->traits & OPTIONAL_COLUMN(i));
+    for (int i = 0; i < self->wanted; i++) {
+        if (self->traits & OPTIONAL_COLUMN(i))
+            continue;
+        const size_t used = strlen(self->listed);
+        const char *after = left > 2 ? ", " : left == 2 ? " and " : "";
+        snprintf(self->listed + used, sizeof self->listed - used, "%.*s%s", name_length(self, i),
+                 self->names[i], after);
+        left--;
+    }
+}
+
 spx_status read_table(const char *path, const char *const *names, unsigned traits,
                       row_visitor *visit, void *context) {
     table *self = calloc(1, sizeof *self);
@@ -333,14 +396,9 @@ spx_status read_table(const char *path, const char *const *names, unsigned trait
         return OUT_OF_MEMORY();
     self->names = names;
     self->traits = traits;
-    for (; names[self->wanted]; self->wanted++) {
-        const size_t used = strlen(self->listed);
-        snprintf(self->listed + used, sizeof self->listed - used, "%s%s",
-                 !used                     ? ""
-                 : names[self->wanted + 1] ? ", "
-                                           : " and ",
-                 names[self->wanted]);
-    }
+    while (names[self->wanted])
+        self->wanted++;
+    list_names(self);
     const spx_status status = read_file(self, path, visit, context);
     free(self);
     return status;
