@@ -39,7 +39,10 @@ class Plan:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
+        """A stream that is still open keeps the plan, whose memory is then freed with it."""
+        if self._lock.acquire(False):
+            self._forget()
+            self._lock.release()
 
     def close(self) -> None:
         """Free the plan's memory now. A later call would make it again."""
@@ -61,7 +64,11 @@ class Plan:
     def _release(self) -> None:
         """Work that is still in flight needs its pixels, and is waited for out of the way."""
         if self._flying:
-            threading.Thread(target=retire, args=([self._flying, self._handle],)).start()
+            remains = [self._flying, self._handle]
+            if threading.main_thread().is_alive():
+                threading.Thread(target=retire, args=(remains,)).start()
+            else:  # Python is ending, and can start no thread
+                retire(remains)
             self._flying = deque()
             self._forget()
         self._lock.release()

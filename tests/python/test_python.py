@@ -361,3 +361,22 @@ def test_the_dask_example_loses_no_pair():
     subprocess.run([sys.executable, example, "in", "dask.nc"], check=True, env=env)
     subpix("piv", "in", "--passes", "64,32", "-o", "one.nc")
     xr.testing.assert_equal(xr.load_dataset("dask.nc"), xr.load_dataset("one.nc"))
+
+
+def test_python_ends_with_a_stream_unfinished():
+    code = """if True:
+        import numpy, subpix
+        frames = numpy.random.default_rng(0).integers(0, 255, (20, 512, 512), "u1")
+        stream = subpix.Piv(device="cpu").stream(frames)
+        next(stream)"""
+    env = os.environ | {"PYTHONPATH": str(Path(spx.__file__).parent.parent)}
+    done = subprocess.run([sys.executable, "-c", code], env=env, timeout=60, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_with_block_keeps_the_users_exception_and_an_open_stream():
+    with pytest.raises(KeyError), spx.Piv(device="cpu") as plan:
+        stream = plan.stream(moving_frames(9))
+        next(stream)
+        raise KeyError
+    assert len(list(stream)) == 7
