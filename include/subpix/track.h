@@ -70,8 +70,8 @@ typedef struct spx_track_result {
     float mean;             /* of the region's corrected pixels */
     float match;            /* correlation of its profile with the table at z */
     uint32_t flag;          /* SPX_FLAG_ bits */
-    uint32_t reserved;
-    const float *profile; /* with keep_profiles: each ring's mean, or NaN if it lies outside */
+    float precision;        /* of x or y as noise limits it, px; it errs high for a lopsided bead */
+    const float *profile;   /* with keep_profiles: each ring's mean, or NaN if it lies outside */
 } spx_track_result;
 
 SPX_API spx_track_params spx_track_defaults(void);

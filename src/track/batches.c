@@ -231,6 +231,7 @@ static spx_track_result result_of(const spx_track *self, const spx_track_job *jo
         .mean = found.mean,
         .match = found.match,
         .flag = found.flag,
+        .precision = (float)binning * found.precision,
         .profile = self->params.keep_profiles ? words + RESULT_WORDS : NULL,
     };
 }

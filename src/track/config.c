@@ -3,13 +3,15 @@
 #include <stdlib.h>
 
 #include "base/image.h"
+#include "track/zlut_compare.h"
 
 _Static_assert((int)BY_COM == SPX_TRACK_COM && (int)BY_XCOR1D == SPX_TRACK_XCOR1D &&
                    (int)BY_GAUSS2D == SPX_TRACK_GAUSS2D,
                "kernels use the public methods");
 _Static_assert((int)BEAD_NO_SIGNAL == SPX_FLAG_NO_SIGNAL && (int)BEAD_AT_EDGE == SPX_FLAG_AT_EDGE &&
                    (int)BEAD_OUT_OF_RANGE == SPX_FLAG_OUT_OF_RANGE &&
-                   (int)BEAD_NOT_CONVERGED == SPX_FLAG_NOT_CONVERGED,
+                   (int)BEAD_NOT_CONVERGED == SPX_FLAG_NOT_CONVERGED &&
+                   (int)BEAD_OUTLIER == SPX_FLAG_OUTLIER,
                "kernels use the public flags");
 
 enum { LEAST_RINGS = 4, LEAST_SPOKES = 4 };
@@ -163,11 +165,13 @@ static spx_status make_lookup(track_config *self, const spx_track_params *params
             return FAIL(SPX_ERROR_ARGUMENT, "the z table's heights do not rise at plane %d", plane);
     }
     const size_t given = (size_t)table->steps * (size_t)table->planes;
-    const size_t padded = (size_t)table->steps * (size_t)table_row_length(*setup);
+    const size_t padded = (size_t)table_length(*setup);
     TRY(allocate_table(self, PROFILES, (size_t)table->beads * padded));
-    for (size_t bead = 0; bead < (size_t)table->beads; bead++)
-        transpose_table(setup, table->profiles + bead * given,
-                        self->tables[PROFILES] + bead * padded);
+    for (size_t bead = 0; bead < (size_t)table->beads; bead++) {
+        float *rows = self->tables[PROFILES] + bead * padded;
+        transpose_table(setup, table->profiles + bead * given, rows);
+        set_tolerances(table, (int)bead, rows + table->steps * table_row_length(*setup));
+    }
     return SPX_OK;
 }
 

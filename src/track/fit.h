@@ -23,21 +23,27 @@ SPX_INLINE void store_halves(const team *self, int axis, int i, real ahead, real
 }
 
 /* Stores the mean squared difference between the profile's two halves at each lag. Unlike their
- * plain correlation, it is not pulled towards lag 0 by a background or by the weights. */
+ * plain correlation, it is not pulled towards lag 0 by a background or by the weights. Light that
+ * slopes makes a difference that grows with the radius, so that part is fitted and left out. */
 SPX_INLINE void compare_halves(const team *self, int axis) {
     SPX_LOCAL const float *ahead = line_of(self, axis * LINES_PER_AXIS + AHEAD);
     SPX_LOCAL const float *behind = line_of(self, axis * LINES_PER_AXIS + BEHIND);
     SPX_LOCAL const float *root = line_of(self, axis * LINES_PER_AXIS + ROOT_WEIGHT);
+    const ring_grid rings = self->setup.fit_rings;
     FOR_LANES(place, BLOCK) {
-        real sum = splat(0), weights = splat(TINY);
-        for (int i = 0; i < self->setup.fit_rings.count; i++) {
+        real sum = splat(0), weights = splat(TINY), moment = splat(0), inertia = splat(TINY);
+        real radius = rings.first + 0.5F * rings.spacing * (indices(place) - (float)GREATEST_LAG);
+        for (int i = 0; i < rings.count; i++) {
             const int other = i + place - GREATEST_LAG;
             const real weight = root[i] * load(root + other);
             const real difference = ahead[i] - load(behind + other);
             sum += weight * difference * difference;
             weights += weight;
+            moment += weight * radius * difference;
+            inertia += weight * radius * radius;
+            radius += rings.spacing;
         }
-        store(self->exchange + axis * BLOCK + place, sum / weights);
+        store(self->exchange + axis * BLOCK + place, (sum - moment * (moment / inertia)) / weights);
     }
 }
 

@@ -30,10 +30,13 @@ typedef struct team {
 #define store(place, value) (*(place) = (value))
 #define splat(value) ((float)(value))
 #define choose(holds, yes, no) ((holds) ? (yes) : (no))
+#define first_lane(value) (value)
 #define vmin fmin
 #define vmax fmax
 #define vabs fabs
 #define vsqrt sqrt
+#define stored_columns(self, x) ((float)(x))
+#define stored_pixels_at stored_pixel
 
 SPX_INLINE void add_up(const team *self, const real *values, int count, float *totals) {
     SPX_UNROLL
@@ -54,8 +57,12 @@ SPX_INLINE void add_up(const team *self, const real *values, int count, float *t
             totals[k] = self->sums[k * SUM_PITCH + TEAM_SIZE];
 }
 
+SPX_INLINE float stored_pixel(const team *self, int x, int y) {
+    return (float)self->pixels[y * self->pitch + x];
+}
+
 SPX_INLINE float corrected_pixel(const team *self, int x, int y) {
-    const float value = (float)self->pixels[y * self->pitch + x];
+    const float value = stored_pixel(self, x, y);
     if (!self->setup.correction_pitch)
         return value;
     SPX_GLOBAL const float *pair = self->corrections + 2 * (y * self->setup.correction_pitch + x);

@@ -13,6 +13,7 @@ typedef struct team {
     float *region;
     float *pairs; /* each pixel and the one below it, so that one load fetches a sample's four */
     int pitch;
+    const host_region *source;
 } team;
 
 #define FOR_LANES(i, count) for (int i = 0; i < (count); i += LANES)
@@ -20,6 +21,7 @@ typedef struct team {
 #define team_sync() ((void)0)
 #define load(place) load_pixels(place, SPX_F32)
 #define store store_floats
+#define first_lane(value) ((value)[0])
 
 VECTOR_INLINE real indices(int first) {
     return to_float(lane_numbers() + first);
@@ -33,6 +35,31 @@ VECTOR_INLINE void add_up(const team *self, const real *values, int count, float
 
 VECTOR_INLINE real pixels_at(const team *self, int x, int y) {
     return load(self->region + y * self->pitch + x);
+}
+
+VECTOR_INLINE float stored_pixel(const team *self, int x, int y) {
+    const host_region *source = self->source;
+    return pixel_value(source->pixels, (ptrdiff_t)y * source->pitch + x, source->type);
+}
+
+/* The last vector of a row overlaps the one before, and its repeated lanes are blanked. */
+VECTOR_INLINE int first_stored(const team *self, int x) {
+    return MIN(x, self->setup.width * self->setup.binning - LANES);
+}
+
+VECTOR_INLINE real stored_columns(const team *self, int x) {
+    return indices(first_stored(self, x));
+}
+
+VECTOR_INLINE real stored_pixels_at(const team *self, int x, int y) {
+    const host_region *source = self->source;
+    const int first = first_stored(self, x);
+    const char *pixels =
+        (const char *)source->pixels + ((ptrdiff_t)y * source->pitch + first) * source->type;
+    const real values = source->type == SPX_U8    ? load_pixels(pixels, SPX_U8)
+                        : source->type == SPX_U16 ? load_pixels(pixels, SPX_U16)
+                                                  : load_pixels(pixels, SPX_F32);
+    return choose(lane_numbers() >= x - first, values, splat(-INFINITY));
 }
 
 VECTOR_INLINE real interpolate(const team *self, real x, real y) {
@@ -123,6 +150,7 @@ static void locate(const track_setup *setup, const host_region *source, float *s
         .lines = lines,
         .exchange = lines + line_floats(setup),
         .pitch = pitch,
+        .source = source,
     };
     const float first_pixel = corrected_pixel(setup, source, 0, 0);
     memset(self.lines, 0, sizeof(float) * (size_t)line_floats(setup));

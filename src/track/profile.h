@@ -6,15 +6,17 @@
 #include "track/region.h"
 
 /* The scratch lines, each with a value for every ring. The departures are four ways in which a ring
- * differs from being round. Noise shows in each of them as much as in the mean, but a bead shows
- * only in the mean, so they measure the noise. */
-enum { RING_MEAN, RING_WEIGHT, FIRST_DEPARTURE, DEPARTURES = 4 };
+ * differs from being round, apart from the slope of the light. Noise shows in each of them as much
+ * as in the mean, but a bead shows only in the mean, so they measure the noise. */
+enum { RING_MEAN, RING_WEIGHT, SIDEWAYS, UPWARDS, DIAGONAL, OVAL, RESIDUAL };
+enum { FIRST_DEPARTURE = SIDEWAYS, DEPARTURES = 4 };
 
 /* A ring with less than this share of it inside the region is not kept for a table. */
 #define LEAST_COVERAGE 0.1F
 
-/* z is flagged unless the table explains this share of the profile's variance, less its noise. */
-#define LEAST_EXPLAINED 0.75F
+/* Real beads depart from roundness by 0.01 to 0.03 of their slope_energy, and two that overlap by
+ * more than this. */
+#define MOST_LOPSIDED 0.06F
 
 /* z may lie beyond the table by this share of its last step, since noise takes a bead at the end
  * that far. */
@@ -28,7 +30,9 @@ typedef struct profile_sums {
 } profile_sums;
 
 typedef struct height_match {
-    float z, correlation; /* z is NaN if nothing matches */
+    float z, correlation; /* z is NaN if the misfit has no minimum */
+    /* The variance that the fit leaves, and the most that it may leave apart from noise. */
+    float misfit, tolerance;
 } height_match;
 
 /* `table` is read only if the setup has planes, and `kept` is written only if it keeps profiles. */
@@ -39,7 +43,8 @@ SPX_INLINE void sample_profile(const team *self, levels level, point centre,
     FOR_LANES(i, setup.rings.padded_count) {
         const real radius = radii_from(setup.rings, i);
         real weights = splat(TINY), whole = splat(0), sideways = splat(0), upwards = splat(0);
-        real diagonal = splat(0), oval = splat(0), ovalness = splat(0);
+        real diagonal = splat(0), oval = splat(0), ovalness = splat(0), across = splat(0),
+             along = splat(0);
         for (int spoke = 0; spoke < spoke_count(spokes); spoke++) {
             const float cosine = spokes[1 + 2 * spoke], sine = spokes[2 + 2 * spoke];
             const quadrants at = sample_quadrants(self, centre, radius * cosine, radius * sine);
@@ -54,16 +59,18 @@ SPX_INLINE void sample_profile(const team *self, levels level, point centre,
             diagonal += at.weight * (lower_tilt - upper_tilt);
             oval += flatness * (lower + upper);
             ovalness += flatness;
+            across += at.weight * cosine;
+            along += at.weight * sine;
         }
         const real scale = 0.25F / weights, coverage = weights / (float)spoke_count(spokes);
         const real mean = whole * scale - level.mean;
         store(line_of(self, RING_MEAN) + i, mean);
         store(line_of(self, RING_WEIGHT) + i, zero_from(radius * coverage, i, setup.rings.count));
-        store(line_of(self, FIRST_DEPARTURE) + i, sideways * scale);
-        store(line_of(self, FIRST_DEPARTURE + 1) + i, upwards * scale);
-        store(line_of(self, FIRST_DEPARTURE + 2) + i, diagonal * scale);
-        store(line_of(self, FIRST_DEPARTURE + 3) + i,
-              1.41421356F * (oval - ovalness * whole / weights) * scale);
+        store(line_of(self, SIDEWAYS) + i,
+              (sideways - 4 * level.slope.x * radius * across) * scale);
+        store(line_of(self, UPWARDS) + i, (upwards - 4 * level.slope.y * radius * along) * scale);
+        store(line_of(self, DIAGONAL) + i, diagonal * scale);
+        store(line_of(self, OVAL) + i, 1.41421356F * (oval - ovalness * whole / weights) * scale);
         if (setup.result_words > RESULT_WORDS)
             store(kept + i, choose(coverage > LEAST_COVERAGE, mean, splat(NAN)));
     }
@@ -111,6 +118,19 @@ SPX_INLINE profile_sums sum_profile(const team *self) {
 SPX_INLINE bool shows_bead(const team *self, profile_sums sums) {
     const float span = self->setup.rings.spacing * (float)self->setup.rings.count;
     return sums.slope_energy > (4 + 1000 / (span * span)) * sums.slope_noise;
+}
+
+/* Whether the rings are much less round than noise explains. Pixels of variance v give each ring a
+ * slope_noise of v / 2 pi. Compression hides some of v, so several times that is allowed. */
+SPX_INLINE bool is_lopsided(const team *self, levels level, profile_sums sums) {
+    const float allowed = level.noise * (float)self->setup.rings.count;
+    return sums.slope_noise > allowed + MOST_LOPSIDED * sums.slope_energy;
+}
+
+/* The standard deviation of x or y in px, if the departures are noise and the fit is ideal. */
+SPX_INLINE float precision_of(const team *self, profile_sums sums) {
+    const float span = self->setup.rings.spacing * (float)self->setup.rings.count;
+    return sqrt(2 * sums.slope_noise / (span * sums.slope_energy));
 }
 
 /* Returns the plane whose profile correlates best. A plane in which the bead was not seen is NaN,
@@ -197,6 +217,37 @@ SPX_INLINE void try_heights(const team *self, profile_sums sums, SPX_GLOBAL cons
     *pull = slope_products - value_products * covariance / variance;
 }
 
+/* Stores what is left of each ring's mean by the table at z, with the gain and level that fit. */
+SPX_INLINE void store_residuals(const team *self, profile_sums sums, SPX_GLOBAL const float *table,
+                                SPX_GLOBAL const float *heights, float z) {
+    const track_setup setup = self->setup;
+    const int count = setup.planes < SUPPORT ? setup.planes : SUPPORT;
+    SPX_LOCAL float *line = line_of(self, RESIDUAL);
+    real for_value[SUPPORT], for_slope[SUPPORT];
+    interpolation_weights(heights, count, splat(z), for_value, for_slope);
+    FOR_EACH(i, setup.rings.padded_count) {
+        real value = splat(0);
+        SPX_UNROLL
+        for (int k = 0; k < SUPPORT; k++)
+            if (k < count && i < setup.rings.count)
+                value += for_value[k] * table[i * table_row_length(setup) + k];
+        line[i] = first_lane(value);
+    }
+    real products[3] = {splat(0), splat(0), splat(0)};
+    FOR_LANES(i, setup.rings.padded_count) {
+        const real weighted = load(line_of(self, RING_WEIGHT) + i) * load(line + i);
+        products[0] += weighted;
+        products[1] += weighted * load(line + i);
+        products[2] += weighted * (load(line_of(self, RING_MEAN) + i) - sums.mean);
+    }
+    float totals[3];
+    add_up(self, products, 3, totals);
+    const float mean = totals[0] / sums.weight, gain = totals[2] / (totals[1] - mean * totals[0]);
+    FOR_LANES(i, setup.rings.padded_count)
+    store(line + i,
+          load(line_of(self, RING_MEAN) + i) - sums.mean - gain * (load(line + i) - mean));
+}
+
 /* Finds z by a least-squares fit of the interpolated table, with any gain and level. Unlike a
  * parabola through the scores of whole planes, this has no bias to correct. */
 SPX_INLINE height_match look_up_height(const team *self, profile_sums sums,
@@ -226,9 +277,10 @@ SPX_INLINE height_match look_up_height(const team *self, profile_sums sums,
             best.correlation = lesser(correlation, 1);
         }
     }
-    const float explained = best.correlation * best.correlation * sums.variance;
-    if (explained < LEAST_EXPLAINED * (sums.variance - sums.noise))
-        best.z = NAN;
+    store_residuals(self, sums, table + first, heights + first, best.z);
+    best.misfit = (1 - best.correlation * best.correlation) * sums.variance;
+    best.tolerance = table[self->setup.rings.count * table_row_length(self->setup) + plane] *
+                     (sums.variance - sums.noise);
     best.correlation = best.correlation > 0 ? best.correlation : NAN;
     return best;
 }

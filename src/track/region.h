@@ -7,10 +7,13 @@
  * - FOR_LANES(i, n), a loop in which the members take successive indices from i on, and which on
  *   the host runs past n to a whole vector;
  * - FOR_EACH(i, n), a loop of scalar work that is shared among the members;
- * - indices(i), load(p), store(p, v), and the operations of base/simd.h;
+ * - indices(i), load(p), store(p, v), first_lane(v), and the operations of base/simd.h;
  * - team_sync(), after which the other members can read what one has stored;
  * - add_up(self, v, n, t), which sets t[k] to v[k] summed over the members, for k below n;
  * - pixels_at(self, x, y), a row's pixels from x on;
+ * - stored_pixels_at(self, x, y), the same before correction and downsampling, in the order of
+ *   stored_columns(self, x), and -INFINITY for a member that has none;
+ * - stored_pixel(self, x, y), just one of those;
  * - interpolate(self, x, y), bilinear, for 0 <= x < width - 1 and 0 <= y < height - 1;
  * - a `team` that has `setup`, `lines` and `exchange`.
  *
@@ -26,6 +29,8 @@ typedef struct point {
 
 typedef struct levels {
     float mean, deviation;
+    point slope; /* of the light, a px; the deviation is then about the plane that it gives */
+    float noise; /* a pixel's variance, from third differences, which wide fringes hardly show in */
 } levels;
 
 /* Samples at the four mirror images of an offset from the centre, and their common weight. */
@@ -83,6 +88,17 @@ SPX_INLINE real zero_from(real value, int i, int count) {
     return choose(indices(i) < (float)count, value, splat(0));
 }
 
+SPX_INLINE float greatest_of(const team *self, real value) {
+    FOR_LANES(member, TEAM_SIZE)
+    store(self->exchange + member, value);
+    team_sync();
+    float greatest = self->exchange[0];
+    for (int member = 1; member < TEAM_SIZE; member++)
+        greatest = greater(greatest, self->exchange[member]);
+    team_sync();
+    return greatest;
+}
+
 /* A table of spokes has their number, and then the cosine and sine of each in one quadrant. */
 SPX_INLINE int spoke_count(SPX_GLOBAL const float *spokes) {
     return (int)spokes[0];
@@ -92,29 +108,52 @@ SPX_INLINE SPX_GLOBAL const float *spokes_after(SPX_GLOBAL const float *spokes) 
     return spokes + 1 + 2 * spoke_count(spokes);
 }
 
-SPX_INLINE levels measure_levels(const team *self) {
+SPX_INLINE point middle_of(const team *self) {
+    return point_at(0.5F * (float)(self->setup.width - 1), 0.5F * (float)(self->setup.height - 1));
+}
+
+/* Fits a plane to the pixels by least squares, or a level if the light is not to slope. */
+SPX_INLINE levels measure_levels(const team *self, bool may_slope) {
     const track_setup setup = self->setup;
-    real sums[2] = {splat(0), splat(0)};
+    const point middle = middle_of(self);
+    real sums[5] = {splat(0), splat(0), splat(0), splat(0), splat(0)};
     FOR_LANES(x, setup.width) {
+        real column = splat(0), above[3] = {splat(0), splat(0), splat(0)};
         for (int y = 0; y < setup.height; y++) {
             const real value = zero_from(pixels_at(self, x, y), x, setup.width);
-            sums[0] += value;
+            column += value;
             sums[1] += value * value;
+            sums[3] += value * ((float)y - middle.y);
+            const real difference = value - above[2] + 3 * (above[1] - above[0]);
+            sums[4] += y < 3 ? splat(0) : difference * difference;
+            above[2] = above[1];
+            above[1] = above[0];
+            above[0] = value;
         }
+        sums[0] += column;
+        sums[2] += column * (indices(x) - middle.x);
     }
-    float totals[2];
-    add_up(self, sums, 2, totals);
+    float totals[5];
+    add_up(self, sums, 5, totals);
     const float count = (float)(setup.width * setup.height), mean = totals[0] / count;
-    const levels result = {mean, sqrt(greater(totals[1] / count - mean * mean, 0))};
+    const float scale = may_slope ? 12 / count : 0;
+    const point slope = point_at(scale * totals[2] / (float)(setup.width * setup.width - 1),
+                                 scale * totals[3] / (float)(setup.height * setup.height - 1));
+    const float squares = totals[1] - slope.x * totals[2] - slope.y * totals[3];
+    const levels result = {mean, sqrt(greater(squares / count - mean * mean, 0)), slope,
+                           totals[4] / (20 * count)};
     return result;
 }
 
-/* A pixel's mass is its distance from the mean, less the cut. It is tapered to 0 at 1 /
+/* A pixel's mass is its distance from the light, less the cut. It is tapered to 0 at 1 /
  * `narrowness` px from `around`. If there is no mass, the result is `around`. */
 SPX_INLINE point centre_of_mass(const team *self, levels level, point around, float narrowness) {
     const track_setup setup = self->setup;
+    const point middle = middle_of(self);
     real sums[3] = {splat(0), splat(0), splat(0)};
     FOR_LANES(x, setup.width) {
+        real light =
+            level.mean + level.slope.x * (indices(x) - middle.x) - level.slope.y * middle.y;
         const real dx = indices(x) - around.x;
         const real taper_x = 1 - dx * dx * narrowness * narrowness;
         real column = splat(0), moment = splat(0);
@@ -122,10 +161,11 @@ SPX_INLINE point centre_of_mass(const team *self, levels level, point around, fl
             const float dy = (float)y - around.y;
             const real taper = vmax(taper_x - dy * dy * narrowness * narrowness, splat(0));
             const real excess =
-                vabs(pixels_at(self, x, y) - level.mean) - setup.mass_cut * level.deviation;
+                vabs(pixels_at(self, x, y) - light) - setup.mass_cut * level.deviation;
             const real mass = vmax(excess, splat(0)) * taper;
             column += mass;
             moment += mass * dy;
+            light += level.slope.y;
         }
         sums[0] += zero_from(column, x, setup.width);
         sums[1] += zero_from(column * dx, x, setup.width);

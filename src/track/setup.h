@@ -10,11 +10,12 @@ enum {
     BEAD_AT_EDGE = 8,
     BEAD_OUT_OF_RANGE = 16,
     BEAD_NOT_CONVERGED = 32,
+    BEAD_OUTLIER = 64,
 };
 
 enum {
     BLOCK = 16,  /* arrays are padded to this, a multiple of every vector's lanes */
-    LINES = 6,   /* scratch arrays, each of a track_setup's `line_length` and a block either side */
+    LINES = 7,   /* scratch arrays, each of a track_setup's `line_length` and a block either side */
     SUPPORT = 5, /* planes that the table is interpolated through */
 };
 
@@ -50,15 +51,21 @@ typedef struct region_result {
     float x, y, z;
     float guess_x, guess_y;
     float mean, match;
+    float precision;
     unsigned flag;
 } region_result;
 
-enum { RESULT_WORDS = 8 };
+enum { RESULT_WORDS = 9 };
 
 /* A bead's table has a row for each ring: its value in each plane, and then a block whose first
- * value is 1 if the ring may be used and 0 if not. */
+ * value is 1 if the ring may be used and 0 if not. A last row has, for each plane, the share of a
+ * profile's variance that a match there may leave unexplained. */
 SPX_INLINE int table_row_length(track_setup setup) {
     return setup.padded_planes + BLOCK;
+}
+
+SPX_INLINE int table_length(track_setup setup) {
+    return (setup.rings.count + 1) * table_row_length(setup);
 }
 
 #endif
