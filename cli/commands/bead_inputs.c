@@ -30,7 +30,7 @@ void free_bead_inputs(bead_inputs *self) {
     free((void *)self->heights.loaded.list);
 }
 
-static bool finds_beads(const bead_inputs *self) {
+bool finds_beads(const bead_inputs *self) {
     return strcmp(self->beads, "auto") == 0;
 }
 
@@ -45,6 +45,10 @@ static spx_status load_positions(bead_inputs *self) {
 spx_status load_bead_inputs(bead_inputs *self) {
     if (*self->sample && !finds_beads(self))
         return REFUSE("--sample is for finding beads; add --beads auto");
+    const spx_find_params usual = spx_find_defaults();
+    if (!finds_beads(self) && (self->find.similarity != usual.similarity ||
+                               self->find.min_distance != usual.min_distance))
+        return REFUSE("--similarity and --min-distance are for finding beads; add --beads auto");
     TRY(load_image(self->sample, &self->sample_image, &self->find.sample));
     TRY(load_image(self->gain, &self->gain_image, &self->params.track.gain));
     TRY(load_image(self->offset, &self->offset_image, &self->params.track.offset));
@@ -104,9 +108,25 @@ static spx_status check_table_order(const bead_inputs *self, const spx_zlut *tab
     return SPX_OK;
 }
 
+static spx_status try_other_frame(bead_inputs *self, int width, int height) {
+    double *positions;
+    int count;
+    spx_log(SPX_LOG_INFO, "looking in the middle of the stack too");
+    TRY(spx_beads_find(self->other_frame, width, height, &self->find, &positions, &count));
+    const bool has_more = count > self->params.count;
+    free(has_more ? self->positions : positions);
+    if (has_more) {
+        self->positions = positions;
+        self->params.count = count;
+    }
+    return SPX_OK;
+}
+
 /* Whole pixels are near enough, and are the same on every processor. */
 static spx_status find_beads(bead_inputs *self, const spx_image *frame, int width, int height) {
     TRY(spx_beads_find(frame, width, height, &self->find, &self->positions, &self->params.count));
+    if (self->other_frame)
+        TRY(try_other_frame(self, width, height));
     for (int i = 0; i < 2 * self->params.count; i++)
         self->positions[i] = round(self->positions[i]);
     self->params.positions = self->positions;

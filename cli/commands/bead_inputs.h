@@ -11,6 +11,7 @@ typedef struct bead_inputs {
     height_inputs heights;
     spx_find_params find;
     spx_beads_params params;
+    const spx_image *other_frame; /* to find beads in, if it shows more than the first; or NULL */
 
     /* Loaded from those: */
     spx_image sample_image, gain_image, offset_image;
@@ -22,6 +23,8 @@ extern const spx_option bead_options[];
 void start_bead_inputs(bead_inputs *self);
 spx_status load_bead_inputs(bead_inputs *self);
 void free_bead_inputs(bead_inputs *self);
+
+bool finds_beads(const bead_inputs *self);
 
 /* Finds the beads if that was asked for, and makes sure that they are in the z table's order. */
 spx_status settle_beads(bead_inputs *self, const spx_image *first_frame);

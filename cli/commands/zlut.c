@@ -1,10 +1,50 @@
 /* subpix zlut */
+#include <sys/stat.h>
+
 #include "commands/bead_inputs.h"
 #include "console.h"
 #include "view/plot_zlut.h"
 
-static spx_status see_first_frame(void *inputs, const spx_image *frame) {
-    return settle_beads(inputs, frame);
+typedef struct calibrating {
+    bead_inputs *inputs;
+    const spx_run_params *run;
+} calibrating;
+
+static bool can_read_twice(const spx_run_params *run) {
+    struct stat status;
+    for (int i = 0; i < run->input_count; i++)
+        if (stat(run->inputs[i], &status) != 0 ||
+            !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+            return false;
+    return true;
+}
+
+/* The frame is valid until the source is closed. What cannot be read is left for the run to
+ * report. */
+static bool read_middle_frame(const spx_run_params *run, spx_source **source, spx_image *frame) {
+    if (!can_read_twice(run) ||
+        spx_source_open_with(run->inputs, run->input_count, &run->reading, source) != SPX_OK)
+        return false;
+    const int64_t length = spx_source_length(*source);
+    const bool ends_early = run->frames[1] >= 0 && (length < 0 || run->frames[1] < length);
+    const int64_t end = ends_early ? run->frames[1] : length;
+    bool was_read = false;
+    for (int64_t number = 0; end > 0 && number <= (run->frames[0] + end) / 2; number++)
+        was_read = spx_source_read(*source, frame) == SPX_OK;
+    return was_read;
+}
+
+/* A stack may start in focus, where beads hardly show. */
+static spx_status see_first_frame(void *user, const spx_image *frame) {
+    const calibrating *self = user;
+    spx_source *source = NULL;
+    spx_image middle;
+    if (finds_beads(self->inputs) && read_middle_frame(self->run, &source, &middle))
+        self->inputs->other_frame = &middle;
+    const spx_status status = settle_beads(self->inputs, frame);
+    self->inputs->other_frame = NULL;
+    spx_source_close(&source);
+    return status;
 }
 
 static int make_table(bead_inputs *inputs, invocation *call) {
@@ -12,7 +52,7 @@ static int make_table(bead_inputs *inputs, invocation *call) {
     if (status != SPX_OK)
         return exit_status_of(status);
     call->run.on_first_frame = see_first_frame;
-    call->run.user = inputs;
+    call->run.user = &(calibrating){inputs, &call->run};
     spx_zlut *table;
     spx_run_report report;
     status = spx_run_zlut(&inputs->params, &inputs->heights.loaded, &call->run, &table, &report);

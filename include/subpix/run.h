@@ -146,8 +146,8 @@ typedef struct spx_heights {
     char unit[32];
 } spx_heights;
 
-/* Builds a z table from a focus stack and saves it as the output, a .nc file. The caller destroys
- * `table`. */
+/* Builds a z table from a focus stack and saves it as the output, a .nc file. The reference beads
+ * are those that the stack's drift is measured on. The caller destroys `table`. */
 SPX_API spx_status spx_run_zlut(const spx_beads_params *beads, const spx_heights *heights,
                                 const spx_run_params *params, spx_zlut **table,
                                 spx_run_report *report);

@@ -38,14 +38,18 @@ typedef struct spx_zlut_builder spx_zlut_builder;
 SPX_API spx_status spx_zlut_begin(int width, int height, const spx_track_params *params, int beads,
                                   spx_zlut_builder **builder);
 
+/* Names the beads that drift is measured on, as numbers between commas, in place of all. If no
+ * height is then repeated, finishing fails. */
+SPX_API spx_status spx_zlut_set_references(spx_zlut_builder *builder, const char *reference);
+
 /* Adds a result of a plan with keep_profiles, unless it is flagged. Heights may come in any order,
- * and results at one height are averaged. */
+ * and results at one height are averaged. Add each bead's results in the order of time. */
 SPX_API spx_status spx_zlut_add(spx_zlut_builder *builder, double height,
                                 const spx_track_result *result);
 
-/* Smooths the profiles along z as far as their noise calls for, and warns of planes that were not
- * seen. It frees the builder and clears its handle, even after a failure. With a NULL `table` it
- * does only that. */
+/* Takes off the drift if heights repeat, smooths the profiles along z as far as their noise calls
+ * for, and warns of planes that were not seen. It frees the builder and clears its handle, even
+ * after a failure. With a NULL `table` it does only that. */
 SPX_API spx_status spx_zlut_finish(spx_zlut_builder **builder, spx_zlut **table);
 
 #endif

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -100,11 +100,14 @@ class Track(RecordPlan[Traces]):
             self._beads is not None and self._beads.shape[1:] != (2,)
         ):
             raise ArgumentError("beads must be 'auto', or have a row of x and y for each")
+        if not self._finds and any(value is not None for value in self._finding.values()):
+            raise ArgumentError("sample, similarity and min_distance are for beads='auto'")
         params = self._settings.values.track
         params.zlut = self._table.as_struct(self._constants) if self._table else ffi.NULL
         params.gain = constant_image(gain, self._constants)
         params.offset = constant_image(offset, self._constants)
         self._numbers = itertools.count()
+        self._other_frames = list[Any]()  # that may show more beads than the first
 
     def __call__(self, frame: Any) -> Traces:
         """Measure the recording's next frame."""
@@ -119,7 +122,8 @@ class Track(RecordPlan[Traces]):
         lib.spx_beads_region(params, size, size + 1)
         beads = self._beads
         if self._finds:
-            beads = find_beads(frame.array, (size[0], size[1]), **self._finding).round()
+            frames, roi = [frame.array, *self._other_frames], (size[0], size[1])
+            beads = max((find_beads(own, roi, **self._finding) for own in frames), key=len).round()
             if not len(beads):
                 raise InputError("no bead was found in the first frame; try a smaller roi")
         self._region = (frame.width, frame.height) if beads is None else tuple(size)
@@ -161,13 +165,20 @@ def zlut(
     )
     each_frame = (float(z) for z in planes for _ in range(frames_per_plane))
     builder, table = ffi.new("spx_zlut_builder **"), ffi.new("spx_zlut **")
+    if unused := {"zlut", "scale", "dt"} & {name for name in options if options[name] is not None}:
+        raise ArgumentError(f"a z table has no use for {min(unused)}; give it when tracking")
     plan = Track(beads, **options)
+    if isinstance(stack, Sequence | np.ndarray) and len(stack):
+        plan._other_frames = [stack[len(stack) // 2]]
+    reference = ffi.string(plan._settings.values.reference)
+    plan._settings.values.reference = b""
     params = ffi.addressof(plan._settings.values, "track")
     params.keep_profiles = 1
     try:
         for found in plan.stream(stack):
             if not builder[0]:
                 check(lib.spx_zlut_begin(*plan._region, params, len(found.x), builder))
+                check(lib.spx_zlut_set_references(builder[0], reference))
             if (height := next(each_frame, None)) is None:
                 raise ArgumentError("the stack has more frames than heights")
             results = ffi.cast("spx_track_result *", plan._record.details)

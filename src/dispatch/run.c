@@ -10,7 +10,8 @@ spx_status spx_run(const spx_method *method, const void *method_params,
     REQUIRE(method && method_params && params);
     if (method == spx_piv_method())
         return spx_run_piv(method_params, &(spx_piv_job){0}, params, report);
-    const run_job job = {method, method_params,
-                         .formats = method == spx_track_method() ? trace_formats : NULL};
+    const bool tracks = method == spx_track_method();
+    const run_job job = {method, method_params, .formats = tracks ? trace_formats : NULL,
+                         .results_since = tracks ? "0.3.0" : NULL};
     return run_to_end(&job, params, report);
 }

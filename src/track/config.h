@@ -46,4 +46,11 @@ static inline bool was_seen(const float *profile, int steps) {
     return false;
 }
 
+static inline int planes_seen(const spx_zlut *table, int bead) {
+    int count = 0;
+    for (int plane = 0; plane < table->planes; plane++)
+        count += was_seen(zlut_profile(table, bead, plane), table->steps);
+    return count;
+}
+
 #endif

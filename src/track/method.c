@@ -8,6 +8,8 @@
 #include "base/option_table.h"
 #include "track/follower.h"
 #include "track/plan.h"
+#include "track/references.h"
+#include "track/unused_options.h"
 
 enum { DEFAULT_ROI = 64, COLUMNS = 6, NOTES = 5, MOST_OPTIONS = 32 };
 enum { LEAST_FRAMES_IN_FLIGHT = 4, MOST_FRAMES_IN_FLIGHT = 1024, BYTES_IN_FLIGHT = 16 << 20 };
@@ -15,6 +17,8 @@ enum { LEAST_FRAMES_IN_FLIGHT = 4, MOST_FRAMES_IN_FLIGHT = 1024, BYTES_IN_FLIGHT
 typedef struct recording {
     spx_track *track;
     follower follower;
+    references references;
+    char *state; /* as exported: the follower's, then the references' */
     bool cuts_regions;
     int count, depth;
     atomic_uint_fast64_t submitted, fetched;
@@ -66,7 +70,8 @@ static void defaults(void *params) {
 
 static spx_status check(const void *params) {
     TRY(spx_options_check(spx_track_method()->options, params));
-    return follower_parse_references(&(follower){0}, ((const spx_beads_params *)params)->reference);
+    return parse_references(((const spx_beads_params *)params)->reference, SPX_MAX_BEADS,
+                            &(reference_list){0});
 }
 
 static spx_status choose_region(const spx_beads_params *params, queue_shape frame,
@@ -166,6 +171,10 @@ static void take_notes(recording *self, const spx_beads_params *params, queue_sh
              track->zlut && *track->zlut->unit ? track->zlut->unit : "height");
 }
 
+static size_t state_size(const recording *self) {
+    return follower_state_size(&self->follower) + self->references.state_size;
+}
+
 static spx_status start(recording *self, spx_device *const *devices, int device_count,
                         queue_shape frame, const spx_beads_params *params) {
     queue_shape region;
@@ -174,17 +183,20 @@ static spx_status start(recording *self, spx_device *const *devices, int device_
     self->cuts_regions = params->positions != NULL;
     self->count = params->positions ? params->count : 1;
     TRY(check(params));
+    TRY(refuse_unused_options(params));
     TRY(choose_region(params, frame, &region));
     TRY(check_against_frame(params, self->count, frame));
-    TRY(follower_start(&self->follower, params, self->count));
+    TRY(follower_start(&self->follower, params, self->count, frame.width, frame.height));
     size_batches(self, frame, region, device_count, &track);
     TRY(spx_track_create_shared(devices, device_count, region.width, region.height, region.type,
                                 &track, &self->track));
+    TRY(references_start(&self->references, params, self->count));
     const size_t count = (size_t)self->count;
+    self->state = malloc(MAX(state_size(self), 1));
     self->gathered = calloc(count, sizeof *self->gathered);
     self->columns = calloc(count * COLUMNS, sizeof(float));
     self->profiles = calloc(count * (size_t)self->track->config.setup.rings.count, sizeof(float));
-    if (!self->gathered || !self->columns || !self->profiles)
+    if (!self->state || !self->gathered || !self->columns || !self->profiles)
         return OUT_OF_MEMORY();
     take_notes(self, params, region);
     return SPX_OK;
@@ -194,6 +206,8 @@ static void destroy(void *plan) {
     recording *self = plan;
     spx_track_destroy(&self->track);
     follower_free(&self->follower);
+    free(self->references.state);
+    free(self->state);
     free(self->gathered);
     free(self->columns);
     free(self->profiles);
@@ -222,7 +236,7 @@ static spx_status create_shared(spx_device *const *devices, int count, int width
         .axes = {{{"bead", "counted from 0", SPX_INDEX}, self->count, 0, 1}},
         .height_unit = self->height_unit,
         .notes = self->notes,
-        .state_size = follower_state_size(&self->follower),
+        .state_size = state_size(self),
     };
     return SPX_OK;
 }
@@ -233,7 +247,19 @@ static spx_status create(spx_device *device, int width, int height, spx_pixel ty
 }
 
 static void restore(void *plan, const void *state) {
-    follower_restore(&((recording *)plan)->follower, state);
+    recording *self = plan;
+    follower_restore(&self->follower, state);
+    if (self->references.state)
+        memcpy(self->references.state, (const char *)state + follower_state_size(&self->follower),
+               self->references.state_size);
+}
+
+static const void *export_state(recording *self) {
+    follower_export(&self->follower, self->fetched + 1, self->state);
+    if (self->references.state)
+        memcpy(self->state + follower_state_size(&self->follower), self->references.state,
+               self->references.state_size);
+    return self->state;
 }
 
 static spx_status submit(void *plan, const spx_image *frames, uint64_t tag) {
@@ -267,7 +293,7 @@ static spx_status gather_frame(recording *self, double timeout) {
 
 static void fill_columns(recording *self, spx_record *record) {
     double drift[3];
-    const bool referenced = follower_drift(&self->follower, self->gathered, drift);
+    const bool referenced = references_drift(&self->references, self->gathered, drift);
     float *column[COLUMNS];
     for (int i = 0; i < COLUMNS; i++)
         record->columns[i] = column[i] = self->columns + i * self->count;
@@ -289,7 +315,7 @@ static spx_status fetch(void *plan, double timeout, spx_record *record) {
     follower_update(&self->follower, self->fetched, self->gathered);
     *record = (spx_record){(uint64_t)self->gathered->job.frame, .details = self->gathered};
     fill_columns(self, record);
-    record->state = follower_export(&self->follower, self->fetched + 1);
+    record->state = export_state(self);
     self->fetched++;
     return SPX_OK;
 }

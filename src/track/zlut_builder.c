@@ -1,32 +1,31 @@
 /* Builds a z table from the profiles of a focus stack. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "track/config.h"
+#include "track/zlut_drift.h"
 #include "track/zlut_smooth.h"
 
 /* A warning is given above this disorder_of(), which is half-way from order to chance. */
 static const double MOST_DISORDER = 0.5;
 
-typedef struct mean {
-    float sum, count;
-} mean;
+/* Heights within this share of a step make one plane. A stage's readings at one height differ a
+ * little, and interpolating through them all would magnify their noise. A drift scatters the
+ * heights of the sweeps over whole steps. */
+static const double CLOSE = 0.25, CLOSE_AFTER_DRIFT = 0.5;
 
-typedef struct plane {
-    double height, results;
-    mean *rings; /* [bead][step] */
-} plane;
+/* The drift is measured again between the visits that it has brought to one height, where the
+ * table's scale hardly matters. */
+enum { DRIFT_PASSES = 3 };
 
-typedef struct place_sum {
-    double x, y, count;
-} place_sum;
+typedef struct bead_progress {
+    double x, y, count; /* sums of where it was */
+    int visit;          /* of its last result */
+} bead_progress;
 
 struct spx_zlut_builder {
-    int width, height, beads, steps;
-    spx_track_params params;
-    plane *planes; /* rising */
-    int plane_count;
-    place_sum places[];
+    focus_stack stack;
+    reference_list references;
+    bead_progress beads[];
 };
 
 spx_status spx_zlut_begin(int width, int height, const spx_track_params *params, int beads,
@@ -36,126 +35,62 @@ spx_status spx_zlut_begin(int width, int height, const spx_track_params *params,
     REQUIRE(params && beads > 0);
     ring_grid rings;
     TRY(track_profile_rings(width, height, params, &rings));
-    spx_zlut_builder *self = *builder = calloc(1, sizeof *self + (size_t)beads * sizeof(place_sum));
+    spx_zlut_builder *self = *builder =
+        calloc(1, sizeof *self + (size_t)beads * sizeof(bead_progress));
     if (!self)
         return OUT_OF_MEMORY();
-    *self = (spx_zlut_builder){width, height, beads, rings.count, *params};
+    self->stack = (focus_stack){width, height, beads, rings.count, *params};
     return SPX_OK;
 }
 
-static spx_status find_plane(spx_zlut_builder *self, double height, plane **found) {
-    int index = self->plane_count;
-    while (index > 0 && self->planes[index - 1].height >= height)
-        index--;
-    if (index == self->plane_count || self->planes[index].height != height) {
-        plane *grown = realloc(self->planes, (size_t)(self->plane_count + 1) * sizeof *grown);
+spx_status spx_zlut_set_references(spx_zlut_builder *builder, const char *reference) {
+    REQUIRE(builder && reference);
+    return parse_references(reference, builder->stack.beads, &builder->references);
+}
+
+/* Moves `index` on to the next visit at this height, which may be a new one. */
+static spx_status find_visit(focus_stack *stack, double height, int *index) {
+    int next = *index;
+    while (next < stack->count && stack->visits[next].height != height)
+        next++;
+    if (next == stack->count) {
+        visit *grown = realloc(stack->visits, (size_t)(next + 1) * sizeof *grown);
         if (!grown)
             return OUT_OF_MEMORY();
-        self->planes = grown;
-        mean *rings = calloc((size_t)self->beads * (size_t)self->steps, sizeof *rings);
-        if (!rings)
+        stack->visits = grown;
+        const size_t rings = (size_t)stack->beads * (size_t)stack->steps;
+        float *values = calloc(2 * rings, sizeof *values);
+        if (!values)
             return OUT_OF_MEMORY();
-        memmove(grown + index + 1, grown + index,
-                (size_t)(self->plane_count++ - index) * sizeof *grown);
-        grown[index] = (plane){height, 0, rings};
+        for (size_t i = 0; i < rings; i++)
+            values[i] = NAN;
+        grown[stack->count++] = (visit){height, .profiles = values, .counts = values + rings};
     }
-    *found = &self->planes[index];
+    *index = next;
     return SPX_OK;
 }
 
 spx_status spx_zlut_add(spx_zlut_builder *builder, double height, const spx_track_result *result) {
     REQUIRE(builder && result && result->profile && isfinite(height));
-    const int bead = result->job.bead;
-    REQUIRE(bead >= 0 && bead < builder->beads);
-    plane *own;
-    TRY(find_plane(builder, height, &own));
+    focus_stack *stack = &builder->stack;
+    REQUIRE(result->job.bead >= 0 && result->job.bead < stack->beads);
+    bead_progress *bead = &builder->beads[result->job.bead];
+    TRY(find_visit(stack, height, &bead->visit));
+    visit *own = &stack->visits[bead->visit];
     own->results++;
     if (result->flag)
         return SPX_OK;
-    mean *rings = own->rings + bead * builder->steps;
-    for (int i = 0; i < builder->steps; i++)
-        if (!isnan(result->profile[i]))
-            rings[i] = (mean){rings[i].sum + result->profile[i], rings[i].count + 1};
-    place_sum *place = &builder->places[bead];
-    *place = (place_sum){place->x + result->x, place->y + result->y, place->count + 1};
+    float *means = own->profiles + result->job.bead * stack->steps;
+    float *counts = own->counts + result->job.bead * stack->steps;
+    for (int i = 0; i < stack->steps; i++) {
+        const float value = result->profile[i];
+        if (!isnan(value))
+            means[i] = ++counts[i] > 1 ? means[i] + (value - means[i]) / counts[i] : value;
+    }
+    bead->x += result->x;
+    bead->y += result->y;
+    bead->count++;
     return SPX_OK;
-}
-
-/* Returns the typical step between heights: the shortest for which the longer steps together cover
- * under half of the range, and at most an eighth of the range. */
-static double typical_step(const spx_zlut_builder *self) {
-    const plane *planes = self->planes;
-    const double range = planes[self->plane_count - 1].height - planes[0].height;
-    double typical = range / 8;
-    for (int i = 1; i < self->plane_count; i++) {
-        const double step = planes[i].height - planes[i - 1].height;
-        double covered = 0;
-        for (int k = 1; k < self->plane_count && step < typical; k++) {
-            const double other = planes[k].height - planes[k - 1].height;
-            covered += other > step ? other : 0;
-        }
-        if (step < typical && covered < range / 2)
-            typical = step;
-    }
-    return typical;
-}
-
-/* Merges planes that are under a quarter of a typical step apart. A stage's readings at one height
- * differ a little, and interpolating through them all would magnify their noise. */
-static void merge_close_planes(spx_zlut_builder *self) {
-    const double close = typical_step(self) / 4;
-    int count = 1;
-    for (int k = 1; k < self->plane_count; k++) {
-        plane *kept = &self->planes[count - 1];
-        const plane *next = &self->planes[k];
-        if (next->height - kept->height >= close) {
-            self->planes[count++] = *next;
-            continue;
-        }
-        kept->results += next->results;
-        kept->height += (next->height - kept->height) * next->results / kept->results;
-        for (int i = 0; i < self->beads * self->steps; i++) {
-            kept->rings[i].sum += next->rings[i].sum;
-            kept->rings[i].count += next->rings[i].count;
-        }
-        free(next->rings);
-    }
-    self->plane_count = count;
-}
-
-/* Takes off the mean of the values that are not NaN, and makes their RMS 1. */
-static void normalise_profile(float *profile, int steps) {
-    double count = 0, sum = 0, squares = 0;
-    for (int i = 0; i < steps; i++) {
-        count += !isnan(profile[i]);
-        sum += isnan(profile[i]) ? 0 : profile[i];
-    }
-    for (int i = 0; i < steps; i++)
-        squares += isnan(profile[i]) ? 0 : pow(profile[i] - sum / count, 2);
-    for (int i = 0; i < steps; i++)
-        profile[i] = (float)((profile[i] - sum / count) / sqrt(squares / count));
-}
-
-/* Averages a bead's profiles, and returns in how many planes it was seen. Only the rings that all
- * those planes have are kept, so that they are normalised alike. */
-static int average_profiles(const spx_zlut_builder *self, int bead, spx_zlut *table) {
-    int seen = 0;
-    for (int k = 0; k < table->planes; k++) {
-        const mean *rings = self->planes[k].rings + bead * self->steps;
-        for (int i = 0; i < self->steps; i++)
-            zlut_profile(table, bead, k)[i] = rings[i].sum / rings[i].count;
-        seen += was_seen(zlut_profile(table, bead, k), self->steps);
-    }
-    for (int i = 0; i < self->steps; i++) {
-        int present = 0;
-        for (int k = 0; k < table->planes; k++)
-            present += !isnan(zlut_profile(table, bead, k)[i]);
-        for (int k = 0; k < table->planes && present < seen; k++)
-            zlut_profile(table, bead, k)[i] = NAN;
-    }
-    for (int k = 0; k < table->planes; k++)
-        normalise_profile(zlut_profile(table, bead, k), self->steps);
-    return seen;
 }
 
 /* Returns half of von Neumann's ratio, which is near 0 if each plane is like the next, and 1 if
@@ -178,17 +113,35 @@ static double disorder_of(const spx_zlut *table, int bead) {
     return steps / (2 * scatter);
 }
 
+static spx_status make_steady_planes(spx_zlut_builder *self, spx_zlut **table) {
+    focus_stack *stack = &self->stack;
+    drift_verdict verdict, latest;
+    TRY(make_planes(stack, CLOSE, table));
+    TRY(measure_drift(stack, &self->references, *table, &verdict));
+    for (int pass = 1; verdict == DRIFTED && pass <= DRIFT_PASSES; pass++) {
+        spx_zlut_destroy(table);
+        TRY(make_planes(stack, CLOSE_AFTER_DRIFT, table));
+        if (pass < DRIFT_PASSES)
+            TRY(measure_drift(stack, &self->references, *table, &latest));
+    }
+    if (verdict == NO_REPEATS && self->references.count)
+        return FAIL(SPX_ERROR_INPUT,
+                    "--reference cannot tell drift from a step of the focus, as it is not seen "
+                    "twice at any height; record a stack that returns to its heights, or leave it "
+                    "out");
+    if (verdict == DRIFTED)
+        spx_log(SPX_LOG_INFO, "the focus drifted by %.3g during the stack, which is taken off",
+                stack->visits[stack->count - 1].drift);
+    return SPX_OK;
+}
+
 static spx_status fill_table(spx_zlut_builder *self, spx_zlut **made) {
-    if (self->plane_count)
-        merge_close_planes(self);
-    TRY(spx_zlut_create(self->width, self->height, &self->params, self->beads, self->plane_count,
-                        made));
+    *made = NULL;
+    TRY(make_steady_planes(self, made));
     spx_zlut *table = *made;
-    for (int k = 0; k < table->planes; k++)
-        table->heights[k] = self->planes[k].height;
     int most_seen = 0;
-    for (int bead = 0; bead < self->beads; bead++) {
-        const int seen = average_profiles(self, bead, table);
+    for (int bead = 0; bead < table->beads; bead++) {
+        const int seen = planes_seen(table, bead);
         if (seen < table->planes)
             spx_log(
                 SPX_LOG_WARNING,
@@ -201,8 +154,8 @@ static spx_status fill_table(spx_zlut_builder *self, spx_zlut **made) {
                     bead);
         most_seen = MAX(most_seen, seen);
         TRY(zlut_smooth(table, bead));
-        table->positions[2 * bead] = self->places[bead].x / self->places[bead].count;
-        table->positions[2 * bead + 1] = self->places[bead].y / self->places[bead].count;
+        table->positions[2 * bead] = self->beads[bead].x / self->beads[bead].count;
+        table->positions[2 * bead + 1] = self->beads[bead].y / self->beads[bead].count;
     }
     if (most_seen < SPX_ZLUT_MIN_PLANES)
         return FAIL(SPX_ERROR_INPUT,
@@ -220,9 +173,9 @@ spx_status spx_zlut_finish(spx_zlut_builder **builder, spx_zlut **table) {
         spx_zlut_destroy(table);
     if (!self)
         return status;
-    for (int k = 0; k < self->plane_count; k++)
-        free(self->planes[k].rings);
-    free(self->planes);
+    for (int k = 0; k < self->stack.count; k++)
+        free(self->stack.visits[k].profiles);
+    free(self->stack.visits);
     free(self);
     return status;
 }

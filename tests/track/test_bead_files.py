@@ -147,7 +147,9 @@ def test_every_format_holds_the_same_traces():
 
 def drifting(frames):
     """Beads whose regions and reference must be remembered, for the results to be the same."""
-    return wander(frames) + np.arange(frames)[:, None, None] * [0.3, 0, 0]
+    own = wander(frames)
+    own[:, 0] = own[0, 0]
+    return own + np.arange(frames)[:, None, None] * [0.3, 0, 0]
 
 
 def assert_same(path, whole):
@@ -188,9 +190,12 @@ def test_a_killed_run_goes_on_from_its_checkpoint():
 
 @pytest.mark.parametrize("ending", ["csv", "nc", "txt", "bin"])
 def test_tables_and_traces_of_every_format_version_open(ending):
-    """Each holds the first two frames of beads1.pgm, as that version wrote them."""
+    """Each holds the first two frames of beads1.pgm, as that version wrote them.
+
+    Positions have changed since, so they are measured again and not added to.
+    """
     shutil.copytree(Path(__file__).parents[1] / "data", ".", dirs_exist_ok=True)
     words = "beads1.pgm", "--zlut", "zlut1.nc"
     done = subpix("track", *words, "-o", f"traces1.{ending}", "--resume")
-    assert "resuming after frame 1" in done.log
+    assert "from a version whose results differ" in done.log
     assert np.allclose(track(*words)["z"][:, 0], [9, 10, 11, 12, 13], atol=0.05)

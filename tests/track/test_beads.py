@@ -91,6 +91,31 @@ def test_the_finder_drops_beads_that_overlap_or_touch_the_edge(with_sample):
     assert np.allclose(xyz(rows)[:, :2], good, atol=0.05, rtol=0)
 
 
+@pytest.mark.parametrize("slope", [(0.002, 0), (-0.004, 0.006)])
+def test_a_faint_bead_is_located_on_sloping_light(slope, device):
+    rng, faint = np.random.default_rng(1), 1e4 + 0.13 * (draw([[48.3, 50.6, 16]], (100, 100)) - 1e4)
+    light = 1 + np.tensordot(slope, np.indices((100, 100)) - 50, 1)
+    frames = np.uint16(rng.poisson(faint * light, (10, 100, 100)))
+    rows = track(write_stack("in.tif", frames), "--device", device)
+    assert not rows["flag"].any() and np.abs(xyz(rows)[..., :2] - [48.3, 50.6]).max() < 0.12
+
+
+def test_the_finder_allows_for_vignetting():
+    light = np.interp(np.arange(SHAPE[1]), [40, 210], [1, 0.15])
+    frame = np.uint16(np.random.default_rng(1).poisson(draw(at_height(25)) * light))
+    rows = track(write_stack("in.tif", frame), "--beads", "auto")[0]
+    assert rows.shape == (3,) and np.abs(np.sort(rows["x"]) - PLACES[:, 0]).max() < 0.2
+
+
+@pytest.mark.parametrize(("radius", "depth"), [(2, 0.1), (27, 0.4)])
+def test_the_finder_sees_small_and_large_beads_in_focus(radius, depth):
+    distance = np.hypot(*(np.indices((160, 160)) - 80.3))
+    light = 1e4 * (1 - depth / (1 + np.exp(2 * (distance - radius))))
+    frame = np.uint16(np.random.default_rng(1).poisson(light))
+    rows = track(write_stack("in.tif", frame), "--beads", "auto")[0]
+    assert rows.shape == (1,) and np.abs(xyz(rows)[:, :2] - 80.3).max() < 0.3
+
+
 def test_noise_holds_no_bead():
     write_stack("in.tif", draw([], rng=np.random.default_rng(1)))
     assert "no bead" in subpix("track", "in.tif", "--beads", "auto", "-o", "-", status=2).log
@@ -156,6 +181,11 @@ def test_the_plots_are_drawn():
         ("--beads far.csv", "bead 1"),
         ("--beads absent.csv", "absent.csv"),
         ("--beads beads.csv --z-step 1", "radialzlut"),
+        ("--beads beads.csv --similarity 0.5", "add --beads auto"),
+        ("--beads beads.csv --z-factor 0.9", "z_factor is only for"),
+        ("--beads beads.csv --offset-factor -1", "offset_factor is only for"),
+        ("--beads beads.csv --gauss2d-sigma 2", "gauss2d_sigma is only for"),
+        ("--beads beads.csv --no-follow --follow-lag 3", "follow_lag is only for"),
     ],
 )
 def test_bad_settings_are_named_and_nothing_is_written(words, cause):

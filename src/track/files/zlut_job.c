@@ -1,4 +1,5 @@
 /* The job that makes a z table: it runs the tracker over a focus stack, into a table's builder. */
+#include <math.h>
 #include <string.h>
 
 #include "run/heights.h"
@@ -19,6 +20,7 @@ static spx_status prepare(run *self) {
     state->beads = *state->callers_beads;
     state->beads.track.zlut = NULL;
     state->beads.track.keep_profiles = 1;
+    *state->beads.reference = '\0';
     return SPX_OK;
 }
 
@@ -31,7 +33,8 @@ static spx_status begin(run *self) {
     int width = self->source->files.shape.width, height = self->source->files.shape.height;
     if (state->beads.positions)
         spx_beads_region(&state->beads, &width, &height);
-    return spx_zlut_begin(width, height, &state->beads.track, bead_count(self), &state->builder);
+    TRY(spx_zlut_begin(width, height, &state->beads.track, bead_count(self), &state->builder));
+    return spx_zlut_set_references(state->builder, state->callers_beads->reference);
 }
 
 static spx_status take(run *self, const spx_record *record) {
@@ -69,6 +72,9 @@ spx_status spx_run_zlut(const spx_beads_params *beads, const spx_heights *height
     if (params->output && *params->output && !has_extension(params->output, "nc"))
         return FAIL(SPX_ERROR_ARGUMENT, "a z table is a NetCDF file; end %s in .nc",
                     params->output);
+    if (!isnan(params->scale) || !isnan(params->dt))
+        return FAIL(SPX_ERROR_ARGUMENT,
+                    "a z table has no use for scale or dt; give them when tracking");
     zlut_state state = {beads, heights, table, *beads};
     const run_job job = {
         .method = spx_track_method(),
