@@ -30,9 +30,9 @@ double profile_correlation(const spx_zlut *table, const float *first, const floa
     return (ab - a * b / weights) / sqrt((aa - a * a / weights) * (bb - b * b / weights));
 }
 
-static double misfit_between(const spx_zlut *table, int bead, int first, int second) {
-    const double correlation = profile_correlation(table, zlut_profile(table, bead, first),
-                                                   zlut_profile(table, bead, second));
+static double misfit_between(const spx_zlut *table, int bead, int one, int other) {
+    const double correlation = profile_correlation(table, zlut_profile(table, bead, one),
+                                                   zlut_profile(table, bead, other));
     return correlation > 0 ? 1 - correlation * correlation : 1;
 }
 

@@ -255,6 +255,19 @@ def test_other_threads_run_and_ctrl_c_is_answered(method, request):
     assert plan(*small if method == "piv" else [small]).flag.size
 
 
+def test_a_z_table_uses_or_refuses_every_option():
+    subpix("synth", "beads", "-o", "s", "--frames", 1)
+    stack, steps = tifffile.imread("s/stack.tif")[::4], {"z_start": 0, "z_step": 1}
+    with pytest.raises(spx.InputError, match="reference"):
+        spx.zlut(stack, beads="auto", reference=0, **steps)
+    with pytest.raises(spx.ArgumentError, match="scale"):
+        spx.zlut(stack, beads="auto", scale=0.1, **steps)
+    with pytest.raises(spx.ArgumentError, match="similarity"):
+        spx.zlut(stack, beads=[[39, 39]], similarity=0.5, **steps)
+    stack[0] = stack[0].mean()
+    assert len(spx.zlut(stack, beads="auto", **steps).positions) == 3
+
+
 def test_beads_from_a_stack_to_forces():
     subpix("synth", "beads", "-o", "s", "--frames", 300)
     stack, frames = (tifffile.imread(f"s/{name}.tif") for name in ("stack", "recording"))
