@@ -35,7 +35,7 @@ SPX_INLINE void compare_halves(const team *self, int axis) {
         real radius = rings.first + 0.5F * rings.spacing * (indices(place) - (float)GREATEST_LAG);
         for (int i = 0; i < rings.count; i++) {
             const int other = i + place - GREATEST_LAG;
-            const real weight = root[i] * load(root + other);
+            const real weight = root[i] * zero_from(load(root + other), other, rings.count);
             const real difference = ahead[i] - load(behind + other);
             sum += weight * difference * difference;
             weights += weight;

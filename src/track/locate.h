@@ -57,6 +57,16 @@ SPX_INLINE point refine_centre(const team *self, int method, levels level, point
     return centre;
 }
 
+SPX_INLINE unsigned flags_of_centre(const team *self, levels level, profile_sums sums, point centre,
+                                    float last_move) {
+    const point room = room_around(self, centre);
+    const float side = lesser((float)self->setup.width, (float)self->setup.height);
+    return (lesser(room.x, room.y) < EDGE_SHARE * side ? BEAD_AT_EDGE : 0U) |
+           (last_move > SETTLED_STEP ? BEAD_NOT_CONVERGED : 0U) |
+           (is_lopsided(self, level, sums) ? BEAD_OUTLIER : 0U) |
+           (shows_bead(self, sums) ? 0U : BEAD_NO_SIGNAL);
+}
+
 /* Looks z up without the saturated rings, and again if a neighbour's fringes can be removed. Gives
  * in `removed` their share of the profile's variance. */
 SPX_INLINE height_match measure_height(const team *self, point centre, profile_sums whole,
@@ -86,30 +96,27 @@ SPX_INLINE region_result locate_bead(const team *self, int method, region_job jo
                                      track_tables tables, float first_pixel,
                                      SPX_GLOBAL float *kept_profile) {
     const track_setup setup = self->setup;
-    const float side = lesser((float)setup.width, (float)setup.height);
     const levels level = measure_levels(self, method != BY_COM);
     SPX_GLOBAL const float *table =
         tables.profiles + (spx_u64)job.table * (spx_u64)table_length(setup);
 
     /* The centre of mass misleads if a bead fills its region or is faint beside something else, so
-     * a second try starts from where the bead is expected. */
+     * a second try starts from where the bead is expected. If nothing is there, a third brings back
+     * what the first saw. */
     const point expected = kept_inside(self, point_at(job.x, job.y));
     const point guess = first_guess(self, level, point_at(job.x, job.y), method);
     point centre = guess;
     profile_sums sums = {0};
-    unsigned flag = 0;
-    for (int attempt = 0; attempt < (method == BY_COM ? 1 : 2); attempt++) {
+    unsigned flag = 0, first_flag = 0;
+    for (int attempt = 0; attempt < (method == BY_COM ? 1 : 3); attempt++) {
         float last_move;
-        centre = refine_centre(self, method, level, attempt ? expected : guess, tables.spokes,
+        centre = refine_centre(self, method, level, attempt == 1 ? expected : guess, tables.spokes,
                                &last_move);
         sample_profile(self, level, centre, tables.spokes, table, kept_profile);
         sums = sum_profile(self);
-        const point room = room_around(self, centre);
-        flag = (lesser(room.x, room.y) < EDGE_SHARE * side ? BEAD_AT_EDGE : 0U) |
-               (last_move > SETTLED_STEP ? BEAD_NOT_CONVERGED : 0U) |
-               (is_lopsided(self, level, sums) ? BEAD_OUTLIER : 0U) |
-               (shows_bead(self, sums) ? 0U : BEAD_NO_SIGNAL);
-        if (!flag)
+        flag = flags_of_centre(self, level, sums, centre, last_move);
+        first_flag = attempt ? first_flag : flag;
+        if (!flag || (attempt == 1 && !(flag & ~first_flag & BEAD_NO_SIGNAL)))
             break;
     }
     const bool is_empty = (flag & BEAD_NO_SIGNAL) || !isfinite(level.mean);
