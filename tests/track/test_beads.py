@@ -42,7 +42,7 @@ def test_regions_follow_a_drift_beyond_their_size():
     rows = track(record(paths), *LISTED)
     assert not rows["flag"].any() and np.abs(xyz(rows) - paths)[..., :2].max() < 0.05
     flags = track("in.tif", *LISTED, "--no-follow")["flag"][:, 0]
-    assert flags[0] == 0 and flags[12:].all()
+    assert flags[0] == 0 and flags[8] == AT_EDGE and flags[12:].all()
 
 
 def test_a_lost_bead_is_flagged_and_found_again():
@@ -160,7 +160,9 @@ def test_two_devices_share_a_run():
 def test_the_kernel_has_no_race_under_oclgrind(method):
     write_stack("stack.tif", [draw([[15.4, 15.7, z]], (32, 32)) for z in range(8, 15)])
     subpix("zlut", "stack.tif", "-o", "z.nc", "--z-start", 8, "--z-step", 1)
-    words = "stack.tif", "--frames", "3:4", "--zlut", "z.nc", "--method", method, "--batch-size", 1
+    beads = [[15.4, 15.7, 11]], [[15.4, 15.7, 11], [34, 17, 12]], [[4, 15.7, 9]]
+    write_stack("in.tif", [np.minimum(draw(own, (32, 32)), 15000) for own in beads])
+    words = "in.tif", "--zlut", "z.nc", "--method", method, "--batch-size", 1
     rows = read_traces(under_oclgrind("track", *words, "-o", "-").out)
     assert np.allclose(xyz(rows), xyz(track(*words)), atol=1e-3, rtol=0, equal_nan=True)
 
