@@ -39,13 +39,17 @@ static double misfit_between(const spx_zlut *table, int bead, int one, int other
 /* The planes from `first` to `last` were all seen. A misfit as small as that of one step is always
  * tolerated, as a bead that leaves no more is within a step of its match. */
 static void set_run(const spx_zlut *table, int bead, int first, int last, float *tolerances) {
-    for (int plane = first; plane <= last; plane++) {
+    double steps[2 * STEP_REACH] = {0}; /* a ring of the misfits from each plane to the next */
+    for (int plane = first, measured = first; plane <= last; plane++) {
         const int low = MAX(plane - STEP_REACH, first), high = MIN(plane + STEP_REACH, last);
+        for (; measured < high; measured++)
+            steps[measured % LENGTH(steps)] = misfit_between(table, bead, measured, measured + 1);
         double step = 0;
         for (int k = low; k < high; k++)
-            step += misfit_between(table, bead, k, k + 1) / (high - low);
-        const double to_end = fmin(misfit_between(table, bead, plane, first),
-                                   misfit_between(table, bead, plane, last));
+            step += steps[k % LENGTH(steps)] / (high - low);
+        const double to_first = misfit_between(table, bead, plane, first);
+        const double to_last = misfit_between(table, bead, plane, last);
+        const double to_end = fmin(to_first, to_last);
         tolerances[plane] = (float)fmin(step + SHARE_OF_END_MISFIT * to_end, GREATEST_TOLERANCE);
     }
 }
