@@ -12,6 +12,6 @@ spx_status spx_run(const spx_method *method, const void *method_params,
         return spx_run_piv(method_params, &(spx_piv_job){0}, params, report);
     const bool tracks = method == spx_track_method();
     const run_job job = {method, method_params, .formats = tracks ? trace_formats : NULL,
-                         .results_since = tracks ? "0.3.0" : NULL};
+                         .results_since = tracks || method == spx_focus_method() ? "0.3.0" : NULL};
     return run_to_end(&job, params, report);
 }
