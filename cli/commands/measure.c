@@ -15,8 +15,7 @@
                    .traits = SPX_OPTION_UNSAVED | SPX_OPTION_OUTPUT
 #define SWITCH(member) FIELD(member), .type = SPX_OPTION_SWITCH, .traits = SPX_OPTION_UNSAVED
 
-static int prepare_run(const measuring_command *command, const command_line *line,
-                       invocation *self) {
+static int prepare_run(const char *job_name, const command_line *line, invocation *self) {
     spx_run_params *run = &self->run;
     if (strcasecmp(run->device, "ask") == 0) {
         const spx_status status = ask_for_device(run->device, sizeof run->device);
@@ -29,8 +28,7 @@ static int prepare_run(const measuring_command *command, const command_line *lin
     run->companion = *self->plot ? self->plot : NULL;
     run->settings_file = line->config;
     run->camera = &self->camera;
-    run->noted = command->settings;
-    watch_run(run, command->job_name);
+    watch_run(run, job_name);
     return GO_ON;
 }
 
@@ -81,7 +79,8 @@ int read_invocation(const measuring_command *command, int count, char **words, i
     const char *ending = strrchr(self->plot, '.');
     if (!to_folders && *self->plot && (!ending || strcasecmp(ending, ".png") != 0))
         return usage_error("the plot %s must be a .png file", self->plot);
-    return prepare_run(command, &line, self);
+    self->run.noted = command->settings;
+    return prepare_run(command->job_name, &line, self);
 }
 
 int read_plain_invocation(const char *usage, const spx_settings *settings, const char *job_name,
@@ -92,7 +91,7 @@ int read_plain_invocation(const char *usage, const spx_settings *settings, const
     if (status != SPX_OK || line.showed_help)
         return exit_status_of(status);
     console_start(self->quiet);
-    return prepare_run(&(measuring_command){.job_name = job_name}, &line, self);
+    return prepare_run(job_name, &line, self);
 }
 
 int run_and_report(const spx_method *method, const void *params, const invocation *call,

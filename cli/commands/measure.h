@@ -26,7 +26,7 @@ typedef struct invocation {
     spx_run_params run;         /* starts as the defaults, and ends ready to run */
 } invocation;
 
-/* Returns GO_ON, or the exit status if there is no more to do. */
+/* Returns GO_ON, or the exit status if there is no more to do. `command` must outlast the run. */
 int read_invocation(const measuring_command *command, int count, char **words, invocation *self);
 
 /* The same for a command that only copies, whose `settings` are those of the invocation. */
