@@ -154,7 +154,10 @@ int report_run(spx_status status, const spx_run_params *params, const spx_run_re
         spx_log(SPX_LOG_INFO, "%s is complete already", params->output);
     const bool trusts_nothing = report_trust(report);
     const bool skipped = report->skipped_frames > 0 || report->lost > 0;
-    if (skipped && kept > 0)
+    if (skipped && kept > 0 && !report->skipped_frames)
+        spx_log(SPX_LOG_WARNING, "the output lacks %lld %s%s", (long long)report->lost, job,
+                plural(report->lost));
+    else if (skipped && kept > 0)
         spx_log(SPX_LOG_WARNING, "%lld frame%s skipped, and the output lacks %lld %s%s",
                 (long long)report->skipped_frames, plural(report->skipped_frames),
                 (long long)report->lost, job, plural(report->lost));

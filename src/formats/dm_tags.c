@@ -92,16 +92,8 @@ static bool measure_type(const uint64_t *words, uint64_t count, uint64_t *bytes)
 }
 
 static double as_number(uint64_t type, uint64_t word) {
-    const union {
-        uint64_t word;
-        double value;
-    } wide = {word};
-    const union {
-        uint32_t word;
-        float value;
-    } single = {(uint32_t)word};
-    return type == FLOAT64   ? wide.value
-           : type == FLOAT32 ? (double)single.value
+    return type == FLOAT64   ? float_of_bits(word, 64)
+           : type == FLOAT32 ? float_of_bits(word, 32)
            : type == INT16   ? (double)(int16_t)word
            : type == INT32   ? (double)(int32_t)word
            : type == INT64   ? (double)(int64_t)word

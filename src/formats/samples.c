@@ -49,7 +49,7 @@ size_t stored_row_bytes(const sample_format *format, size_t width) {
     return CEIL_DIV(width * samples_per_step(format) * (size_t)format->bits, 8);
 }
 
-static double as_float(uint64_t word, int bits) {
+double float_of_bits(uint64_t word, int bits) {
     const union {
         uint64_t word;
         double value;
@@ -77,7 +77,7 @@ static double read_sample(const sample_format *format, const uint8_t *row, size_
     if (bits % 8)
         return (double)(word >> (8 * touched - (int)(start % 8) - bits) & ((1U << bits) - 1));
     if (format->kind == FLOAT_SAMPLES)
-        return as_float(word, bits);
+        return float_of_bits(word, bits);
     const bool negative = format->kind == SIGNED_SAMPLES && word >> (bits - 1);
     return (double)word - (negative ? (double)(UINT64_C(1) << bits) : 0);
 }

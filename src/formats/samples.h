@@ -32,6 +32,9 @@ static inline double luma(double red, double green, double blue) {
     return (299 * red + 587 * green + 114 * blue) / 1000;
 }
 
+/* The value of an IEEE 754 number of 16, 32 or 64 bits. */
+double float_of_bits(uint64_t word, int bits);
+
 /* An unsigned number of up to 8 bytes. */
 static inline uint64_t read_number(const uint8_t *bytes, int count, bool big_endian) {
     uint64_t value = 0;
