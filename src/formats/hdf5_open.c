@@ -47,8 +47,13 @@ static const char *last_cause(char cause[CAUSE_SIZE]) {
 }
 
 spx_status hdf5_failure(void) {
-    return FAIL(SPX_ERROR_INPUT, "it is damaged, or still being written (libhdf5: %s)",
-                last_cause((char[CAUSE_SIZE]){0}));
+    char cause[CAUSE_SIZE];
+    if (strstr(last_cause(cause), "version"))
+        return FAIL(SPX_ERROR_INPUT,
+                    "it is of a newer format than libhdf5 %d.%d reads, or damaged (%s); save it "
+                    "in an older one, as h5py does without libver='latest'",
+                    H5_VERS_MAJOR, H5_VERS_MINOR, cause);
+    return FAIL(SPX_ERROR_INPUT, "it is damaged, or still being written (libhdf5: %s)", cause);
 }
 
 void hdf5_close(hid_t id) {
@@ -183,14 +188,16 @@ static bool survey_file(hid_t file, survey *found) {
     return visited >= 0 && H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, see_link, found) >= 0;
 }
 
-/* A name that leads into another file counts as there, so that opening it tells where it leads. */
+/* A name that leads into another file, or to what cannot be read, counts as there. Opening it then
+ * tells the cause. */
 static bool has_dataset(hid_t file, const char *name) {
     bool is_link = false;
     const hid_t access = H5Pcreate(H5P_LINK_ACCESS);
     const hid_t object = H5Pset_elink_cb(access, refuse_link, &is_link) >= 0
                              ? H5Oopen(file, name, access)
                              : H5I_INVALID_HID;
-    const bool is_there = is_link || H5Iget_type(object) == H5I_DATASET;
+    const bool is_there = is_link || (object < 0 ? H5Lexists(file, name, access) > 0
+                                                 : H5Iget_type(object) == H5I_DATASET);
     hdf5_close(object);
     hdf5_close(access);
     return is_there;

@@ -177,3 +177,11 @@ def test_chunks_that_are_larger_than_a_frame_are_refused():
 def test_our_own_results_are_not_taken_for_it():
     subpix("piv", write_stack("in.tif", moving_frames(2)), "-o", "field.nc")
     assert "in none of the formats" in refusal("field.nc")
+
+
+@pytest.mark.parametrize("words", [(), ("--dataset", "entry/data")])
+def test_the_latest_format_is_read_or_named(words):
+    with h5py.File("in.h5", "w", libver="latest") as file:
+        file.create_dataset("entry/data", data=stack(), compression="gzip")
+    log = subpix("convert", "in.h5", *words, "-o", "out.tif", status=(0, 2)).log
+    assert "newer format" in log or np.array_equal(converted("in.h5", *words)[0], stack())
