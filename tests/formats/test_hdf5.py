@@ -183,5 +183,6 @@ def test_our_own_results_are_not_taken_for_it():
 def test_the_latest_format_is_read_or_named(words):
     with h5py.File("in.h5", "w", libver="latest") as file:
         file.create_dataset("entry/data", data=stack(), compression="gzip")
-    log = subpix("convert", "in.h5", *words, "-o", "out.tif", status=(0, 2)).log
+    env = {"LSAN_OPTIONS": "detect_leaks=0"}  # libhdf5 1.10 leaks when it gives up on a data set
+    log = subpix("convert", "in.h5", *words, "-o", "out.tif", status=(0, 2), env=env).log
     assert "newer format" in log or np.array_equal(converted("in.h5", *words)[0], stack())
