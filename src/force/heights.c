@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/sorting.h"
+
 enum { PARTS = 8, NOISE_FRAMES = 256 };
 
 /* The surface is judged from the third lowest z, which a glitch or two cannot move, and its
@@ -62,7 +64,7 @@ static int64_t sort_heights(const spx_force_trace *trace, double up, double *hei
     for (int64_t i = 0; i < trace->count; i++)
         if (has_height(&trace->samples[i]))
             heights[count++] = up * trace->samples[i].z;
-    qsort(heights, (size_t)count, sizeof *heights, by_double_value);
+    sort_doubles(heights, count);
     return count;
 }
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/sorting.h"
 #include "force/block_sums.h"
 
 enum { LEAST_BLOCKS = 3, CANDIDATES = 64, LEAST_PLATEAU_STEPS = 100 };
@@ -57,7 +58,7 @@ static double mean_in(const finder *self, int bead, int channel, int first, int 
 static double shared_sum(const finder *self, const double *values, int count) {
     for (int i = 0; i < count; i++)
         self->sizes[i] = fabs(values[i]);
-    qsort(self->sizes, (size_t)count, sizeof *self->sizes, by_double_value);
+    sort_doubles(self->sizes, count);
     const double limit = self->sizes[count - MIN(count, MAX(2, CEIL_DIV(count, 3)))];
     double sum = 0;
     for (int i = 0; i < count; i++)
@@ -135,7 +136,7 @@ static double robust_spread(const finder *self, const double *values, int count,
     for (int i = 0; i < count; i++)
         if (!isnan(values[i]))
             self->sorted[kept++] = values[i];
-    qsort(self->sorted, (size_t)kept, sizeof *self->sorted, by_double_value);
+    sort_doubles(self->sorted, kept);
     *middle = kept ? self->sorted[kept / 2] : NAN;
     return kept ? (self->sorted[kept - 1 - kept / 4] - self->sorted[kept / 4]) / 1.349 : NAN;
 }

@@ -25,10 +25,6 @@ static inline double step_memory(int lag) {
     return 0.8 + 0.7 * lag;
 }
 
-static inline int by_double_value(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* The index of the first sample at or after `frame`. */
 static inline int64_t sample_at(const spx_force_trace *trace, int64_t frame) {
     int64_t low = 0, high = trace->count;

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "source/sorting.h"
+#include "base/sorting.h"
 
 /* The frames either side of an interval that show whether its delay lasts. A computer that stamps
  * frames late has caught up within these, and an error of 2% in the period adds up to little. */

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/sorting.h"
 #include "source/name_order.h"
-#include "source/sorting.h"
 
 enum { MOST_NUMBERS = 16 }; /* in a path; a date and a time take seven */
 

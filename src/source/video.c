@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/sorting.h"
 #include "source/clock.h"
 #include "source/program.h"
-#include "source/sorting.h"
 #include "source/video_length.h"
 
 /* Packets come out of order by no more than this, the most reference frames that H.264 allows. */

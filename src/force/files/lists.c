@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/sorting.h"
 #include "formats/table.h"
 
 enum { FIRST, END, MAGNET, PLATEAU_VALUES, MOST_PLATEAUS = 100000 };
@@ -43,10 +44,6 @@ spx_status load_bead_values(const char *path, const char *names, double factor, 
     return SPX_OK;
 }
 
-static int by_first_frame(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static bool is_frame(double value) {
     return value >= 0 && value <= INT32_MAX && value == floor(value);
 }
@@ -54,7 +51,7 @@ static bool is_frame(double value) {
 static spx_status take_plateaus(const char *path, double *rows, int64_t count, plateau_list *self) {
     if (count > MOST_PLATEAUS)
         return FAIL(SPX_ERROR_INPUT, "%s has over %d plateaus", path, MOST_PLATEAUS);
-    qsort(rows, (size_t)count, PLATEAU_VALUES * sizeof *rows, by_first_frame);
+    qsort(rows, (size_t)count, PLATEAU_VALUES * sizeof *rows, by_rising_value); /* of FIRST */
     const bool has_magnets = rows[MAGNET] != ABSENT;
     self->plateaus = calloc((size_t)count, sizeof *self->plateaus);
     self->magnets = has_magnets ? calloc((size_t)count, sizeof *self->magnets) : NULL;

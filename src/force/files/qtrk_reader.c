@@ -150,12 +150,9 @@ static spx_status read_records(qtrk_reading *self, FILE *stream, size_t info_col
     const size_t beads = (size_t)self->beads, first = 3 + info_columns;
     while (status == SPX_OK && fread(record, 4, words, stream) == words) {
         self->numbers[0] = word_at(record, 0);
-        memcpy(&self->numbers[1], &(uint64_t){read_number(record + 4, 8, false)}, sizeof(double));
-        for (size_t i = 0; i < 3 * beads; i++) {
-            float value;
-            memcpy(&value, &(uint32_t){word_at(record, first + i)}, sizeof value);
-            self->numbers[LEADING + i] = value;
-        }
+        self->numbers[1] = float_of_bits(read_number(record + 4, 8, false), 64);
+        for (size_t i = 0; i < 3 * beads; i++)
+            self->numbers[LEADING + i] = float_of_bits(word_at(record, first + i), 32);
         for (size_t bead = 0; bead < beads; bead++)
             self->flags[LEADING + bead] = word_at(record, first + 3 * beads + bead);
         status = visit_frame(self);

@@ -1,7 +1,8 @@
 /* Numbers in rising order. */
-#ifndef SUBPIX_SOURCE_SORTING_H
-#define SUBPIX_SOURCE_SORTING_H
+#ifndef SUBPIX_BASE_SORTING_H
+#define SUBPIX_BASE_SORTING_H
 
+#include <stdint.h>
 #include <stdlib.h>
 
 static inline int by_rising_value(const void *a, const void *b) {
@@ -9,7 +10,7 @@ static inline int by_rising_value(const void *a, const void *b) {
 }
 
 /* None may be NaN. */
-static inline void sort_doubles(double *values, int count) {
+static inline void sort_doubles(double *values, int64_t count) {
     qsort(values, (size_t)count, sizeof *values, by_rising_value);
 }
 
