@@ -203,6 +203,8 @@ static spx_status take_frames(const piv_engine *self, const pair_scratch *scratc
     }
     if (layout->searches_far)
         pyramid_feed(&scratch->pyramid, &flattening);
+    if (self->sampler)
+        return self->sampler->flatten(self->sampler, job, &flattening);
     if (!flattens(self->params)) /* only the pyramid needs the result */
         flattening.flat = frames_of(layout, scratch->warped);
     return flattens(self->params) || layout->searches_far
@@ -223,11 +225,17 @@ static spx_status blur_first_frames(const piv_engine *self, const pair_scratch *
     return self->stages->flatten(self->fused, &flattening);
 }
 
+static spx_status warp(const piv_engine *self, const pair_scratch *scratch, const piv_pass *pass) {
+    return self->sampler
+               ? self->sampler->warp(self->sampler, (int)(scratch - self->scratches), pass)
+               : self->stages->warp(self->fused, pass);
+}
+
 static spx_status correlate(const piv_engine *self, int lane, int number, piv_pass *pass) {
     const pair_scratch *own = &self->scratches[lane];
     if (number > 0) {
         TRY(self->stages->predict(self->fused, pass));
-        TRY(self->stages->warp(self->fused, pass));
+        TRY(warp(self, own, pass));
     } else if (!isnan(self->params->first_blur)) {
         TRY(blur_first_frames(self, own, pass));
     }
@@ -287,7 +295,7 @@ static spx_status add_uncertainty(const piv_engine *self, const pair_scratch *sc
     const place size = frames->size;
     pass.frames = pass_of(self, scratch, 0).frames; /* never blurred */
     pass.predictor = pass.carried;
-    TRY(self->stages->warp(self->fused, &pass));
+    TRY(warp(self, scratch, &pass));
     TRY(load_frames(work, &pass.warped, NULL, NULL, frames));
     if (!flattens(self->params)) /* the user's high-pass may be a weak one */
         TRY(high_pass(work, frames, LEVEL_BLUR));

@@ -13,11 +13,23 @@
 enum { FINAL_FIELD, FIRST_FIELD }; /* a job's outputs */
 enum { PAIR_MASK = 2 };            /* the frame that follows a pair's two, if it has its own mask */
 
-/* The caller zeroes it and sets `params`, `layout` and `type`. */
+/* What makes the frames on a plane that a camera sees at a slant. The engine then reads no pixel of
+ * a job's own frames, which have the sensor's size, and the layout is that of the plane. The mask
+ * is on the plane, and only flags vectors. A plan that `prepares` has no sampler. */
+typedef struct piv_sampler piv_sampler;
+struct piv_sampler {
+    /* In place of piv_stages' flatten. It writes `flat` and `binned`. */
+    spx_status (*flatten)(const piv_sampler *self, const queue_job *job, const piv_flattening *to);
+    /* In place of piv_stages' warp. It reads the grid, `margin` and `predictor`, not `frames`. */
+    spx_status (*warp)(const piv_sampler *self, int lane, const piv_pass *pass);
+};
+
+/* The caller zeroes it and sets `params`, `layout`, `type` and perhaps `sampler`. */
 typedef struct piv_engine {
     const spx_piv_params *params;
     const piv_layout *layout;
     spx_pixel type;
+    const piv_sampler *sampler;
 
     workspace work;
     const piv_stages *stages;

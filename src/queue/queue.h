@@ -8,7 +8,7 @@
 #include "device/array.h"
 #include "subpix/image.h"
 
-enum { QUEUE_MAX_FRAMES = 3, QUEUE_MAX_OUTPUTS = 2, QUEUE_MAX_DEPTH = 256, QUEUE_GPU_LANES = 2 };
+enum { QUEUE_MAX_FRAMES = 6, QUEUE_MAX_OUTPUTS = 2, QUEUE_MAX_DEPTH = 256, QUEUE_GPU_LANES = 2 };
 
 typedef struct queue queue;
 
