@@ -16,31 +16,96 @@ static bool is_null(const yaml_node_t *node) {
            (!*text || strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0);
 }
 
-static bool join_list(yaml_document_t *document, const yaml_node_t *list, char *text) {
+/* A list, as the text of an option. */
+typedef struct joined {
+    yaml_document_t *document;
+    char text[LONGEST_LIST];
+    size_t used; /* it is the text's size if something did not fit */
+} joined;
+
+static void append(joined *self, const char *text) {
+    const int length = snprintf(self->text + self->used, LONGEST_LIST - self->used, "%s", text);
+    self->used = MIN(self->used + (size_t)length, LONGEST_LIST);
+}
+
+typedef bool joiner(joined *self, const yaml_node_t *node);
+
+static const char *separator_between(const yaml_node_t *first, const yaml_node_t *second) {
+    return first->type == YAML_MAPPING_NODE || second->type == YAML_MAPPING_NODE ? "; "
+           : text_of(first) && text_of(second)                                   ? ","
+                                                                                 : " ";
+}
+
+static bool join_value(joined *self, const yaml_node_t *node) {
+    if (text_of(node))
+        append(self, text_of(node));
+    return text_of(node) && self->used < LONGEST_LIST;
+}
+
+/* A plain value counts as a list of one. */
+static bool join_items(joined *self, const yaml_node_t *list, joiner *join_item) {
     if (list->type != YAML_SEQUENCE_NODE)
-        return false;
-    size_t used = 0;
+        return join_value(self, list);
+    const yaml_node_t *previous = NULL;
     for (const yaml_node_item_t *item = list->data.sequence.items.start;
          item < list->data.sequence.items.top; item++) {
-        const char *next = text_of(yaml_document_get_node(document, *item));
-        if (!next || used + strlen(next) + 2 > LONGEST_LIST)
+        const yaml_node_t *next = yaml_document_get_node(self->document, *item);
+        append(self, previous ? separator_between(previous, next) : "");
+        if (!join_item(self, next))
             return false;
-        used += (size_t)snprintf(text + used, LONGEST_LIST - used, used ? ",%s" : "%s", next);
+        previous = next;
     }
     return true;
+}
+
+static bool join_row(joined *self, const yaml_node_t *row) {
+    return join_items(self, row, join_value);
+}
+
+static bool join_named_lists(joined *self, const yaml_node_t *mapping) {
+    if (mapping->type != YAML_MAPPING_NODE)
+        return join_value(self, mapping);
+    for (const yaml_node_pair_t *pair = mapping->data.mapping.pairs.start;
+         pair < mapping->data.mapping.pairs.top; pair++) {
+        append(self, pair > mapping->data.mapping.pairs.start ? "; " : "");
+        if (!join_value(self, yaml_document_get_node(self->document, pair->key)))
+            return false;
+        append(self, " ");
+        if (!join_items(self, yaml_document_get_node(self->document, pair->value), join_row))
+            return false;
+    }
+    return true;
+}
+
+/* A mapping to plain values is a group of indented settings, and no list. */
+static bool join_list(joined *self, const yaml_node_t *list) {
+    if (list->type != YAML_MAPPING_NODE)
+        return join_items(self, list, join_named_lists);
+    const yaml_node_pair_t *first = list->data.mapping.pairs.start;
+    return first < list->data.mapping.pairs.top &&
+           !text_of(yaml_document_get_node(self->document, first->value)) &&
+           join_named_lists(self, list);
 }
 
 static spx_status visit_pair(yaml_document_t *document, const yaml_node_pair_t *pair,
                              yaml_visitor *visit, void *context) {
     const char *name = text_of(yaml_document_get_node(document, pair->key));
     const yaml_node_t *value = yaml_document_get_node(document, pair->value);
-    char list[LONGEST_LIST] = "";
-    if (!name || (!text_of(value) && !join_list(document, value, list)))
+    joined list = {document};
+    const bool is_flat = name && (text_of(value) || join_list(&list, value));
+    if (list.used == LONGEST_LIST)
+        return FAIL(SPX_ERROR_INPUT,
+                    "the list '%s' is longer than %d letters; give fewer values, or round them",
+                    name, LONGEST_LIST - 1);
+    if (!is_flat)
         return FAIL(SPX_ERROR_INPUT,
                     "'%s' holds more than a value or a list; write each setting "
-                    "as name: value, without indentation",
+                    "as name: value, without indentation, and each shape as name: [values]",
                     name ? name : "");
-    return visit(context, name, is_null(value) ? NULL : text_of(value) ? text_of(value) : list);
+    return visit(context, name,
+                 is_null(value)   ? NULL
+                 : text_of(value) ? text_of(value)
+                                  : list.text);
 }
 
 static spx_status visit_document(const char *path, yaml_document_t *document, yaml_visitor *visit,

@@ -6,7 +6,9 @@
 
 #include "base/common.h"
 
-/* A list arrives joined by commas, and a null as NULL. */
+/* A list arrives joined by commas, and a null as NULL. A list may also hold named lists, as a
+ * mask's shapes do: [polygon: [[1, 2], [3, 4]], circle: [5, 6, 7]] is "polygon 1,2 3,4; circle
+ * 5,6,7". */
 typedef spx_status yaml_visitor(void *context, const char *name, const char *value);
 
 /* A failure, the visitor's too, names the file and the line. */

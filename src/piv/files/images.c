@@ -5,6 +5,7 @@
 
 #include "base/image.h"
 #include "piv/files/background.h"
+#include "piv/files/mask_shapes.h"
 
 spx_image piv_images_mask(piv_images *self, const spx_image *stored) {
     const size_t pixels = (size_t)stored->width * (size_t)stored->height;
@@ -33,6 +34,25 @@ static spx_status load_masks(piv_images *self, run *owner, spx_piv_params *param
     spx_image stored;
     TRY(spx_source_read(owner->second_source, &stored));
     self->fixed_mask = piv_images_mask(self, &stored);
+    return SPX_OK;
+}
+
+static spx_status draw_mask(piv_images *self, const run *owner, spx_piv_params *params) {
+    const frame_shape shape = owner->source->files.shape;
+    const size_t pixels = (size_t)shape.width * (size_t)shape.height;
+    uint8_t *bytes = self->mask_ring = calloc(pixels, 1);
+    if (!bytes)
+        return OUT_OF_MEMORY();
+    int count;
+    bool has_auto;
+    TRY(draw_mask_shapes(self->job->mask, &(mask_canvas){bytes, shape.width, shape.height, 0, 0, 1},
+                         &count, &has_auto));
+    if (has_auto)
+        return FAIL(SPX_ERROR_ARGUMENT, "a mask cannot be found from the recording yet");
+    for (size_t i = 0; i < pixels && self->job->mask_keeps; i++)
+        bytes[i] = !bytes[i];
+    self->fixed_mask = (spx_image){bytes, shape.width, shape.height, 0, SPX_U8};
+    params->mask = &self->fixed_mask;
     return SPX_OK;
 }
 
@@ -72,7 +92,9 @@ spx_status piv_images_load(piv_images *self, const spx_piv_job *job, run *owner,
                            spx_piv_params *params) {
     bool is_given;
     self->job = job;
-    if (*job->mask)
+    if (is_mask_of_shapes(job->mask))
+        TRY(draw_mask(self, owner, params));
+    else if (*job->mask)
         TRY(load_masks(self, owner, params));
     TRY(load_backgrounds(self, owner, params, &is_given));
     uint64_t hash = HASH_START;

@@ -26,8 +26,9 @@ typedef struct piv_state {
 
 const spx_option *spx_piv_job_options(void) {
     static const spx_option options[] = {
-        {INPUT_FILE(mask, "IMAGE"), .help = "not 0 is left out; a stack or folder has one a pair"},
-        {SWITCH(mask_keeps), .help = "not 0 is kept instead"},
+        {INPUT_FILE(mask, "IMAGE|SHAPES"),
+         .help = "leave out what is not 0, or 'polygon X,Y X,Y X,Y; circle X,Y,R'"},
+        {SWITCH(mask_keeps), .help = "keep what the image or the shapes mark, instead"},
         {INPUT_FILE(background, "min|mean|off|IMAGE"),
          .help = "to take from each frame; else still things are found"},
         {TEXT(statistics, "FILE"), .traits = SPX_OPTION_OUTPUT | SPX_OPTION_UNSAVED,
