@@ -8,6 +8,8 @@ typedef struct bench_options {
     char device[256];
     int threads, size, rounds;
     int width, height; /* 0 for the workload's own */
+    int pageable, mask;
+    spx_piv_params piv;
     char openpiv[SPX_OPTION_TEXT_SIZE], peers[SPX_OPTION_TEXT_SIZE];
     char folder[SPX_OPTION_TEXT_SIZE];
 } bench_options;

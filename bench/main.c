@@ -125,6 +125,9 @@ static const spx_option table[] = {
     {FIELD(height), .type = SPX_OPTION_INT, .placeholder = "PX", .max = 16384, .help = "likewise"},
     {FIELD(rounds), .type = SPX_OPTION_INT, .placeholder = "N", .min = 1, .max = MOST_ROUNDS,
      .help = "timings to take the median of"},
+    {FIELD(pageable), .type = SPX_OPTION_SWITCH,
+     .help = "piv: frames start in ordinary memory, as NumPy's do"},
+    {FIELD(mask), .type = SPX_OPTION_SWITCH, .help = "piv: a disc is masked"},
     {TEXT(openpiv), .placeholder = "PYTHON",
      .help = "piv: time OpenPIV alone, in this interpreter"},
     {TEXT(peers), .placeholder = "PYTHON", .help = "time all the workload's peers likewise"},
@@ -149,12 +152,18 @@ static const struct {
 
 int main(int count, char **words) {
     bench_options options = {.size = 2048, .rounds = 9, .folder = "/tmp"};
+    options.piv = spx_piv_defaults();
+    options.piv.dense = count > 1 && strcmp(words[1], "dense") == 0;
+    if (!options.piv.dense)
+        options.piv.passes[2] = 0;
     command_line line = {
         .usage =
             "Usage: subpix-bench WORKLOAD [OPTION]...\n\n"
             "Times a workload, checks its answers, and prints one line of JSON. The workloads\n"
-            "are piv, dense, track, shift, align, focus, recording, memory and floors.",
-        .settings = (spx_settings[]){{table, &options}, {0}},
+            "are piv, dense, track, shift, align, focus, recording, memory and floors.\n"
+            "Those of PIV also take the options of subpix piv that define its results.",
+        .settings =
+            (spx_settings[]){{table, &options}, {spx_piv_method()->options, &options.piv}, {0}},
     };
     spx_set_log(print_warning, NULL);
     must(parse_command_line(&line, count - 1, words + 1));

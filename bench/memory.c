@@ -12,7 +12,7 @@ enum { FEW_FRAMES = 1000, MANY_FRAMES = 10000 };
 static void check_record(void *pairs, const spx_plan_info *plan, const spx_units *units,
                          const spx_record *record) {
     (void)plan, (void)units;
-    check_field(pairs, record->columns[SPX_PIV_U], record->columns[SPX_PIV_V]);
+    check_field(pairs, record);
 }
 
 static double peak_megabytes(const bench_options *options, scene *pairs, int frames) {
@@ -37,7 +37,7 @@ static double peak_megabytes(const bench_options *options, scene *pairs, int fra
 }
 
 void memory_workload(const bench_options *options) {
-    scene pairs = make_scene(options->size);
+    scene pairs = make_scene(options);
     const double few = peak_megabytes(options, &pairs, FEW_FRAMES);
     const double many = peak_megabytes(options, &pairs, MANY_FRAMES);
     spx_device *device = open_device(options); /* only now, as a child cannot use its driver */

@@ -1,14 +1,14 @@
-/* The piv workload: 8-bit pairs through passes of 64 and 32 px, with warp and validation; and
- * the dense workload, on the same pairs. */
+/* The piv workload: 8-bit pairs through passes of 64 and 32 px, unless told otherwise; and the
+ * dense workload, on the same pairs. */
 #include <math.h>
 
 #include "stream.h"
 
 void piv_workload(const bench_options *options) {
     spx_device *device = open_device(options);
-    scene pairs = make_scene(options->size);
-    pair_stream stream = open_stream(device, &pairs);
-    const spx_device *used = spx_piv_device(stream.piv);
+    scene pairs = make_scene(options);
+    pair_stream stream = open_stream(device, &pairs, options->pageable);
+    const spx_device *used = stream.info.device;
     const bool uploads = needs_uploads(&stream.frames);
 
     const timing streamed = time_jobs(stream_pairs, &stream, options->rounds);
@@ -39,15 +39,15 @@ void piv_workload(const bench_options *options) {
 
 void dense_workload(const bench_options *options) {
     spx_device *device = open_device(options);
-    scene pairs = make_dense_scene(options->size);
-    pair_stream stream = open_stream(device, &pairs);
+    scene pairs = make_scene(options);
+    pair_stream stream = open_stream(device, &pairs, options->pageable);
     const timing streamed = time_jobs(stream_pairs, &stream, options->rounds);
-    begin_report("dense", spx_piv_device(stream.piv), options);
+    begin_report("dense", stream.info.device, options);
     report_number("size", options->size);
     report_timing("streamed", streamed);
     report_number("streamed_pairs_per_s", 1 / streamed.median);
     report_number("error_px", pairs.worst_error);
-    report_flow_peers(&pairs, options->peers, "dense", spx_piv_device(stream.piv), NULL);
+    report_flow_peers(&pairs, options->peers, "dense", stream.info.device, NULL);
     end_report();
     close_stream(&stream);
     free_scene(&pairs);

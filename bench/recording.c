@@ -66,7 +66,7 @@ static void note_record(void *user, const spx_plan_info *plan, const spx_units *
     recording *self = user;
     (void)plan, (void)units;
     if (self->scene)
-        check_field(self->scene, record->columns[SPX_PIV_U], record->columns[SPX_PIV_V]);
+        check_field(self->scene, record);
     self->last_at = seconds_now();
     if (record->tag == 0)
         self->first_at = self->last_at;
@@ -91,8 +91,8 @@ static timing time_run(recording *self, const spx_method *method, const void *me
 
 void recording_workload(const bench_options *options) {
     spx_device *device = open_device(options);
-    scene pairs = make_scene(options->size);
-    pair_stream stream = open_stream(device, &pairs);
+    scene pairs = make_scene(options);
+    pair_stream stream = open_stream(device, &pairs, false);
     const timing measuring = time_jobs(stream_pairs, &stream, options->rounds);
 
     recording self = {.options = options};
@@ -108,13 +108,13 @@ void recording_workload(const bench_options *options) {
     idle.fetch = fetch_zeros;
     idle.destroy = destroy_stand_in;
     const timing reading = time_run(&self, &idle, &(int){1}, &real);
-    const timing writing = time_run(&self, &idle, &(int){(int)lround(sqrt(pairs.vectors))}, &tiny);
+    const timing writing = time_run(&self, &idle, &pairs.columns, &tiny);
     self.scene = &pairs;
     const timing whole = time_run(&self, spx_piv_method(), &pairs.params, &real);
     remove_scratch(&real);
     remove_scratch(&tiny);
 
-    begin_report("recording", spx_piv_device(stream.piv), options);
+    begin_report("recording", stream.info.device, options);
     report_number("size", options->size);
     report_number("pairs", self.pairs);
     report_timing("reading", reading);

@@ -5,8 +5,12 @@
 
 enum { ROTATION_BYTES = 256 << 20 };
 
+static size_t bytes_of(spx_image image) {
+    return (size_t)image.width * (size_t)image.height * image.type;
+}
+
 rotation make_rotation(spx_device *device, spx_image first, int distinct) {
-    const size_t bytes = (size_t)first.width * (size_t)first.height * first.type;
+    const size_t bytes = bytes_of(first);
     const size_t count = (size_t)distinct * (1 + ROTATION_BYTES / ((size_t)distinct * bytes));
     rotation self = {device,
                      first,
@@ -24,7 +28,15 @@ rotation make_rotation(spx_device *device, spx_image first, int distinct) {
     return self;
 }
 
+void add_pageable_copies(rotation *self) {
+    const size_t bytes = bytes_of(self->shape);
+    self->pageable = must_have(malloc((size_t)self->count * bytes));
+    for (size_t i = 0; i < (size_t)self->count; i++)
+        memcpy(self->pageable + i * bytes, self->pinned[i], bytes);
+}
+
 void free_rotation(rotation *self) {
+    free(self->pageable);
     for (int i = 0; i < self->count; i++) {
         spx_array_destroy(&self->arrays[i]);
         spx_pinned_free(self->device, self->pinned[i]);
@@ -42,7 +54,9 @@ static int take_index(rotation *self) {
 spx_image next_image(rotation *self) {
     const int index = take_index(self);
     spx_image image = self->shape;
-    image.data = self->resident ? NULL : self->pinned[index];
+    image.data = self->resident   ? NULL
+                 : self->pageable ? self->pageable + (size_t)index * bytes_of(image)
+                                  : self->pinned[index];
     image.array = self->resident ? self->arrays[index] : NULL;
     return image;
 }

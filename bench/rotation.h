@@ -14,10 +14,12 @@ typedef struct rotation {
     void **pinned;
     spx_array **arrays; /* over the same memory */
     bool resident;      /* which of the two a plan is given */
+    char *pageable;     /* if not NULL, copies that are given in place of the pinned images */
 } rotation;
 
 /* Repeats the `distinct` images that follow each other in `first`'s memory. */
 rotation make_rotation(spx_device *device, spx_image first, int distinct);
+void add_pageable_copies(rotation *self);
 void free_rotation(rotation *self);
 
 spx_image next_image(rotation *self);

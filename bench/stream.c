@@ -1,29 +1,34 @@
 #include "stream.h"
 
-pair_stream open_stream(spx_device *device, scene *pairs) {
+pair_stream open_stream(spx_device *device, scene *pairs, bool is_pageable) {
     pair_stream self = {.scene = pairs};
     const spx_image first = {pairs->frames, pairs->flow.width, pairs->flow.height, 0, SPX_U8};
-    must(spx_piv_create(device, first.width, first.height, first.type, &pairs->params, &self.piv));
-    self.frames = make_rotation(spx_piv_device(self.piv), first, 2 * SCENE_SEEDS);
+    must(spx_piv_method()->create(device, first.width, first.height, first.type, &pairs->params,
+                                  &self.plan, &self.info));
+    self.frames = make_rotation(self.info.device, first, 2 * SCENE_SEEDS);
+    if (is_pageable)
+        add_pageable_copies(&self.frames);
     return self;
 }
 
 void close_stream(pair_stream *self) {
     free_rotation(&self->frames);
-    spx_piv_destroy(&self->piv);
+    spx_piv_method()->destroy(self->plan);
 }
 
 void stream_pairs(void *stream, int count) {
     pair_stream *self = stream;
+    const spx_method *method = spx_piv_method();
     for (int submitted = 0, fetched = 0; fetched < count; fetched++) {
-        for (; submitted < count && submitted - fetched < self->scene->params.queue_depth;
-             submitted++) {
-            const spx_image first = next_image(&self->frames), second = next_image(&self->frames);
-            must(spx_piv_submit(self->piv, &first, &second, 0));
+        for (; submitted < count && submitted - fetched < self->info.queue_depth; submitted++) {
+            spx_image pair[2];
+            for (int side = 0; side < 2; side++)
+                pair[side] = next_image(&self->frames);
+            must(method->submit(self->plan, pair, 0));
         }
-        spx_piv_field field;
-        must(spx_piv_fetch(self->piv, SPX_FOREVER, &field));
-        check_field(self->scene, field.u, field.v);
+        spx_record field;
+        must(method->fetch(self->plan, SPX_FOREVER, &field));
+        check_field(self->scene, &field);
     }
 }
 

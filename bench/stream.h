@@ -7,11 +7,12 @@
 
 typedef struct pair_stream {
     scene *scene;
-    spx_piv *piv;
+    void *plan; /* of spx_piv_method() */
+    spx_plan_info info;
     rotation frames;
 } pair_stream;
 
-pair_stream open_stream(spx_device *device, scene *pairs);
+pair_stream open_stream(spx_device *device, scene *pairs, bool is_pageable);
 void close_stream(pair_stream *self);
 
 /* Jobs for time_jobs(): pairs with the queue full, pairs one at a time, and their uploads alone. */
