@@ -60,7 +60,9 @@ typedef struct spx_record {
     /* A run adds the job's first frame, and if that is from a camera, its stamp. */
     const spx_image *frame;
     const spx_stamp *stamp;
-    void *reserved[2];
+    /* The columns after the first SPX_MAX_COLUMNS, which only the statistics of a flow have. */
+    const void *const *more_columns;
+    void *reserved[1];
 } spx_record;
 
 /* The verbs behave as the method's own typed functions do. */

@@ -166,7 +166,7 @@ static char *put_row(const csv_sink *self, const spx_record *record, size_t poin
     for (int i = 0; spec->method->columns[i].name; i++) {
         const spx_quantity quantity = spec->method->columns[i].quantity;
         if (is_whole(quantity))
-            text = put_whole(text, ((const uint32_t *)record->columns[i])[point]);
+            text = put_whole(text, ((const uint32_t *)column_of(record, i))[point]);
         else
             text = put_real(text, column_value(spec, record, i, point),
                             quantity == SPX_LENGTH || quantity == SPX_HEIGHT ? POSITION_DIGITS

@@ -137,7 +137,7 @@ static spx_status write_record(void *sink, const spx_record *record) {
                     spec->path);
     const size_t points = record_points(&spec->plan);
     for (size_t i = 0; spec->method->columns[i].name; i++)
-        put_column(record->columns[i], points,
+        put_column(column_of(record, (int)i), points,
                    spec->units.factors[spec->method->columns[i].quantity],
                    self->words + i * points);
     uint32_t *job = self->words + (size_t)column_count(spec->method) * points;

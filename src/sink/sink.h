@@ -76,11 +76,29 @@ static inline bool is_whole(spx_quantity quantity) {
     return quantity == SPX_FLAGS || quantity == SPX_INDEX;
 }
 
+static inline const void *column_of(const spx_record *record, int column) {
+    return column < SPX_MAX_COLUMNS ? record->columns[column]
+                                    : record->more_columns[column - SPX_MAX_COLUMNS];
+}
+
+/* A table of vectors starts with their two or three components, which the flag follows. */
+static inline int flag_column(const spx_method *method) {
+    return method->columns[2].quantity == SPX_FLAGS ? 2 : 3;
+}
+
 /* In the file's units, from a column that is not whole. */
 static inline double column_value(const sink_spec *spec, const spx_record *record, int column,
                                   size_t point) {
-    return ((const float *)record->columns[column])[point] *
+    return ((const float *)column_of(record, column))[point] *
            spec->units.factors[spec->method->columns[column].quantity];
+}
+
+/* The same from any column. */
+static inline double any_column_value(const sink_spec *spec, const spx_record *record, int column,
+                                      size_t point) {
+    return is_whole(spec->method->columns[column].quantity)
+               ? ((const uint32_t *)column_of(record, column))[point]
+               : column_value(spec, record, column, point);
 }
 
 #endif

@@ -16,15 +16,19 @@ static double upwards(const sink_spec *spec, int row) {
     return (spec->frame_height - 1) * spec->units.factors[SPX_LENGTH] - axis_value(spec, 1, row);
 }
 
-static uint32_t flag_at(const spx_record *record, size_t point) {
-    return ((const uint32_t *)record->columns[SPX_PIV_FLAG])[point];
+static uint32_t flag_at(const sink_spec *spec, const spx_record *record, size_t point) {
+    return ((const uint32_t *)record->columns[flag_column(spec->method)])[point];
+}
+
+static bool has_w(const sink_spec *spec) {
+    return flag_column(spec->method) == 3;
 }
 
 static void print_openpiv(FILE *stream, const sink_spec *spec, const spx_record *record) {
     const size_t columns = (size_t)spec->plan.axes[0].length;
     fputs("# x\ty\tu\tv\tflags\tmask\n", stream);
     for (size_t i = 0; i < record_points(&spec->plan); i++) {
-        const uint32_t flag = flag_at(record, i);
+        const uint32_t flag = flag_at(spec, record, i);
         fprintf(stream, "%.4e\t%.4e\t%.4e\t%.4e\t", axis_value(spec, 0, (int)(i % columns)),
                 upwards(spec, (int)(i / columns)), column_value(spec, record, SPX_PIV_U, i),
                 0 - column_value(spec, record, SPX_PIV_V, i));
@@ -77,7 +81,7 @@ static void print_insight(FILE *stream, const sink_spec *spec, const spx_record 
     for (size_t i = 0; i < record_points(&spec->plan); i++)
         fprintf(stream, "%.9g, %.9g, %.9g, %.9g, %d\n", axis_value(spec, 0, (int)(i % columns)),
                 upwards(spec, (int)(i / columns)), column_value(spec, record, SPX_PIV_U, i),
-                0 - column_value(spec, record, SPX_PIV_V, i), flag_at(record, i) == 0);
+                0 - column_value(spec, record, SPX_PIV_V, i), flag_at(spec, record, i) == 0);
 }
 
 static void put_float(FILE *stream, double value) {
@@ -92,15 +96,20 @@ static size_t from_bottom(const sink_spec *spec, size_t point) {
     return ((size_t)spec->plan.axes[1].length - 1 - point / columns) * columns + point % columns;
 }
 
+/* Turning y up turns z round too, so that the axes stay right-handed. */
+static double sign_with_y_up(const spx_column *column) {
+    static const char *const mirrored[] = {"v", "w", "uv", "uw", "vorticity", "shear_strain"};
+    for (int i = 0; i < LENGTH(mirrored); i++)
+        if (strcmp(column->name, mirrored[i]) == 0)
+            return -1;
+    return 1;
+}
+
+/* Adding 0 keeps a minus sign off a zero. */
 static double value_with_y_up(const sink_spec *spec, const spx_record *record, int column,
                               size_t point) {
-    if (column == SPX_PIV_FLAG)
-        return flag_at(record, point);
-    const char *name = spec->method->columns[column].name;
-    const bool is_mirrored =
-        column == SPX_PIV_V || strcmp(name, "vorticity") == 0 || strcmp(name, "shear_strain") == 0;
-    const double value = column_value(spec, record, column, point);
-    return is_mirrored ? 0 - value : value;
+    return 0 + sign_with_y_up(&spec->method->columns[column]) *
+                   any_column_value(spec, record, column, point);
 }
 
 static void print_vtk_scalars(FILE *stream, const sink_spec *spec, const spx_record *record,
@@ -123,11 +132,12 @@ static void print_vtk(FILE *stream, const sink_spec *spec, const spx_record *rec
             upwards(spec, axes[1].length - 1), axes[0].step * scale, axes[1].step * scale,
             record_points(&spec->plan));
     for (size_t i = 0; i < record_points(&spec->plan); i++) {
-        put_float(stream, column_value(spec, record, SPX_PIV_U, from_bottom(spec, i)));
-        put_float(stream, -column_value(spec, record, SPX_PIV_V, from_bottom(spec, i)));
-        put_float(stream, 0);
+        for (int column = 0; column < flag_column(spec->method); column++)
+            put_float(stream, value_with_y_up(spec, record, column, from_bottom(spec, i)));
+        if (!has_w(spec))
+            put_float(stream, 0);
     }
-    for (int column = SPX_PIV_FLAG; spec->method->columns[column].name; column++)
+    for (int column = flag_column(spec->method); spec->method->columns[column].name; column++)
         print_vtk_scalars(stream, spec, record, column);
     fputc('\n', stream);
 }
@@ -163,10 +173,10 @@ static void print_tecplot(FILE *stream, const sink_spec *spec, const spx_record 
                 upwards(spec, (int)(point / columns)));
         for (int column = 0; spec->method->columns[column].name; column++) {
             const double value = value_with_y_up(spec, record, column, point);
-            const double missing = column <= SPX_PIV_V ? 0 : TECPLOT_MISSING;
+            const double missing = column < flag_column(spec->method) ? 0 : TECPLOT_MISSING;
             fprintf(stream, " %.9g", isfinite(value) ? value : missing);
         }
-        fprintf(stream, " %d\n", flag_at(record, point) == 0);
+        fprintf(stream, " %d\n", flag_at(spec, record, point) == 0);
     }
 }
 
@@ -177,7 +187,9 @@ static spx_status create(const sink_spec *spec, void **sink) {
     for (note *next = own.entries; next < own.entries + own.count; next++)
         if (strcmp(next->name, "axis_convention") == 0 && !has_extension(spec->path, "mat"))
             next->text =
-                "x runs right and y up; (0, 0) is the centre of the last row's first pixel";
+                has_w(spec)
+                    ? "x runs right, y up and z towards the first camera"
+                    : "x runs right and y up; (0, 0) is the centre of the last row's first pixel";
     return save_notes_beside(spec->path, &own);
 }
 

@@ -38,14 +38,15 @@ static void put_text(mat_writer *self, const char *name, const char *text) {
 /* `which` is the axis of a coordinate, or else the record's column. */
 static double value_at(const mat_writer *self, matrix_kind kind, int which, int x, int y) {
     const size_t point = (size_t)y * (size_t)self->spec->plan.axes[0].length + (size_t)x;
-    const uint32_t flag = ((const uint32_t *)self->record->columns[SPX_PIV_FLAG])[point];
+    const uint32_t flag =
+        ((const uint32_t *)self->record->columns[flag_column(self->spec->method)])[point];
     if (kind == COORDINATE)
         return axis_value(self->spec, which, which ? y : x);
     if (kind == VECTOR_TYPE)
         return flag == 0 ? TYPE_REGULAR : flag & SPX_FLAG_MASKED ? TYPE_MASKED : TYPE_FILTERED;
     if (kind == TRUSTED_VALUE && flag != 0)
         return NAN;
-    return which == SPX_PIV_FLAG ? flag : column_value(self->spec, self->record, which, point);
+    return any_column_value(self->spec, self->record, which, point);
 }
 
 /* MATLAB stores a matrix column by column. */
@@ -73,7 +74,7 @@ static void put_field(mat_writer *self, const char *length_unit, const char *mot
     put(self, "u_smoothed", false, 0, 0, NULL);
     put(self, "v_smoothed", false, 0, 0, NULL);
     /* PIVlab has a vorticity and strains too, but by its own definitions. */
-    for (int column = SPX_PIV_FLAG; columns[column].name; column++) {
+    for (int column = SPX_PIV_V + 1; columns[column].name; column++) {
         snprintf(text, sizeof text, "subpix_%s", columns[column].name);
         put_matrix(self, text, ANY_VALUE, column);
     }
