@@ -46,6 +46,7 @@ void decoder_close(decoder *self) {
 void decoder_free(decoder *self) {
     decoder_close(self);
     free(self->scratch);
+    free(self->stored);
     free(self->summand);
     *self = (decoder){0};
 }
@@ -139,13 +140,21 @@ spx_status note_damage(file_layout *layout) {
     return layout->damage ? SPX_OK : OUT_OF_MEMORY();
 }
 
-spx_status reserve_scratch(decoder *self, size_t bytes) {
-    if (bytes <= self->scratch_size)
+static spx_status reserve(void **buffer, size_t *size, size_t bytes) {
+    if (bytes <= *size)
         return SPX_OK;
-    free(self->scratch);
-    self->scratch = malloc(bytes);
-    self->scratch_size = self->scratch ? bytes : 0;
-    return self->scratch ? SPX_OK : OUT_OF_MEMORY();
+    free(*buffer);
+    *buffer = malloc(bytes);
+    *size = *buffer ? bytes : 0;
+    return *buffer ? SPX_OK : OUT_OF_MEMORY();
+}
+
+spx_status reserve_scratch(decoder *self, size_t bytes) {
+    return reserve(&self->scratch, &self->scratch_size, bytes);
+}
+
+spx_status reserve_stored(decoder *self, size_t bytes) {
+    return reserve(&self->stored, &self->stored_size, bytes);
 }
 
 spx_status read_at(const decoder *input, uint64_t place, size_t bytes, void *target) {

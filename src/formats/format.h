@@ -45,6 +45,8 @@ typedef struct decoder {
     uint8_t head[HEAD_BYTES]; /* the file's start, padded with zeros */
     void *scratch;
     size_t scratch_size;
+    void *stored; /* compressed bytes, while the scratch takes what they become */
+    size_t stored_size;
     float *summand; /* for one frame of a group */
     void *state;    /* a format's own, with the function that frees it */
     void (*free_state)(void *state);
@@ -110,8 +112,9 @@ spx_status add_place(file_layout *layout, uint64_t place);
 /* Keeps the last error as the reason why the file ends here. */
 spx_status note_damage(file_layout *layout);
 
-/* Makes `scratch` at least this large. Its contents are lost. */
+/* Each makes that buffer at least this large. Its contents are lost. */
 spx_status reserve_scratch(decoder *self, size_t bytes);
+spx_status reserve_stored(decoder *self, size_t bytes);
 spx_status read_at(const decoder *input, uint64_t place, size_t bytes, void *target);
 
 /* Uncompressed rows. */

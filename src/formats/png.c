@@ -1,10 +1,11 @@
-/* PNG through libpng, with no gamma or other change to the stored values. */
+/* PNG, with no gamma or other change to the stored values. libpng reads the header, and the images
+ * that png_rows.h leaves, whose faults it can name. */
 #include <png.h>
 #include <string.h>
 
-#include "formats/format.h"
+#include "formats/png_rows.h"
 
-enum { BEST_DEFLATE_RATIO = 1040 };
+enum { BEST_DEFLATE_RATIO = 1040, CHUNK_HEADER = 8 };
 
 typedef struct png_reader {
     png_structp png;
@@ -84,6 +85,11 @@ static spx_status read_guarded(png_reader *self, frame_shape *shape, void *pixel
     frame_shape found;
     TRY(read_header(self, &found));
     TRY(check_shape(found, *shape));
+    const uint64_t first_chunk =
+        self->place - CHUNK_HEADER; /* libpng has read as far as its data */
+    if (png_get_interlace_type(self->png, self->info) == PNG_INTERLACE_NONE &&
+        read_png_rows(self->input, first_chunk, &self->samples, *shape, pixels))
+        return SPX_OK;
     return read_pixels(self, *shape, pixels);
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/tiff_lzw.h"
 #include "formats/tiff_tags.h"
 
 spx_status tiff_damaged(const tiff_file *file) {
@@ -231,7 +232,7 @@ static spx_status read_deep_block(const decoder *input, const tiff_file *file,
     return status;
 }
 
-static spx_status read_block(const decoder *input, const tiff_file *file, const tiff_page *self,
+static spx_status read_block(decoder *input, const tiff_file *file, const tiff_page *self,
                              block_place at, size_t bytes, void *target) {
     TIFF *tiff = file->tiff;
     const bool tiled = TIFFIsTiled(tiff);
@@ -241,6 +242,8 @@ static spx_status read_block(const decoder *input, const tiff_file *file, const 
                                  : TIFFComputeStrip(tiff, at.y, (uint16_t)at.sample);
     if (TIFFGetStrileOffset(tiff, block) == 0)
         return FAIL(SPX_ERROR_INPUT, "it is a TIFF with pixels that were never written");
+    if (read_lzw_block(input, tiff, block, target, bytes))
+        return SPX_OK;
     const tmsize_t count = tiled ? TIFFReadEncodedTile(tiff, block, target, (tmsize_t)bytes)
                                  : TIFFReadEncodedStrip(tiff, block, target, (tmsize_t)bytes);
     return count == (tmsize_t)bytes && !file->problem[0] ? SPX_OK : tiff_damaged(file);
