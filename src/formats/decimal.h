@@ -1,5 +1,5 @@
 /* Numbers as text, in any locale and several times faster than printf(). Each function writes no
- * zero byte, and returns the end of what it wrote. */
+ * zero byte, and returns the end of the number. It may use all of LONGEST_DECIMAL bytes. */
 #ifndef SUBPIX_FORMATS_DECIMAL_H
 #define SUBPIX_FORMATS_DECIMAL_H
 

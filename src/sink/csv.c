@@ -157,9 +157,9 @@ static char *put_stamp(char *text, const spx_stamp *stamp) {
 
 static char *put_row(const csv_sink *self, const spx_record *record, size_t point, char *text) {
     const sink_spec *spec = self->spec;
-    size_t rest = point;
+    uint32_t rest = (uint32_t)point; /* narrow numbers divide several times faster */
     for (int axis = 0; axis < spec->plan.axis_count; axis++) {
-        const size_t length = (size_t)spec->plan.axes[axis].length;
+        const uint32_t length = (uint32_t)spec->plan.axes[axis].length;
         text = put_cell(text, &self->coordinates[axis][rest % length]);
         rest /= length;
     }

@@ -15,9 +15,13 @@
 #include "sink/draft.h"
 #include "sink/hyperstack.h"
 
+/* Rows that go to a file together stay in the cache from being measured to being written. */
+enum { BLOCK_BYTES = 1 << 19, STATISTICS_LANES = 8 };
+
 /* About the first pixel, so that a high level does not cancel. */
 typedef struct statistics {
-    double origin, sum, squares, least, greatest;
+    double origin, sum, squares;
+    float least, greatest;
 } statistics;
 
 struct spx_stack {
@@ -100,7 +104,22 @@ static spx_status start(spx_stack *self, const spx_image *frame) {
     return self->tiff.tiff ? SPX_OK : cannot_write(self->draft.path, errno);
 }
 
-static spx_status append_tiff(spx_stack *self) {
+/* Gives rows as the file has them. They are copied only if the frame's own will not do. */
+static const void *stored_rows(const spx_stack *self, const spx_image *frame, int first,
+                               int count) {
+    const size_t row_bytes = (size_t)frame->width * self->shape.type;
+    if (frame->type == self->shape.type && image_stride(frame) == row_bytes && !self->reverses_rows)
+        return image_row(frame, first);
+    const sample_format samples = {frame->type == SPX_F32 ? FLOAT_SAMPLES : UNSIGNED_SAMPLES,
+                                   8 * (int)frame->type, HOST_IS_BIG_ENDIAN, 1};
+    for (int y = first; y < first + count; y++)
+        convert_row(&samples, image_row(frame, self->reverses_rows ? frame->height - 1 - y : y),
+                    frame->width, self->shape.type,
+                    (char *)self->pixels + (size_t)(y - first) * row_bytes);
+    return self->pixels;
+}
+
+static spx_status append_tiff(spx_stack *self, const spx_image *frame) {
     TIFF *tiff = self->tiff.tiff;
     TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, self->shape.width);
     TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, self->shape.height);
@@ -114,28 +133,58 @@ static spx_status append_tiff(spx_stack *self) {
         TIFFSetField(tiff, TIFFTAG_XRESOLUTION, 1e8 / self->pixel_size);
         TIFFSetField(tiff, TIFFTAG_YRESOLUTION, 1e8 / self->pixel_size);
     }
-    if (TIFFWriteEncodedStrip(tiff, 0, self->pixels, (tmsize_t)frame_bytes(self->shape)) < 0 ||
+    void *rows = (void *)stored_rows(self, frame, 0, frame->height);
+    if (TIFFWriteRawStrip(tiff, 0, rows, (tmsize_t)frame_bytes(self->shape)) < 0 ||
         !TIFFWriteDirectory(tiff))
         return cannot_write(self->draft.path, errno ? errno : ENOSPC);
     return SPX_OK;
 }
 
-static spx_status append_bare(const spx_stack *self) {
-    const int error = write_fully(self->file, self->pixels, frame_bytes(self->shape));
-    return error ? cannot_write(self->draft.path, error) : SPX_OK;
+static void add_value(statistics *seen, float value) {
+    seen->sum += value - seen->origin;
+    seen->squares += (value - seen->origin) * (value - seen->origin);
+    seen->least = MIN(seen->least, value);
+    seen->greatest = MAX(seen->greatest, value);
 }
 
-static spx_status append_mrc(spx_stack *self) {
-    TRY(append_bare(self));
-    statistics *seen = &self->seen;
-    if (self->frames == 0)
-        seen->origin = seen->least = seen->greatest = self->pixels[0];
-    for (size_t i = 0; i < frame_bytes(self->shape) / sizeof(float); i++) {
-        const double value = self->pixels[i];
-        seen->sum += value - seen->origin;
-        seen->squares += (value - seen->origin) * (value - seen->origin);
-        seen->least = MIN(seen->least, value);
-        seen->greatest = MAX(seen->greatest, value);
+/* Each lane keeps statistics of its own, so that the loop becomes vector code. */
+static void add_values(statistics *seen, const float *values, size_t count) {
+    double sums[STATISTICS_LANES] = {0}, squares[STATISTICS_LANES] = {0};
+    float least[STATISTICS_LANES], greatest[STATISTICS_LANES];
+    for (int lane = 0; lane < STATISTICS_LANES; lane++)
+        least[lane] = greatest[lane] = values[0];
+    for (; count >= STATISTICS_LANES; count -= STATISTICS_LANES, values += STATISTICS_LANES) {
+        _Pragma("GCC unroll 1") for (int lane = 0; lane < STATISTICS_LANES; lane++) {
+            const double excess = values[lane] - seen->origin;
+            sums[lane] += excess;
+            squares[lane] += excess * excess;
+            least[lane] = MIN(least[lane], values[lane]);
+            greatest[lane] = MAX(greatest[lane], values[lane]);
+        }
+    }
+    for (int lane = 0; lane < STATISTICS_LANES; lane++) {
+        seen->sum += sums[lane];
+        seen->squares += squares[lane];
+        seen->least = MIN(seen->least, least[lane]);
+        seen->greatest = MAX(seen->greatest, greatest[lane]);
+    }
+    while (count)
+        add_value(seen, values[--count]);
+}
+
+static spx_status append_bare(spx_stack *self, const spx_image *frame) {
+    const size_t width = (size_t)frame->width, row_bytes = width * self->shape.type;
+    const int block_rows = (int)CEIL_DIV(BLOCK_BYTES, row_bytes);
+    for (int first = 0; first < frame->height; first += block_rows) {
+        const int count = MIN(block_rows, frame->height - first);
+        const float *rows = stored_rows(self, frame, first, count);
+        if (self->is_mrc && self->frames == 0 && first == 0)
+            self->seen = (statistics){.origin = *rows, .least = *rows, .greatest = *rows};
+        const int error = write_fully(self->file, rows, (size_t)count * row_bytes);
+        if (error)
+            return cannot_write(self->draft.path, error);
+        if (self->is_mrc)
+            add_values(&self->seen, rows, (size_t)count * width);
     }
     return SPX_OK;
 }
@@ -143,16 +192,8 @@ static spx_status append_mrc(spx_stack *self) {
 static spx_status append(spx_stack *self, const spx_image *frame) {
     if (!self->pixels)
         TRY(start(self, frame));
-    const sample_format samples = {frame->type == SPX_F32 ? FLOAT_SAMPLES : UNSIGNED_SAMPLES,
-                                   8 * (int)frame->type, HOST_IS_BIG_ENDIAN, 1};
-    for (int y = 0; y < frame->height; y++)
-        convert_row(&samples, image_row(frame, self->reverses_rows ? frame->height - 1 - y : y),
-                    frame->width, self->shape.type,
-                    (char *)self->pixels + (size_t)y * (size_t)frame->width * self->shape.type);
     errno = 0;
-    TRY(self->is_mrc          ? append_mrc(self)
-        : is_hyperstack(self) ? append_bare(self)
-                              : append_tiff(self));
+    TRY(self->is_mrc || is_hyperstack(self) ? append_bare(self, frame) : append_tiff(self, frame));
     self->frames++;
     return SPX_OK;
 }
@@ -187,8 +228,8 @@ static spx_status finish_mrc(const spx_stack *self) {
     const statistics *seen = &self->seen;
     const double count = (double)sizes[0] * sizes[1] * sizes[2], offset = seen->sum / count;
     const bool known = isfinite(offset); /* if not, an impossible order of the values says so */
-    words[MRC_MINIMUM].real = known ? (float)seen->least : 0;
-    words[MRC_MAXIMUM].real = known ? (float)seen->greatest : -1;
+    words[MRC_MINIMUM].real = known ? seen->least : 0;
+    words[MRC_MAXIMUM].real = known ? seen->greatest : -1;
     words[MRC_MEAN].real = known ? (float)(seen->origin + offset) : -2;
     words[MRC_DEVIATION].real =
         known ? (float)sqrt(fmax(seen->squares / count - offset * offset, 0)) : -1;
