@@ -88,7 +88,10 @@ typedef struct spx_method {
                                 spx_pixel type, const void *params, void **plan,
                                 spx_plan_info *info);
     void (*restore)(void *plan, const void *state);
-    void *reserved[6];
+    /* May be NULL. It is a quicker `submit`, for frames that stay as they are until their record is
+     * fetched. */
+    spx_status (*submit_lent)(void *plan, const spx_image *frames, uint64_t tag);
+    void *reserved[5];
 } spx_method;
 
 #endif

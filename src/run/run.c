@@ -174,9 +174,9 @@ static int depth_of(run *self) {
 /* A second batch is read while the job works on the first. */
 static spx_status open_feeds(run *self) {
     const int held = self->batch ? 2 * self->batch : is_prompt(self) ? 2 : depth_of(self) + 1;
-    feed_spec spec = {self->source,           self->schedule, spec_of(self)->plan.device,
-                      &self->resources->pool, held,           self->params.threads,
-                      self->checks_frames};
+    feed_spec spec = {
+        self->source, self->schedule,       spec_of(self)->plan.device, &self->resources->pool,
+        held,         self->params.threads, self->checks_frames,        self->reverses_rows};
     TRY(feed_open(&spec, &self->frames));
     if (!self->second_source)
         return SPX_OK;
@@ -211,9 +211,13 @@ spx_status run_start(run *self) {
 static spx_status submit(void *context, const frame_set *set, const source_frame *partner) {
     run *self = context;
     const spx_image frames[] = {set->frames[0].image, set->frames[1].image};
-    return self->job.submit ? self->job.submit(self, set, partner)
-           : self->plan     ? self->job.method->submit(self->plan, frames, (uint64_t)set->number)
-                            : SPX_OK;
+    const spx_method *method = self->job.method;
+    if (self->job.submit)
+        return self->job.submit(self, set, partner);
+    if (!self->plan)
+        return SPX_OK;
+    return (method->submit_lent ? method->submit_lent : method->submit)(self->plan, frames,
+                                                                        (uint64_t)set->number);
 }
 
 static spx_status fetch(void *context, spx_record *record) {

@@ -39,6 +39,7 @@ struct run {
     /* begin() may set this. take() then also sees frames that were lost, without data, and frames
      * stay valid until that many have been taken. The last ones stay valid in end_pass(). */
     int batch;
+    bool reverses_rows; /* the job gets each frame upside down */
 
     /* The rest is the driver's. */
     output_list outputs;

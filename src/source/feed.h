@@ -32,6 +32,7 @@ typedef struct feed_spec {
     int held;    /* sets that the caller may hold at once */
     int threads; /* that read; 0 for one a core */
     bool wants_checksums;
+    bool reverses_rows; /* of a file's frames, after their checksum is taken */
 } feed_spec;
 
 typedef struct feed_report {

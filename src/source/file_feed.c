@@ -5,12 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/image.h"
 #include "base/threads.h"
 #include "formats/checksum.h"
 #include "source/feed.h"
 #include "source/timing.h"
 
-enum { MOST_READERS = 16, READ_AHEAD_BYTES = 512 << 20, MESSAGE_SIZE = 1024 };
+enum { MOST_READERS = 64, READ_AHEAD_BYTES = 512 << 20, MESSAGE_SIZE = 1024 };
 
 typedef struct ring_slot {
     frame_buffer buffer;
@@ -95,6 +96,19 @@ static bool is_read(const schedule *plan, int64_t frame) {
     return jobs > 0 && frame <= plan->first + (jobs - 1) * plan->stride + plan->gap;
 }
 
+static void reverse_rows(const spx_image *frame) {
+    const size_t bytes = image_row_bytes(frame);
+    for (int y = 0; y < frame->height / 2; y++) {
+        char *restrict top = (char *)image_row(frame, y);
+        char *restrict bottom = (char *)image_row(frame, frame->height - 1 - y);
+        for (size_t i = 0; i < bytes; i++) {
+            const char kept = top[i];
+            top[i] = bottom[i];
+            bottom[i] = kept;
+        }
+    }
+}
+
 /* Returns false when there is nothing more to read. */
 static bool read_next_frame(file_feed *self, decoder *reader) {
     spx_source *source = self->spec.source;
@@ -115,6 +129,8 @@ static bool read_next_frame(file_feed *self, decoder *reader) {
                           claim.part};
     if (status == SPX_OK && pixels && self->spec.wants_checksums)
         frame.checksum = checksum_of_bytes(pixels, frame_bytes(shape));
+    if (status == SPX_OK && pixels && self->spec.reverses_rows)
+        reverse_rows(&(spx_image){pixels, shape.width, shape.height, 0, shape.type});
     finish_frame(self, &frame, claim.in_part, status);
     return status == SPX_OK || status == SPX_ERROR_INPUT;
 }

@@ -5,12 +5,16 @@
 #include "base/threads.h"
 #include "track/plan.h"
 
+/* One thread copies this much in the time that it takes to wake others. */
+enum { BYTES_FOR_THREADS = 1 << 19, SHORT_COPY = 32 };
+
 /* Regions to be cut from one image in host memory. */
 typedef struct region_source {
     spx_image image;
     const double *positions; /* or NULL if the image is the one region */
     int count;
     spx_track_job job;
+    bool is_lent;
 } region_source;
 
 static track_device *device_of(spx_track *self, uint64_t batch) {
@@ -32,11 +36,62 @@ static spx_status unlocked(spx_track *self, spx_status status) {
 }
 #define LOCKED(self, call) (pthread_mutex_lock(&(self)->lock), unlocked(self, call))
 
+/* A row is too short for a call of memcpy() to pay. */
+static void copy_row(char *target, const char *row, size_t bytes) {
+    if (bytes < SHORT_COPY) {
+        memcpy(target, row, bytes);
+        return;
+    }
+    for (size_t x = 0; x < bytes; x += SHORT_COPY) {
+        const size_t start = MIN(x, bytes - SHORT_COPY);
+        memcpy(target + start, row + start, SHORT_COPY);
+    }
+}
+
+/* `index` counts the regions that are not yet copied. */
+static void copy_region(const void *context, int index, int worker) {
+    spx_track *self = *(spx_track *const *)context;
+    const track_config *config = &self->config;
+    const size_t row_bytes = (size_t)config->width * config->type, rows = (size_t)config->height;
+    const region_origin origin = self->origins[self->copied + index];
+    char *target = batch_of(self, self->launched)->pixels +
+                   (size_t)(self->copied + index) * region_bytes(config);
+    (void)worker;
+    if (origin.stride == row_bytes) {
+        memcpy(target, origin.first, rows * row_bytes);
+        return;
+    }
+    /* The rows are too short for the processor's own prefetching, so each would wait for memory in
+     * turn. */
+    for (size_t y = 0; y < rows; y++)
+        for (size_t x = 0; x < row_bytes; x += ALIGNMENT)
+            __builtin_prefetch(origin.first + y * origin.stride + x);
+    for (size_t y = 0; y < rows; y++)
+        copy_row(target + y * row_bytes, origin.first + y * origin.stride, row_bytes);
+}
+
+/* The host's threads are busy with earlier batches, which take far longer than copying does. */
+static void copy_regions(spx_track *self) {
+    spx_device *device = device_of(self, self->launched)->device;
+    const int count = self->filled - self->copied;
+    pool *threads;
+    if (!is_host(device) && (size_t)count * region_bytes(&self->config) > BYTES_FOR_THREADS &&
+        device_pool(device, &threads) == SPX_OK) {
+        pool_for(threads, count, copy_region, &self);
+    } else {
+        for (int i = 0; i < count; i++)
+            copy_region(&self, i, 0);
+    }
+    self->copied = self->filled;
+}
+
 /* Submits the batch that is being filled. Its regions are `pixels`, or if that is NULL, those that
  * were copied into it. */
 static spx_status launch(spx_track *self, const spx_image *pixels) {
     if (self->filled == 0)
         return SPX_OK;
+    if (!pixels)
+        copy_regions(self);
     track_batch *batch = batch_of(self, self->launched);
     const queue_shape shape = region_shape(self);
     const spx_image own = {batch->pixels, shape.width, self->filled * shape.height, 0, shape.type};
@@ -45,7 +100,7 @@ static spx_status launch(spx_track *self, const spx_image *pixels) {
         [BATCH_JOBS] = {batch->device_jobs, sizeof(region_job), self->filled, 0, SPX_U8},
     };
     batch->count = self->filled;
-    self->filled = 0;
+    self->filled = self->copied = 0;
     TRY(queue_submit(device_of(self, self->launched)->queue, frames, batch->count, 0));
     self->launched++;
     return SPX_OK;
@@ -111,27 +166,9 @@ static void add_centred_job(spx_track *self, const spx_track_job *job) {
     add_job(self, job, 0.5 * (self->config.width - 1), 0.5 * (self->config.height - 1));
 }
 
-static void copy_region(spx_track *self, const spx_image *image, int left, int top) {
-    const track_config *config = &self->config;
-    const size_t row_bytes = (size_t)config->width * config->type;
-    char *target =
-        batch_of(self, self->launched)->pixels + (size_t)self->filled * region_bytes(config);
-    const char *first = (const char *)image_row(image, top) + (size_t)left * image->type;
-    const size_t stride = image_stride(image), rows = (size_t)config->height;
-    if (stride == row_bytes) {
-        memcpy(target, first, rows * row_bytes);
-        return;
-    }
-    /* The rows are too short for the processor's own prefetching, so each would wait for memory in
-     * turn. */
-    for (size_t y = 0; y < rows; y++) {
-        for (size_t x = 0; x < row_bytes; x += ALIGNMENT) {
-            __builtin_prefetch(first + y * stride + x);
-            __builtin_prefetch(target + y * row_bytes + x, 1);
-        }
-    }
-    for (size_t y = 0; y < rows; y++)
-        memcpy(target + y * row_bytes, first + y * stride, row_bytes);
+static void note_origin(spx_track *self, const spx_image *image, int left, int top) {
+    self->origins[self->filled] = (region_origin){
+        (const char *)image_row(image, top) + (size_t)left * image->type, image_stride(image)};
 }
 
 static spx_track_job job_in_frame(const spx_track *self, const region_source *work, int bead) {
@@ -147,16 +184,18 @@ static spx_status cut(spx_track *self, const region_source *work) {
     for (int i = 0; i < work->count; i++) {
         if (work->positions) {
             const spx_track_job job = job_in_frame(self, work, i);
-            copy_region(self, &work->image, job.left, job.top);
+            note_origin(self, &work->image, job.left, job.top);
             add_job(self, &job, work->positions[2 * i] - job.left,
                     work->positions[2 * i + 1] - job.top);
         } else {
-            copy_region(self, &work->image, 0, 0);
+            note_origin(self, &work->image, 0, 0);
             add_centred_job(self, &work->job);
         }
         if (self->filled == self->params.batch_size)
             TRY(launch(self, NULL));
     }
+    if (!work->is_lent)
+        copy_regions(self);
     return SPX_OK;
 }
 
@@ -169,22 +208,28 @@ spx_status spx_track_submit(spx_track *track, const spx_image *region, const spx
     return LOCKED(track, cut(track, &work));
 }
 
-spx_status spx_track_submit_frame(spx_track *track, const spx_image *frame, const double *positions,
-                                  int count, int64_t number, double timestamp) {
-    REQUIRE(track && frame && positions && count > 0);
+spx_status track_submit_frame(spx_track *track, const spx_image *frame, bool is_lent,
+                              const double *positions, int count, spx_track_job job) {
     const track_config *config = &track->config;
     if (frame->width < config->width || frame->height < config->height)
         return FAIL(SPX_ERROR_ARGUMENT, "a frame of %d x %d px cannot hold a region of %d x %d",
                     frame->width, frame->height, config->width, config->height);
-    region_source work = {.positions = positions, .count = count, .job = {number, timestamp}};
+    region_source work = {.positions = positions, .count = count, .job = job, .is_lent = is_lent};
     TRY(queue_check_frame((queue_shape){frame->width, frame->height, config->type}, 1, frame));
     TRY(image_on_host(frame, &work.image));
     for (int bead = 0; bead < count; bead++) {
         TRY(check_position(positions, bead, frame->width, frame->height));
-        const spx_track_job job = job_in_frame(track, &work, bead);
-        TRY(check_job(track, &job));
+        const spx_track_job own = job_in_frame(track, &work, bead);
+        TRY(check_job(track, &own));
     }
     return LOCKED(track, cut(track, &work));
+}
+
+spx_status spx_track_submit_frame(spx_track *track, const spx_image *frame, const double *positions,
+                                  int count, int64_t number, double timestamp) {
+    REQUIRE(track && frame && positions && count > 0);
+    return track_submit_frame(track, frame, false, positions, count,
+                              (spx_track_job){number, timestamp});
 }
 
 static spx_status launch_stack(spx_track *self, const spx_image *regions, const spx_track_job *jobs,

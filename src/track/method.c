@@ -262,18 +262,28 @@ static const void *export_state(recording *self) {
     return self->state;
 }
 
-static spx_status submit(void *plan, const spx_image *frames, uint64_t tag) {
-    recording *self = plan;
+static spx_status submit_frame(recording *self, const spx_image *frame, bool is_lent,
+                               uint64_t tag) {
+    const spx_track_job job = {(int64_t)tag, NAN};
+    REQUIRE(frame);
     if (self->submitted - self->fetched == (uint64_t)self->depth)
         return FAIL(SPX_FULL, "%d frames are in flight; fetch one first", self->depth);
     if (self->cuts_regions)
-        TRY(spx_track_submit_frame(self->track, frames,
-                                   follower_positions(&self->follower, self->submitted),
-                                   self->count, (int64_t)tag, NAN));
+        TRY(track_submit_frame(self->track, frame, is_lent,
+                               follower_positions(&self->follower, self->submitted), self->count,
+                               job));
     else
-        TRY(spx_track_submit(self->track, frames, &(spx_track_job){(int64_t)tag, NAN}));
+        TRY(spx_track_submit(self->track, frame, &job));
     self->submitted++;
     return self->follower.moves ? spx_track_flush(self->track) : SPX_OK;
+}
+
+static spx_status submit(void *plan, const spx_image *frames, uint64_t tag) {
+    return submit_frame(plan, frames, false, tag);
+}
+
+static spx_status submit_lent(void *plan, const spx_image *frames, uint64_t tag) {
+    return submit_frame(plan, frames, true, tag);
 }
 
 static spx_status gather_frame(recording *self, double timeout) {
@@ -350,6 +360,7 @@ const spx_method *spx_track_method(void) {
         .destroy = destroy,
         .create_shared = create_shared,
         .restore = restore,
+        .submit_lent = submit_lent,
     };
     pthread_once(&once, list_options);
     return &method;

@@ -58,7 +58,8 @@ static spx_status prepare(spx_track *self, spx_device *const *devices, int width
         params->batch_size = (int)(DEFAULT_BATCH_BYTES / region_bytes(&self->config));
     params->batch_size = MIN(params->batch_size, SPX_MAX_PIXELS / (width * height));
     self->results = calloc((size_t)params->batch_size, sizeof *self->results);
-    if (!self->results)
+    self->origins = calloc((size_t)params->batch_size, sizeof *self->origins);
+    if (!self->results || !self->origins)
         return OUT_OF_MEMORY();
     for (int i = 0; i < self->device_count; i++) {
         REQUIRE(devices[i]);
@@ -117,5 +118,6 @@ void spx_track_destroy(spx_track **track) {
     pthread_cond_destroy(&self->fetched_one);
     pthread_mutex_destroy(&self->lock);
     free(self->results);
+    free(self->origins);
     free(self);
 }

@@ -6,6 +6,12 @@
 
 enum { DEFAULT_BATCH_BYTES = 8 << 20 };
 
+/* Where a region lies in the caller's memory, until it is copied. */
+typedef struct region_origin {
+    const char *first;
+    size_t stride;
+} region_origin;
+
 typedef struct track_batch {
     char *pixels;            /* pinned memory, as is the next */
     region_job *device_jobs; /* the jobs as the device reads them */
@@ -30,11 +36,17 @@ struct spx_track {
     pthread_mutex_t lock; /* guards the counts, and the batch that is being filled */
     pthread_cond_t fetched_one;
     uint64_t launched, fetched; /* batches */
-    int filled;                 /* regions in the batch that is being filled */
+    int filled, copied;         /* regions in the batch that is being filled, and of those */
+    region_origin *origins;     /* of each of them */
 
     int device_count;
     track_device devices[];
 };
+
+/* As spx_track_submit_frame(), but a frame that `is_lent` stays as it is until its regions are
+ * fetched. They are then copied together with those of other frames, on several threads. */
+spx_status track_submit_frame(spx_track *track, const spx_image *frame, bool is_lent,
+                              const double *positions, int count, spx_track_job job);
 
 static inline size_t region_bytes(const track_config *config) {
     return (size_t)config->width * (size_t)config->height * config->type;

@@ -1,6 +1,7 @@
 """What subpix align reads and writes, for one movie and for many."""
 
 import os
+import resource
 import shlex
 from pathlib import Path
 
@@ -91,6 +92,23 @@ def test_each_file_is_a_movie_and_resuming_passes_over_the_finished():
     assert "2 movies" in subpix(*words, "--resume").log
     assert Path("out/sums/a.tif").stat().st_mtime_ns == written
     assert "complete already" in subpix(*words, "--resume").log
+
+
+def test_sums_that_are_written_beside_the_next_movie_are_its_own():
+    Path("movies").mkdir()
+    for index, name in enumerate("abcd"):
+        frames = FRAMES + 100 * index
+        write_stack(f"movies/{name}.tif", frames * (np.inf if name == "c" else 1))
+    words = "align", "movies", "--each", "--image-format", "mrc", "-o"
+    assert "3 movies" in subpix(*words, "sums", status=3).log
+    for name in "abd":
+        subpix("align", f"movies/{name}.tif", "-o", f"{name}.mrc")
+        assert np.array_equal(mrcfile.read(f"sums/{name}.mrc"), mrcfile.read(f"{name}.mrc"))
+    assert "complete already" in subpix(*words, "sums", "--resume", status=3).log
+
+    limits = [(resource.RLIMIT_FSIZE, FRAMES[0].size * 2)]
+    assert "cannot write" in subpix(*words, "full", status=1, limits=limits).log
+    assert not [path for path in Path("full").iterdir() if path.suffix != ".yaml"]
 
 
 def test_movies_of_one_name_are_refused():

@@ -117,16 +117,30 @@ static spx_status save_sums(const movie_images *self, int file) {
     return status;
 }
 
+spx_status movie_images_begin_sum(movie_images *self, stack_writer *writer) {
+    spx_image sum;
+    TRY(movie_images_sum(self, self->planner->plan, &sum));
+    TRY(create_stack(self, SUM_FILE, 1, &self->sum));
+    self->writer = writer;
+    return stack_writer_start(writer, self->sum, &sum);
+}
+
 spx_status movie_images_save(movie_images *self) {
     if (self->aligned && !self->has_gap)
         stack_set_interval(self->aligned, self->interval);
     TRY(spx_stack_close(&self->aligned));
     for (int file = EVEN_FILE; self->halves && file <= ODD_FILE; file++)
         TRY(save_sums(self, file));
-    return save_sums(self, SUM_FILE);
+    if (!self->writer)
+        return save_sums(self, SUM_FILE);
+    TRY(stack_writer_finish(self->writer));
+    return spx_stack_close(&self->sum);
 }
 
 void movie_images_free(movie_images *self) {
+    if (self->writer)
+        stack_writer_wait(self->writer);
+    spx_stack_discard(&self->sum);
     spx_stack_discard(&self->aligned);
     free(self->halves);
 }

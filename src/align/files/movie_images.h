@@ -6,6 +6,7 @@
 #include "align/files/movie_files.h"
 #include "align/files/movie_kind.h"
 #include "align/files/planner.h"
+#include "sink/stack_writer.h"
 
 /* Start from zeros, and set the fields up to `interval`. */
 typedef struct movie_images {
@@ -21,6 +22,8 @@ typedef struct movie_images {
     bool has_gap, has_trusted;
     spx_image half; /* the size of the next */
     float *halves;  /* [even, odd][channel][pixel] */
+    spx_stack *sum; /* and its writer, once movie_images_begin_sum() has been called */
+    stack_writer *writer;
 } movie_images;
 
 /* Refuses a format that cannot hold the channels. */
@@ -35,6 +38,9 @@ spx_status movie_images_add(movie_images *self, const spx_image *frames, const u
 
 /* Of one plan. If no frame is trusted, it is the sum of the frames as they came. */
 spx_status movie_images_sum(const movie_images *self, spx_align *plan, spx_image *sum);
+
+/* Leaves the sum of one channel with the writer, after which the plan may take another movie. */
+spx_status movie_images_begin_sum(movie_images *self, stack_writer *writer);
 
 /* Completes all the files, the sum last. */
 spx_status movie_images_save(movie_images *self);

@@ -130,6 +130,7 @@ static spx_status prepare(run *owner) {
                             self->fingerprints[1], NULL},
            sizeof self->notes);
     owner->job_notes = self->notes;
+    owner->reverses_rows = is_reversed(self->calibration->kind);
     owner->tables[LOCAL_FILE].spec.plan = local_grid(self);
     return SPX_OK;
 }
@@ -234,25 +235,9 @@ static spx_status align_chunk(movie_job *self, bool is_last) {
     return SPX_OK;
 }
 
-/* The frame is the job's until it is released, and its checksum has been taken. */
-static void reverse_rows(const spx_image *frame) {
-    const size_t bytes = image_row_bytes(frame);
-    for (int y = 0; y < frame->height / 2; y++) {
-        char *restrict top = (char *)image_row(frame, y);
-        char *restrict bottom = (char *)image_row(frame, frame->height - 1 - y);
-        for (size_t i = 0; i < bytes; i++) {
-            const char kept = top[i];
-            top[i] = bottom[i];
-            bottom[i] = kept;
-        }
-    }
-}
-
 /* The last chunk is left to end_pass(). */
 static spx_status take(run *owner, const spx_record *record) {
     movie_job *self = owner->job.state;
-    if (record->frame->data && is_reversed(self->calibration->kind))
-        reverse_rows(record->frame);
     self->chunk[self->chunk_count++] = *record->frame;
     return self->chunk_count == owner->batch && (int64_t)record->tag + 1 < owner->schedule.end
                ? align_chunk(self, false)
@@ -370,6 +355,10 @@ spx_status movie_job_open(movie_job *self, const spx_run_params *params, run_res
     self->is_unaligned =
         self->run.is_finished && notes_number(&self->run.stored, TRUSTED_NOTE) == 0;
     return self->run.is_finished ? save_relion_copies(self->calibration) : SPX_OK;
+}
+
+bool can_close_later(const movie_job *self) {
+    return !self->run.is_finished && self->images.channels == 1 && !*self->paths[PLOT_FILE];
 }
 
 spx_status movie_job_close(movie_job *self, spx_status status) {

@@ -44,6 +44,9 @@ typedef struct movie_job {
 spx_status movie_job_open(movie_job *self, const spx_run_params *params, run_resources *resources);
 spx_status movie_job_close(movie_job *self, spx_status status);
 
+/* Whether a movie that is measured needs the plan for nothing but movie_images_begin_sum(). */
+bool can_close_later(const movie_job *self);
+
 /* Whether the present plan can align the whole of an open movie as one chunk. */
 bool is_one_chunk(const movie_job *self);
 

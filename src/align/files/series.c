@@ -1,5 +1,5 @@
 /* spx_run_align(): one movie, or a series of them that share a device and a plan. While one movie
- * is aligned, the next is read. */
+ * is aligned, the next is read and the sum of the one before is written. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,7 +21,8 @@ typedef struct series {
     micrograph_list list;
     spx_source *all; /* with `each`, a part for each movie */
     int index, end;  /* of the movie at hand, and after the last */
-    movie_job *current, *next;
+    movie_job *previous, *current, *next;
+    stack_writer writer; /* of the previous movie's sum */
     double start, busy_seconds;
 } series;
 
@@ -148,7 +149,7 @@ static void read_ahead(void *context) {
 }
 
 /* With `each` the jobs are movies, and one that is bad does not end the run. */
-static spx_status count_movie(series *self, const movie_job *movie, spx_status status) {
+static spx_status count_movie(series *self, int index, const movie_job *movie, spx_status status) {
     spx_run_report *report = self->report;
     if (!self->all) {
         *report = movie->report;
@@ -162,7 +163,7 @@ static spx_status count_movie(series *self, const movie_job *movie, spx_status s
         report->lost++;
     }
     if (self->list.outcomes && (status == SPX_OK || status == SPX_ERROR_INPUT))
-        self->list.outcomes[self->index] = status == SPX_OK ? MOVIE_DONE : MOVIE_FAILED;
+        self->list.outcomes[index] = status == SPX_OK ? MOVIE_DONE : MOVIE_FAILED;
     report->untrusted += status == SPX_OK && movie->is_unaligned;
     self->start = self->start > 0 ? self->start : movie->run.start;
     self->busy_seconds += movie->busy_seconds;
@@ -171,17 +172,40 @@ static spx_status count_movie(series *self, const movie_job *movie, spx_status s
     return self->all && status == SPX_ERROR_INPUT ? SPX_OK : status;
 }
 
+static spx_status close_movie(series *self, int index, movie_job **movie, spx_status status) {
+    const spx_run_params *params = self->run;
+    if (!*movie)
+        return status;
+    status = count_movie(self, index, *movie, movie_job_close(*movie, status));
+    free(*movie);
+    *movie = NULL;
+    if (status == SPX_OK && params->on_progress && self->report->written)
+        params->on_progress(params->user, self->report);
+    return status;
+}
+
+/* It was measured well, so it is completed however the present one has fared. */
+static spx_status close_previous(series *self) {
+    char message[sizeof self->writer.reason];
+    snprintf(message, sizeof message, "%s", spx_last_error());
+    TRY(close_movie(self, self->index - 1, &self->previous, SPX_OK));
+    return FAIL(SPX_OK, "%s", message);
+}
+
 static spx_status align_movie(series *self) {
     self->current = self->next;
     self->next = NULL;
     spx_status status = self->current ? SPX_OK : open_movie(self, self->index, &self->current);
-    if (!self->current)
-        return status;
     if (status == SPX_OK)
         status = run_measure(&self->current->run);
-    status = count_movie(self, self->current, movie_job_close(self->current, status));
-    free(self->current);
-    return status;
+    const spx_status of_previous = close_previous(self);
+    status = of_previous == SPX_OK ? status : of_previous;
+    if (status == SPX_OK && self->next && can_close_later(self->current))
+        status = movie_images_begin_sum(&self->current->images, &self->writer);
+    if (status != SPX_OK || !self->current->images.writer)
+        return close_movie(self, self->index, &self->current, status);
+    self->previous = self->current;
+    return SPX_OK;
 }
 
 static spx_status align_all(series *self) {
@@ -189,11 +213,8 @@ static spx_status align_all(series *self) {
     const spx_run_report *report = self->report;
     if (self->job->each)
         TRY(list_movies(self));
-    for (; self->index < self->end; self->index++) {
+    for (; self->index < self->end; self->index++)
         TRY(align_movie(self));
-        if (params->on_progress && report->written)
-            params->on_progress(params->user, report);
-    }
     return report->written + report->resumed || params->shard_count
                ? SPX_OK
                : FAIL(SPX_ERROR_INPUT, "no movie could be aligned");
@@ -244,6 +265,7 @@ spx_status spx_run_align(const spx_align_params *align, const spx_align_job *job
         KEEP_FIRST_FAILURE(status, micrograph_list_save(&self.list));
     free(self.list.outcomes);
     frame_pool_empty(&self.resources.pool);
+    stack_writer_free(&self.writer);
     planner_free(&self.planner);
     calibrations_free(&self.calibrations);
     spx_source_close(&self.all);
