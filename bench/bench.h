@@ -29,6 +29,7 @@ void align_workload(const bench_options *options);
 void focus_workload(const bench_options *options);
 void recording_workload(const bench_options *options);
 void memory_workload(const bench_options *options);
+void decoding_workload(const bench_options *options);
 void floors_workload(const bench_options *options);
 
 /* A benchmark has no use for a partial result, so a failure ends the program. */

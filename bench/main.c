@@ -126,12 +126,13 @@ static const spx_option table[] = {
     {FIELD(rounds), .type = SPX_OPTION_INT, .placeholder = "N", .min = 1, .max = MOST_ROUNDS,
      .help = "timings to take the median of"},
     {FIELD(pageable), .type = SPX_OPTION_SWITCH,
-     .help = "piv: frames start in ordinary memory, as NumPy's do"},
+     .help = "piv and track: frames start in ordinary memory, as NumPy's do"},
     {FIELD(mask), .type = SPX_OPTION_SWITCH, .help = "piv: a disc is masked"},
     {TEXT(openpiv), .placeholder = "PYTHON",
      .help = "piv: time OpenPIV alone, in this interpreter"},
     {TEXT(peers), .placeholder = "PYTHON", .help = "time all the workload's peers likewise"},
-    {TEXT(folder), .placeholder = "FOLDER", .help = "where temporary files may go"},
+    {TEXT(folder), .placeholder = "FOLDER",
+     .help = "where temporary files may go; for decoding, the files"},
     {0},
 };
 
@@ -147,6 +148,7 @@ static const struct {
     {"focus", focus_workload},
     {"recording", recording_workload},
     {"memory", memory_workload},
+    {"decoding", decoding_workload},
     {"floors", floors_workload},
 };
 
@@ -160,7 +162,7 @@ int main(int count, char **words) {
         .usage =
             "Usage: subpix-bench WORKLOAD [OPTION]...\n\n"
             "Times a workload, checks its answers, and prints one line of JSON. The workloads\n"
-            "are piv, dense, track, shift, align, focus, recording, memory and floors.\n"
+            "are piv, dense, track, shift, align, focus, recording, memory, decoding and floors.\n"
             "Those of PIV also take the options of subpix piv that define its results.",
         .settings =
             (spx_settings[]){{table, &options}, {spx_piv_method()->options, &options.piv}, {0}},

@@ -6,21 +6,20 @@ growth, starts, commands and python.
 
 import json
 import os
-import re
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-Line = dict[str, Any]
+from commands import commands
+from programs import Line, Programs, finish
+
 Call = Callable[[], object]
 
 ODD_SIZE, SMALL_SIZE = "--width 3838 --height 3710", "--width 512 --height 512"
@@ -30,50 +29,7 @@ ON_THE_CPU = [*ON_EVERY_DEVICE, f"align {SMALL_SIZE}"]
 TENFOLD_SIDE = 6476
 
 
-@dataclass
-class Programs:
-    build: Path
-
-    def backends(self) -> list[str]:
-        """Those with a GPU, and then the CPU."""
-        found = json.loads(subprocess.check_output([self.build / "subpix", "devices", "--json"]))
-        with_gpu = [entry["backend"] for entry in found["devices"] if entry["type"] == "gpu"]
-        return [*dict.fromkeys(with_gpu), "cpu"]
-
-    def start(self, words: str, device: str, threads: int = 1) -> subprocess.Popen[bytes]:
-        options = f"--device {device} --threads {threads if device == 'cpu' else 0}"
-        command = [str(self.build / "subpix-bench"), *f"{words} {options} --rounds 5".split()]
-        if words.endswith("--peers"):
-            command.insert(command.index("--peers") + 1, sys.executable)
-        return subprocess.Popen(command, stdout=subprocess.PIPE)
-
-    def bench(self, words: str, device: str, threads: int = 1) -> Line:
-        return finish(self.start(words, device, threads))
-
-    def subpix(self, words: str) -> Line:
-        """Time the command from outside, in the current folder."""
-        start = time.perf_counter()
-        process = subprocess.Popen([self.build / "subpix", *words.split()], stderr=subprocess.PIPE)
-        assert process.stderr
-        log = process.stderr.read().decode()
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise RuntimeError(log)
-        summary = re.search(r"(\d+) \w+ in .*limited by (.*)", log)
-        return {
-            "seconds": time.perf_counter() - start,
-            "peak_mb": usage.ru_maxrss * 1024e-6,
-            "jobs": summary and int(summary[1]),
-            "limiter": summary and summary[2],
-        }
-
-
 Part = Callable[[Programs], Iterator[Line]]
-
-
-def finish(process: subprocess.Popen[bytes]) -> Line:
-    line: Line = json.loads(process.communicate()[0])
-    return line
 
 
 def gpu(programs: Programs) -> Iterator[Line]:
@@ -113,40 +69,6 @@ def starts(programs: Programs) -> Iterator[Line]:
         ]
         seconds = statistics.median(run["seconds"] for run in runs[1:])
         yield {"workload": "start", "device": device, "seconds": seconds}
-
-
-def commands(programs: Programs) -> Iterator[Line]:
-    """Each command on one and on many copies of an input. The difference leaves out its start."""
-    for words in (
-        "synth piv -o piv --width 2048 --height 2048",
-        "synth piv -o tall --width 2048 --height 3072",
-        "convert tall/frame_a.tif -o floats.tif",
-        "synth beads -o beads --beads 64 --frames 100",
-        "zlut beads/stack.tif --z-file beads/heights.csv --beads beads/beads.csv -o table.nc",
-        "synth focus -o focus --width 2448 --height 2048 --blur 2",
-        f"synth movie -o movie {ODD_SIZE} --counts 1",
-    ):
-        programs.subpix(words)
-    pair, flow = "piv/frame_a.tif piv/frame_b.tif", "piv -o out.nc --pairs alternate"
-    beads = "track -o out.nc --beads beads/beads.csv --zlut table.nc --no-follow"
-    device = programs.backends()[0]
-    for name, words, files, copies in (
-        ("piv", f"{flow} --passes 64,32", pair, 8000),
-        ("dense", f"{flow} --dense", pair, 200),
-        ("track", beads, "beads/recording.tif", 200),
-        ("shift", "shift -o out.mrcs --by 5.3,-7.6", "floats.tif", 100),
-        ("align", "align --each -o sums", "movie/movie.tif", 20),
-        ("focus", "focus -o out.nc", "focus/frames.tif", 400),
-    ):
-        counts = 1, 1, copies if device != "cpu" else max(copies // 200, 2)
-        runs = [
-            programs.subpix(f"{words} --device {device} --force {linked(files, count)}")
-            for count in counts
-        ]
-        _, few, many = runs  # the first fills the caches
-        each = (many["seconds"] - few["seconds"]) / (many["jobs"] - few["jobs"])
-        figures = {"start_s": few["seconds"] - few["jobs"] * each, "each_ms": 1e3 * each}
-        yield many | figures | {"workload": "command", "of": name, "device": device}
 
 
 def python(programs: Programs) -> Iterator[Line]:
@@ -212,13 +134,6 @@ def call_pairs(device: str, first: Any, second: Any) -> Iterator[tuple[str, tupl
         lib.spx_array_host(align._image.array, lib.SPX_READ, align._address)
 
     yield "align", (partial(align, movie), aligned)
-
-
-def linked(files: str, copies: int) -> str:
-    folder = tempfile.mkdtemp(dir=".")
-    for index, path in enumerate(files.split() * copies):
-        os.link(path, f"{folder}/{index}.tif")
-    return os.path.basename(folder)
 
 
 def main(build: str, *names: str) -> None:

@@ -177,6 +177,7 @@ def command_rows(lines: list[Line]) -> Iterator[list[str]]:
                 f"{line['jobs']:,}",
                 figure(line["start_s"], 2),
                 figure(line["each_ms"]),
+                f"{figure(line['floor_ms'])}, {line['floor']}",
                 line["limiter"],
             ]
 
@@ -231,7 +232,9 @@ def main(measured: str, docs: str) -> None:
             workload_rows(lines),
         ),
         "others": table("What|Figure", other_rows(lines)),
-        "commands": table("Command|Jobs|Start, s|Each job, ms|Limited by", command_rows(lines)),
+        "commands": table(
+            "Command|Jobs|Start, s|Each job, ms|Floor, ms|Limited by", command_rows(lines)
+        ),
     }
     page = Path(docs, "performance.md")
     marked = re.compile(r"<!-- (\w+) -->.*?<!-- end -->", re.DOTALL)

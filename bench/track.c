@@ -145,6 +145,8 @@ void track_workload(const bench_options *options) {
     spx_device *used = spx_track_device(self->track, 0);
     self->batches =
         make_rotation(used, (spx_image){self->pixels, SIDE, SIDE * REGIONS, 0, SPX_U16}, 1);
+    if (options->pageable)
+        add_pageable_copies(&self->batches);
 
     const timing streamed = time_jobs(stream_batches, self, options->rounds);
     const timing copied = time_jobs(stream_copies, self, options->rounds);

@@ -34,4 +34,4 @@ add_custom_command(
     DEPENDS ${peer_sources}
     VERBATIM)
 target_sources(subpix-bench PRIVATE ${PROJECT_BINARY_DIR}/subpix-bench-peers.pyz)
-target_link_libraries(subpix-bench PRIVATE subpix-io m)
+target_link_libraries(subpix-bench PRIVATE subpix-io Threads::Threads m)
