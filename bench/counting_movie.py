@@ -16,7 +16,7 @@ scene: NDArray[np.uint8]  # of a worker
 
 
 def drift_of(frame: int) -> NDArray[np.float64]:
-    return np.array(TRAVEL) * frame / (FRAMES - 1)
+    return np.array([length * frame / (FRAMES - 1) for length in TRAVEL])
 
 
 def draw_scene() -> NDArray[np.uint8]:

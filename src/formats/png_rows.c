@@ -80,10 +80,11 @@ static bool unfilter_band(uint8_t *above, int rows, ptrdiff_t stride, int step) 
     return highest <= PAETH;
 }
 
-static bool inflate(const uint8_t *stored, size_t count, uint8_t *target, size_t bytes) {
+static bool inflate(const uint8_t *stored, size_t in_bytes, uint8_t *target, size_t out_bytes) {
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    const bool is_whole = inflater && libdeflate_zlib_decompress(inflater, stored, count, target,
-                                                                 bytes, NULL) == LIBDEFLATE_SUCCESS;
+    const bool is_whole =
+        inflater && libdeflate_zlib_decompress(inflater, stored, in_bytes, target, out_bytes,
+                                               NULL) == LIBDEFLATE_SUCCESS;
     libdeflate_free_decompressor(inflater);
     return is_whole;
 }
