@@ -41,7 +41,8 @@ target_include_directories(internal_headers INTERFACE include src)
 # libsubpix. Tests link its objects, to reach what it does not export.
 file(GLOB engine_sources CONFIGURE_DEPENDS
     src/base/*.c src/device/*.c src/queue/*.c src/dsp/*.c src/piv/*.c src/track/*.c
-    src/force/*.c src/shift/*.c src/align/*.c src/focus/*.c src/synth/*.c)
+    src/force/*.c src/shift/*.c src/align/*.c src/focus/*.c src/synth/*.c
+    src/plate/*.c src/stereo/*.c)
 file(GLOB vector_sources CONFIGURE_DEPENDS src/*/*_simd.c)
 list(REMOVE_ITEM engine_sources ${vector_sources})
 subpix_vector_objects(vector_objects ${vector_sources})

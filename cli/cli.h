@@ -30,6 +30,7 @@ enum { EXIT_DONE, EXIT_FAILED, EXIT_BAD_INPUT, EXIT_SKIPPED };
 
 /* Each takes the words after its name, and returns the exit status. */
 int piv_command(int count, char **words);
+int plate_command(int count, char **words);
 int zlut_command(int count, char **words);
 int track_command(int count, char **words);
 int force_command(int count, char **words);

@@ -9,6 +9,7 @@ static const struct {
     int (*run)(int count, char **words);
 } commands[] = {
     {"piv", "flow fields from pairs of particle images", piv_command},
+    {"plate", "a camera's calibration, from images of a plate of dots", plate_command},
     {"zlut", "a table for the height of beads, from a focus stack", zlut_command},
     {"track", "positions of beads in three dimensions", track_command},
     {"force", "forces on tethered beads, from their traces", force_command},

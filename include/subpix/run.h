@@ -11,6 +11,7 @@
 #include "io.h"
 #include "method.h"
 #include "piv.h"
+#include "plate.h"
 #include "shift.h"
 
 enum { SPX_PAIRS_AUTO, SPX_PAIRS_ALTERNATE, SPX_PAIRS_CONSECUTIVE };
@@ -131,6 +132,24 @@ SPX_API const spx_option *spx_piv_job_options(void);
 /* spx_run() of PIV, with the job's files. An ensemble needs this, and gives one record. */
 SPX_API spx_status spx_run_piv(const spx_piv_params *piv, const spx_piv_job *job,
                                const spx_run_params *params, spx_run_report *report);
+
+/* Start from zeros. Each is a list of numbers between commas, which stands in for that of
+ * spx_plate_params unless it is empty. */
+typedef struct spx_plate_job {
+    char z[1024], origin[1024];
+    uint64_t reserved[16];
+} spx_plate_job;
+
+SPX_API const spx_option *spx_plate_job_options(void);
+
+/* Fits a camera to the inputs, which show a plate, and saves it as the output, a .yaml file. The
+ * run's length_unit is the plate's. The caller frees the fit's dots, even after a failure. */
+SPX_API spx_status spx_run_plate(const spx_plate_params *plate, const spx_plate_job *job,
+                                 const spx_run_params *params, spx_plate_fit *fit,
+                                 spx_run_report *report);
+
+SPX_API spx_status spx_camera_model_save(const spx_camera_model *camera, const char *path);
+SPX_API spx_status spx_camera_model_load(const char *path, spx_camera_model *camera);
 
 /* Copies the frames to a stack, as spx_stack_create() names them. Of the options, it heeds
  * `frames`, `reading` and `force`. A job is a frame. */

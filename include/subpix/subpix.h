@@ -14,6 +14,7 @@
 #include "method.h"
 #include "option.h"
 #include "piv.h"
+#include "plate.h"
 #include "program.h"
 #include "shift.h"
 #include "status.h"

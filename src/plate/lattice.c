@@ -1,0 +1,391 @@
+/* The lattice grows outwards from one dot, and each dot predicts its neighbours from the steps that
+ * led to it. That follows any perspective and distortion, and passes around missing dots. */
+#include "plate/lattice.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "plate/linear_fit.h"
+#include "plate/model.h"
+
+enum { NEIGHBOURS = 12, SEEDS_ACROSS = 5, LEAST_REACH = 16 };
+
+/* How far from its predicted place a dot may lie, in steps of the lattice. */
+static const double TOLERANCE = 0.2;
+
+static double distance_between(const double a[2], const double b[2]) {
+    return sqrt((a[0] - b[0]) * (a[0] - b[0]) + (a[1] - b[1]) * (a[1] - b[1]));
+}
+
+int count_on_level(const blob_list *list, int level) {
+    int count = 0;
+    for (int i = 0; i < list->count; i++)
+        count += list->blobs[i].level == level;
+    return count;
+}
+
+blob *nearest_on_level(const blob_list *list, int level, const double pixel[2]) {
+    blob *nearest = NULL;
+    for (blob *own = list->blobs; own != list->blobs + list->count; own++)
+        if (own->level == level &&
+            (!nearest || distance_between(own->at, pixel) < distance_between(nearest->at, pixel)))
+            nearest = own;
+    return nearest;
+}
+
+blob *dot_at_site(const blob_list *list, double x, double y) {
+    for (blob *own = list->blobs; own != list->blobs + list->count; own++)
+        if (own->level != OFF_LATTICE && own->site[0] == x && own->site[1] == y)
+            return own;
+    return NULL;
+}
+
+void site_of_pixel(const blob *near, const double pixel[2], double site[2]) {
+    in_basis(near->steps[0], near->steps[1],
+             (double[]){pixel[0] - near->at[0], pixel[1] - near->at[1]}, site);
+    site[0] += near->site[0];
+    site[1] += near->site[1];
+}
+
+static void clear_level(const blob_list *list, int level) {
+    for (int i = 0; i < list->count; i++)
+        if (list->blobs[i].level == level)
+            list->blobs[i].level = OFF_LATTICE;
+}
+
+static int first_from(const blob_list *list, double x) {
+    int low = 0;
+    for (int high = list->count; low < high;) {
+        const int middle = (low + high) / 2;
+        if (list->blobs[middle].at[0] < x)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* The blob so many steps along an axis from a dot, or NULL. It may be a much larger dot. */
+static blob *blob_along(const blob_list *list, const blob *from, int axis, int steps) {
+    const double x = from->at[0] + steps * from->steps[axis][0];
+    const double reach = TOLERANCE * (fabs(from->steps[0][0]) + fabs(from->steps[1][0]));
+    double wanted[2] = {from->site[0], from->site[1]}, least = TOLERANCE;
+    wanted[axis] += steps;
+    blob *best = NULL;
+    for (int i = first_from(list, x - reach); i < list->count && list->blobs[i].at[0] < x + reach;
+         i++) {
+        blob *own = &list->blobs[i];
+        if (own->area < 0.4 * from->usual_area || own->area > 8 * from->usual_area)
+            continue;
+        double site[2];
+        site_of_pixel(from, own->at, site);
+        if (distance_between(site, wanted) < least) {
+            least = distance_between(site, wanted);
+            best = own;
+        }
+    }
+    return best;
+}
+
+/* The measured steps count for most, but not all, so that one spoilt dot misleads no other. */
+static void update_steps(const blob_list *list, blob *own) {
+    for (int way = 0; way < 4; way++) {
+        const int axis = way / 2, sign = way % 2 ? 1 : -1;
+        const blob *next = blob_along(list, own, axis, sign);
+        for (int k = 0; k < 2 && next; k++)
+            own->steps[axis][k] += 0.6 * (sign * (next->at[k] - own->at[k]) - own->steps[axis][k]);
+    }
+}
+
+static void join_lattice(blob *own, const blob *from, int axis, int steps) {
+    own->level = from->level;
+    memcpy(own->site, from->site, sizeof own->site);
+    memcpy(own->steps, from->steps, sizeof own->steps);
+    own->site[axis] += steps;
+    own->usual_area = from->usual_area * sqrt(MIN(own->area / from->usual_area, 1.3));
+}
+
+/* The seed has its level, site and steps. Returns the count of dots. Steps of two cross a missing
+ * row, and are taken only when there is no single step left. */
+static int grow(const blob_list *list, blob *seed, blob **taken) {
+    int count = 1, next[2] = {0, 0};
+    taken[0] = seed;
+    seed->usual_area = seed->area;
+    while (next[1] < count) {
+        const int length = next[0] < count ? 1 : 2;
+        const blob *from = taken[next[length - 1]++];
+        for (int way = 0; way < 4; way++) {
+            const int axis = way / 2, steps = way % 2 ? length : -length;
+            blob *own = blob_along(list, from, axis, steps);
+            if (own && own->level == OFF_LATTICE) {
+                join_lattice(own, from, axis, steps);
+                update_steps(list, own);
+                taken[count++] = own;
+            }
+        }
+    }
+    return count;
+}
+
+typedef struct neighbour {
+    double offset[2];          /* px */
+    double round[2], distance; /* without the foreshortening */
+} neighbour;
+
+/* Lists the nearest blobs of about the seed's size, in order. */
+static int list_neighbours(const blob_list *list, const blob *seed,
+                           neighbour near[NEIGHBOURS + 1]) {
+    int count = 0;
+    for (const blob *own = list->blobs; own != list->blobs + list->count; own++) {
+        if (own == seed || own->area < seed->area / 2 || own->area > 2 * seed->area)
+            continue;
+        neighbour next = {{own->at[0] - seed->at[0], own->at[1] - seed->at[1]}};
+        undo_foreshortening(seed, next.offset, next.round);
+        next.distance = hypot(next.round[0], next.round[1]);
+        int place = count;
+        for (; place > 0 && near[place - 1].distance > next.distance; place--)
+            near[place] = near[place - 1];
+        near[place] = next;
+        count = MIN(count + 1, NEIGHBOURS);
+    }
+    return count;
+}
+
+static bool has_opposite(const neighbour *near, int count, const neighbour *own) {
+    for (int i = 0; i < count; i++)
+        if (hypot(near[i].round[0] + own->round[0], near[i].round[1] + own->round[1]) <
+            0.15 * own->distance)
+            return true;
+    return false;
+}
+
+/* The dots are circles, so their shape tells the foreshortening. Without it, the lattice's steps
+ * are the shortest two that go on to both sides, are about equal and are about at a right angle. */
+static bool find_steps(const blob_list *list, blob *seed) {
+    neighbour near[NEIGHBOURS + 1];
+    const int count = list_neighbours(list, seed, near);
+    for (const neighbour *second = near + 1; second < near + count; second++) {
+        for (const neighbour *first = near; first < second; first++) {
+            const double sine =
+                cross(first->round, second->round) / first->distance / second->distance;
+            if (fabs(sine) > 0.93 && second->distance < 1.35 * first->distance &&
+                has_opposite(near, count, first) && has_opposite(near, count, second)) {
+                memcpy(seed->steps[0], first->offset, sizeof first->offset);
+                memcpy(seed->steps[1], second->offset, sizeof second->offset);
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static int grow_first_level(const blob_list *list, blob *seed, blob **taken) {
+    clear_level(list, 0);
+    seed->level = 0;
+    seed->site[0] = seed->site[1] = 0;
+    return grow(list, seed, taken);
+}
+
+/* Blobs of noise can be chained too, but they leave most of the sites around them empty, and their
+ * steps wander. So a lattice is rated by its dots that lie midway between their four neighbours. */
+static bool lies_midway(const blob_list *list, const blob *own, double miss[2]) {
+    miss[0] = own->at[0];
+    miss[1] = own->at[1];
+    for (int way = 0; way < 4; way++) {
+        const blob *next = blob_along(list, own, way / 2, way % 2 ? 1 : -1);
+        if (!next || next->level != own->level)
+            return false;
+        miss[0] -= next->at[0] / 4;
+        miss[1] -= next->at[1] / 4;
+    }
+    return true;
+}
+
+static int rating_of(const blob_list *list, blob *const *taken, int count) {
+    int rating = 0;
+    for (int i = 0; i < count; i++) {
+        double miss[2];
+        if (!lies_midway(list, taken[i], miss))
+            continue;
+        in_basis(taken[i]->steps[0], taken[i]->steps[1], miss, miss);
+        rating += hypot(miss[0], miss[1]) < 0.04 ? 1 : -1;
+    }
+    return count >= LEAST_DOTS && 10 * rating > count - 1 ? count + rating : 0;
+}
+
+/* A large blob near a point is more likely to be a dot than the nearest speck is. */
+static blob *seed_near(const blob_list *list, const double pixel[2]) {
+    blob *best = NULL;
+    double least = INFINITY;
+    for (blob *own = list->blobs; own != list->blobs + list->count; own++) {
+        const double remoteness = distance_between(own->at, pixel) / own->area;
+        if (remoteness < least) {
+            least = remoteness;
+            best = own;
+        }
+    }
+    return best;
+}
+
+/* Tries seeds all over the image, leaves the best lattice on the first level, and rates it. */
+static int grow_best(const plate_picture *picture, const blob_list *list, blob **taken) {
+    blob *best = NULL;
+    int best_rating = 0;
+    for (int i = 0; i < SEEDS_ACROSS * SEEDS_ACROSS && list->count; i++) {
+        const int column = (i + SEEDS_ACROSS / 2) % SEEDS_ACROSS;
+        const int row = (i / SEEDS_ACROSS + SEEDS_ACROSS / 2) % SEEDS_ACROSS;
+        blob *seed =
+            seed_near(list, (double[]){picture->width * (column + 1.0) / (SEEDS_ACROSS + 1),
+                                       picture->height * (row + 1.0) / (SEEDS_ACROSS + 1)});
+        if (!find_steps(list, seed))
+            continue;
+        const int rating = rating_of(list, taken, grow_first_level(list, seed, taken));
+        best = rating > best_rating ? seed : best;
+        best_rating = MAX(rating, best_rating);
+    }
+    clear_level(list, 0);
+    if (best && find_steps(list, best))
+        grow_first_level(list, best, taken);
+    return best_rating;
+}
+
+static bool is_like_mark(const blob_list *list, const blob *own, double shape, double other_shape) {
+    if (shape < 0.2 || shape < other_shape)
+        return false;
+    const blob *near = nearest_on_level(list, 0, own->at);
+    return near && own->area > near->usual_area / 4 && own->area < 6 * near->usual_area;
+}
+
+bool find_marks(const blob_list *list, blob **square, blob **triangle) {
+    int pairs = 0;
+    for (blob *first = list->blobs; first != list->blobs + list->count; first++) {
+        if (!is_like_mark(list, first, first->squareness, first->triangularity))
+            continue;
+        const blob *near = nearest_on_level(list, 0, first->at);
+        for (blob *second = list->blobs; second != list->blobs + list->count; second++) {
+            double apart[2] = {second->at[0] - first->at[0], second->at[1] - first->at[1]};
+            in_basis(near->steps[0], near->steps[1], apart, apart);
+            if (hypot(apart[0], apart[1]) < 1.6 &&
+                is_like_mark(list, second, second->triangularity, second->squareness)) {
+                *square = first;
+                *triangle = second;
+                pairs++;
+            }
+        }
+    }
+    return pairs == 1;
+}
+
+/* Seen square on, two levels look like one lattice that is turned by 45 degrees. But then every
+ * other dot is off the middle of its neighbours, by a parallax that changes evenly across the
+ * plate. A plate's square also lies in the middle of such a lattice's cell. */
+static bool alternates(const blob_list *list) {
+    blob *square, *triangle;
+    if (find_marks(list, &square, &triangle)) {
+        double site[2];
+        site_of_pixel(nearest_on_level(list, 0, square->at), square->at, site);
+        return MIN(fabs(remainder(site[0], 1)), fabs(remainder(site[1], 1))) > 0.25;
+    }
+    linear_fit fits[2] = {{4}, {4}};
+    double squares[2] = {0, 0}; /* of the parallax, and of what it leaves */
+    int count = 0;
+    for (int round = 0; round < 2; round++) {
+        for (const blob *own = list->blobs; own != list->blobs + list->count; own++) {
+            double miss[2];
+            if (own->level != 0 || !lies_midway(list, own, miss))
+                continue;
+            const double sign = fmod(own->site[0] + own->site[1], 2) == 0 ? 1 : -1;
+            const double terms[] = {1, sign, sign * own->site[0], sign * own->site[1]};
+            count += round;
+            for (int axis = 0; axis < 2 && round == 0; axis++)
+                add_equation(&fits[axis], terms, miss[axis]);
+            for (int axis = 0; axis < 2 && round == 1; axis++) {
+                squares[0] += pow(fitted_value(&fits[axis], terms) - fits[axis].values[0], 2);
+                squares[1] += pow(fitted_value(&fits[axis], terms) - miss[axis], 2);
+            }
+        }
+        if (round == 0 && !(solve_linear_fit(&fits[0]) && solve_linear_fit(&fits[1])))
+            return false;
+    }
+    const double noise = squares[1] / MAX(count - 4, 1);
+    return count > 6 && squares[0] > 0.01 * count && squares[0] > MAX(count, 20) * noise;
+}
+
+static void take_diagonals(const blob_list *list, blob **taken) {
+    blob *seed = dot_at_site(list, 0, 0);
+    for (int axis = 0; axis < 2; axis++) {
+        const double first = seed->steps[0][axis], second = seed->steps[1][axis];
+        seed->steps[0][axis] = first + second;
+        seed->steps[1][axis] = first - second;
+    }
+    grow_first_level(list, seed, taken);
+}
+
+/* A second level has the first one's steps, and a dot in each of its cells. The first level then
+ * tells which, as long as the parallax is under half a step. */
+static bool grow_second_level(const blob_list *list, blob **taken) {
+    enum { MOST_TRIES = 20 };
+    const blob *middle = dot_at_site(list, 0, 0);
+    const int needed = MAX(count_on_level(list, 0) / 2, 4);
+    int tries = 0;
+    for (blob *seed = list->blobs; seed != list->blobs + list->count && tries < MOST_TRIES;
+         seed++) {
+        site_of_pixel(middle, seed->at, seed->level == OFF_LATTICE ? seed->site : (double[2]){0});
+        if (seed->level != OFF_LATTICE || MAX(fabs(seed->site[0]), fabs(seed->site[1])) > 2 ||
+            seed->area < middle->area / 2)
+            continue;
+        seed->level = 1;
+        memcpy(seed->steps, middle->steps, sizeof seed->steps);
+        for (int axis = 0; axis < 2; axis++)
+            seed->site[axis] = floor(seed->site[axis]) + 0.5;
+        const int count = grow(list, seed, taken);
+        if (count >= needed && (count < 2 * LEAST_DOTS || rating_of(list, taken, count)))
+            return true;
+        clear_level(list, 1);
+        tries++;
+    }
+    return false;
+}
+
+static void find_levels(const plate_picture *picture, bool has_two_levels, blob_list *list,
+                        blob **taken) {
+    refine_blobs(picture, list);
+    if (!grow_best(picture, list, taken))
+        return;
+    if (!alternates(list) && (grow_second_level(list, taken) || !has_two_levels))
+        return;
+    take_diagonals(list, taken);
+    grow_second_level(list, taken);
+}
+
+/* Neither the dots' size nor their polarity is known, so each threshold is tried. */
+static spx_status try_thresholds(const plate_picture *picture, bool has_two_levels, blob_list *list,
+                                 blob **taken) {
+    int best_rating = 0, best_sign = 1, best_reach = LEAST_REACH;
+    for (int reach = LEAST_REACH; reach <= MAX(picture->width, picture->height) / 4; reach *= 2) {
+        for (int sign = 1; sign >= -1; sign -= 2) {
+            TRY(find_blobs(picture, sign, reach, list));
+            const int rating = grow_best(picture, list, taken);
+            best_sign = rating > best_rating ? sign : best_sign;
+            best_reach = rating > best_rating ? reach : best_reach;
+            best_rating = MAX(rating, best_rating);
+        }
+    }
+    if (!best_rating)
+        return SPX_OK;
+    TRY(find_blobs(picture, best_sign, best_reach, list));
+    find_levels(picture, has_two_levels, list, taken);
+    return SPX_OK;
+}
+
+spx_status find_lattice(const spx_image *image, bool has_two_levels, blob_list *list) {
+    plate_picture picture;
+    spx_status status = picture_create(&picture, image);
+    /* A blob has at least six pixels. */
+    blob **taken = calloc((size_t)image->width * (size_t)image->height / 6 + 1, sizeof(blob *));
+    if (status == SPX_OK)
+        status = taken ? try_thresholds(&picture, has_two_levels, list, taken) : OUT_OF_MEMORY();
+    free(taken);
+    picture_free(&picture);
+    return status;
+}

@@ -1,0 +1,27 @@
+/* Finds the square lattice of a plate's dots in one image. */
+#ifndef SUBPIX_PLATE_LATTICE_H
+#define SUBPIX_PLATE_LATTICE_H
+
+#include "plate/blobs.h"
+
+enum { LEAST_DOTS = 9 };
+
+/* The sites have an arbitrary origin and either order of axes. Without a lattice, no blob has a
+ * level. The caller frees the blobs even after a failure. */
+spx_status find_lattice(const spx_image *image, bool has_two_levels, blob_list *list);
+
+int count_on_level(const blob_list *list, int level);
+
+/* The dot of that level that is nearest to a pixel, or NULL. */
+blob *nearest_on_level(const blob_list *list, int level, const double pixel[2]);
+
+/* The dot at a site, or NULL. */
+blob *dot_at_site(const blob_list *list, double x, double y);
+
+/* Where a pixel lies on the lattice, going by a dot near it. */
+void site_of_pixel(const blob *near, const double pixel[2], double site[2]);
+
+/* Finds a square and a triangle next to each other, or returns false. */
+bool find_marks(const blob_list *list, blob **square, blob **triangle);
+
+#endif
