@@ -104,6 +104,8 @@ int run_and_report(const spx_method *method, const void *params, const invocatio
     status = call->piv_job ? spx_run_piv(params, call->piv_job, &run, report)
                            : spx_run(method, params, &run, report);
     const bool quit = call->show && window_close() && status == SPX_INTERRUPTED;
+    if (call->piv_job && !*run.output) /* pictures alone are like a pipe: they keep no record */
+        run.output = *call->piv_job->statistics ? call->piv_job->statistics : "-";
     return report_run(quit ? SPX_OK : status, &run, report);
 }
 

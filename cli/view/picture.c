@@ -6,6 +6,8 @@
 /* The share of the pixels at each end that is clipped. */
 static const double CLIPPED = 0.0005;
 
+enum { MOST_SORTED = 1 << 16 };
+
 static double pixel_at(const spx_image *image, int x, int y) {
     const size_t stride = image->stride ? image->stride : (size_t)image->width * image->type;
     const void *row = (const char *)image->data + (size_t)y * stride;
@@ -25,10 +27,6 @@ static double block_mean(const spx_image *image, int left, int top, int span) {
     return sum / count;
 }
 
-static int by_value(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 cairo_surface_t *new_picture(const spx_image *image, int span) {
     const int block = (int)ceil(fmax(image->width, image->height) / span);
     const int width = (image->width + block - 1) / block,
@@ -40,11 +38,11 @@ cairo_surface_t *new_picture(const spx_image *image, int span) {
     uint32_t *greys = (uint32_t *)cairo_image_surface_get_data(picture);
     if (means && greys) {
         int finite = 0;
-        for (int i = 0; i < count; i++) {
-            sorted[finite] = means[i] =
-                block_mean(image, i % width * block, i / width * block, block);
-            finite += isfinite(means[i]) != 0;
-        }
+        for (int i = 0; i < count; i++)
+            means[i] = block_mean(image, i % width * block, i / width * block, block);
+        for (int i = 0; i < count; i += count / MOST_SORTED + 1)
+            if (isfinite(means[i]))
+                sorted[finite++] = means[i];
         qsort(sorted, (size_t)finite, sizeof *sorted, by_value);
         const int clipped = (int)(CLIPPED * finite);
         const double black = sorted[clipped], white = sorted[finite ? finite - 1 - clipped : 0];
@@ -55,6 +53,26 @@ cairo_surface_t *new_picture(const spx_image *image, int span) {
     }
     free(means);
     return picture;
+}
+
+cairo_surface_t *new_relief(cairo_surface_t *picture) {
+    const int width = cairo_image_surface_get_width(picture);
+    const int count = width * cairo_image_surface_get_height(picture);
+    cairo_surface_t *relief = cairo_surface_create_similar_image(
+        picture, CAIRO_FORMAT_RGB24, width, cairo_image_surface_get_height(picture));
+    const uint32_t *greys = (const uint32_t *)cairo_image_surface_get_data(picture);
+    uint32_t *shifted = (uint32_t *)cairo_image_surface_get_data(relief);
+    if (!greys || !shifted)
+        return relief;
+    int counts[256] = {0}, median = 0;
+    for (int i = 0; i < count; i++)
+        counts[greys[i] & 0xff]++;
+    for (int below = counts[0]; 2 * below < count;)
+        below += counts[++median];
+    for (int i = 0; i < count; i++)
+        shifted[i] = 0x010101 * (uint32_t)(128 + ((int)(greys[i] & 0xff) - median) / 4);
+    cairo_surface_mark_dirty(relief);
+    return relief;
 }
 
 box fitted_box(box room, double width, double height) {

@@ -8,6 +8,10 @@
  * white. NaN is black. Cairo keeps any error for save_page(). */
 cairo_surface_t *new_picture(const spx_image *image, int span);
 
+/* The picture with its median at middle grey. As a hard light, it shows through colours and leaves
+ * most of them as they are. */
+cairo_surface_t *new_relief(cairo_surface_t *picture);
+
 /* The largest box of that shape at the top left of `room`. */
 box fitted_box(box room, double width, double height);
 

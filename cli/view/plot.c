@@ -39,18 +39,39 @@ spx_status save_page(cairo_t *page, const char *path) {
     return status == CAIRO_STATUS_SUCCESS ? SPX_OK : SPX_ERROR_OUTPUT;
 }
 
-colour ramp_colour(double share) {
-    static const colour stops[] = {{0.16, 0.18, 0.48},
-                                   {0.16, 0.42, 0.62},
-                                   {0.20, 0.64, 0.60},
-                                   {0.55, 0.81, 0.44},
-                                   {0.99, 0.93, 0.45}};
-    const double place = fmin(fmax(share, 0), 0.999999) * (LENGTH(stops) - 1);
+enum { STOPS = 5 };
+
+static colour between_stops(const colour stops[STOPS], double share) {
+    const double place = fmin(fmax(share, 0), 0.999999) * (STOPS - 1);
     const colour low = stops[(int)place], high = stops[(int)place + 1];
     const double rest = place - floor(place);
     return (colour){low.red + rest * (high.red - low.red),
                     low.green + rest * (high.green - low.green),
                     low.blue + rest * (high.blue - low.blue)};
+}
+
+colour ramp_colour(double share) {
+    static const colour stops[STOPS] = {{0.16, 0.18, 0.48},
+                                        {0.16, 0.42, 0.62},
+                                        {0.20, 0.64, 0.60},
+                                        {0.55, 0.81, 0.44},
+                                        {0.99, 0.93, 0.45}};
+    return between_stops(stops, share);
+}
+
+/* Neither end is red, which marks what is flagged. */
+colour colour_of(const colour_scale *scale, double value) {
+    static const colour parting[STOPS] = {{0.08, 0.25, 0.62},
+                                          {0.42, 0.68, 0.9},
+                                          {0.9, 0.9, 0.9},
+                                          {0.98, 0.7, 0.3},
+                                          {0.62, 0.3, 0.02}};
+    const double share = (value - scale->low) / (scale->high - scale->low);
+    return scale->is_signed ? between_stops(parting, share) : ramp_colour(share);
+}
+
+int by_value(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
 double draw_text(cairo_t *page, double x, double y, double anchor, const char *text) {
@@ -127,11 +148,12 @@ void draw_axis(cairo_t *page, box frame, side where, double start, double end, c
     draw_label(page, frame, where, label);
 }
 
-void draw_colour_bar(cairo_t *page, box frame, double top_value, const char *label) {
+void draw_colour_bar(cairo_t *page, box frame, const colour_scale *scale, const char *label) {
     for (int y = 0; y < (int)frame.height; y++) {
-        use_colour(page, ramp_colour(1 - y / frame.height));
+        use_colour(page,
+                   colour_of(scale, scale->high - (scale->high - scale->low) * y / frame.height));
         cairo_rectangle(page, frame.left, frame.top + y, frame.width, 1);
         cairo_fill(page);
     }
-    draw_axis(page, frame, RIGHT, top_value, 0, label);
+    draw_axis(page, frame, RIGHT, scale->high, scale->low, label);
 }

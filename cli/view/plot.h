@@ -25,6 +25,17 @@ void use_colour(cairo_t *page, colour paint);
 /* From dark blue at 0 to yellow at 1, rising evenly in lightness. */
 colour ramp_colour(double share);
 
+/* From values to colours: the ramp, or for signed values blue through grey to brown. */
+typedef struct colour_scale {
+    double low, high;
+    bool is_signed;
+} colour_scale;
+
+colour colour_of(const colour_scale *scale, double value);
+
+/* Orders doubles, for qsort(). */
+int by_value(const void *a, const void *b);
+
 /* `anchor` is 0 to start the text at x, 0.5 to centre it and 1 to end it. Returns its width. */
 double draw_text(cairo_t *page, double x, double y, double anchor, const char *text);
 
@@ -46,6 +57,6 @@ void draw_label(cairo_t *page, box frame, side where, const char *label);
 /* Both, with round numbers. */
 void draw_axis(cairo_t *page, box frame, side where, double start, double end, const char *label);
 
-void draw_colour_bar(cairo_t *page, box frame, double top_value, const char *label);
+void draw_colour_bar(cairo_t *page, box frame, const colour_scale *scale, const char *label);
 
 #endif

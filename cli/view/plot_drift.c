@@ -62,7 +62,7 @@ spx_status plot_drift(const spx_aligned_movie *movie, const char *path) {
     draw_text(page, LEFT_MARGIN, TOP_MARGIN / 2.0, 0, title);
     draw_path(page, movie, (box){LEFT_MARGIN, TOP_MARGIN, PANEL, PANEL});
     draw_colour_bar(page, (box){LEFT_MARGIN + PANEL + BAR_WIDTH, TOP_MARGIN, BAR_WIDTH, PANEL},
-                    (double)(movie->count - 1), "frames since the first");
+                    &(colour_scale){0, (double)(movie->count - 1)}, "frames since the first");
     draw_sum(page, movie->before, sums, "Sum as recorded");
     draw_sum(page, movie->after, sums + PANEL + GAP, trusted ? "Aligned sum" : "Not aligned");
     return save_page(page, path);

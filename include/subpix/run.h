@@ -75,7 +75,10 @@ typedef struct spx_run_params {
     const char
         *settings_file; /* or NULL: where the settings came from, so that no output replaces it */
     spx_reading reading;
-    uint64_t reserved[37];
+
+    /* Or NULL. Sees the plan before anything is measured or written, and may refuse it. */
+    spx_status (*on_plan)(void *user, const spx_plan_info *plan);
+    uint64_t reserved[36];
 } spx_run_params;
 
 SPX_API spx_run_params spx_run_defaults(void);
@@ -123,13 +126,27 @@ SPX_API spx_status spx_merge(const spx_run_params *params, spx_run_report *repor
 typedef struct spx_piv_job {
     char mask[SPX_OPTION_TEXT_SIZE], background[SPX_OPTION_TEXT_SIZE];
     char statistics[SPX_OPTION_TEXT_SIZE];
-    int mask_keeps;
-    uint64_t reserved[16];
+    int mask_keeps, plain_statistics;
+
+    /* Each may be NULL. The first is a file that the caller will write, like the run's companion.
+     * The second gets the statistics at the end, with the run's `user`, and has them made even if
+     * they are not saved. They are in pixels, and the plan lists their columns. */
+    const char *report;
+    void (*on_statistics)(void *user, const spx_plan_info *plan, const spx_units *units,
+                          const spx_record *record);
+    uint64_t reserved[14];
 } spx_piv_job;
 
 SPX_API const spx_option *spx_piv_job_options(void);
 
-/* spx_run() of PIV, with the job's files. An ensemble needs this, and gives one record. */
+#define SPX_MAX_STATISTICS 32
+
+/* Fills in the table of columns that the statistics of a flow of 2 or 3 components have. */
+SPX_API spx_status spx_statistics_columns(int components,
+                                          spx_column columns[SPX_MAX_STATISTICS + 1]);
+
+/* spx_run() of PIV, with the job's files. An ensemble needs this, and gives one record.
+ * The run's output may be NULL if there are statistics to save, a companion or a report. */
 SPX_API spx_status spx_run_piv(const spx_piv_params *piv, const spx_piv_job *job,
                                const spx_run_params *params, spx_run_report *report);
 

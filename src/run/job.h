@@ -8,6 +8,7 @@
 #include "source/feed.h"
 
 typedef struct run run;
+typedef struct summary summary;
 
 /* What is written to the run's `output`. */
 typedef enum output_kind {
@@ -24,7 +25,7 @@ enum { MOST_SIDE_OUTPUTS = 6 };
 typedef struct side_output {
     const char *role; /* the option that names it */
     const char *path;
-    bool is_table; /* it is .csv or .nc, and written by run_write() */
+    bool is_table; /* it has a format, and is written by run_write() */
 } side_output;
 
 /* All but the method may be left out. */
@@ -46,6 +47,8 @@ typedef struct run_job {
     side_output side_outputs[MOST_SIDE_OUTPUTS];
     bool has_vectors;   /* the records are those of a flow_tally */
     bool keeps_partial; /* finish() is called after a failure too, if there was a record */
+    summary *summary;   /* or NULL: a table that sums up the records */
+    bool omits_records; /* they are measured and shown to the caller, but not written */
 
     /* Resuming and shards. */
     const char *results_since; /* the version in which its default results last changed */

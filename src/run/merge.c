@@ -1,4 +1,6 @@
 /* Finds a run's shards, checks by their receipts that all are there and done, and joins them. */
+#include "run/merge.h"
+
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +13,6 @@
 #include "run/outputs.h"
 #include "run/provenance.h"
 #include "run/shard.h"
-#include "sink/join.h"
 #include "sink/notes_beside.h"
 
 enum { MOST_NAMED = 8, LONGEST_GAP = 1000 /* among the first shards, that is looked past */ };
@@ -19,6 +20,7 @@ enum { MOST_NAMED = 8, LONGEST_GAP = 1000 /* among the first shards, that is loo
 typedef struct merger {
     const spx_run_params *params;
     spx_run_report *report;
+    const summary_kind *kind;
     char base[SPX_OPTION_TEXT_SIZE]; /* that the shards were named after, if it is known */
     receipt first, next;
     char **paths; /* by shard: NULL until it is seen, and empty if it has no output */
@@ -29,6 +31,10 @@ typedef struct merger {
 
 static spx_status check_same_run(const merger *self, const char *path) {
     const notes *first = &self->first.run;
+    if (!notes_find(first, SUMMARY_NOTE) != !notes_find(&self->next.run, SUMMARY_NOTE))
+        return FAIL(SPX_ERROR_INPUT,
+                    "%s and the other shards are not all %s; merge each kind apart", path,
+                    self->kind->name);
     if (self->next.shard_count != self->first.shard_count)
         return FAIL(SPX_ERROR_INPUT, "%s is one of %d shards, and others are of %d; run it again",
                     path, self->next.shard_count, self->first.shard_count);
@@ -204,27 +210,45 @@ static spx_status join_stacks(merger *self, const spx_run_params *params) {
     return has_notes ? save_notes_beside(params->output, &self->described) : SPX_OK;
 }
 
+static spx_status claim_table(merger *self, const spx_run_params *params,
+                              const sink_format *format) {
+    TRY(inputs_declare_tables(&self->inputs, params));
+    TRY(outputs_declare(&self->outputs, "output", params->output, format));
+    TRY(outputs_check(&self->outputs, &self->inputs));
+    TRY(outputs_claim(&self->outputs));
+    return params->force ? SPX_OK : outputs_refuse_existing(&self->outputs);
+}
+
 static spx_status join_tables(merger *self, const spx_run_params *params,
                               const sink_format *format) {
     if (!has_extension(params->output, format->extensions))
         return FAIL(SPX_ERROR_ARGUMENT, "the shards are .%s files, and so must %s be",
                     format->extensions, params->output);
-    TRY(inputs_declare_tables(&self->inputs, params));
-    TRY(outputs_declare(&self->outputs, "output", params->output, format));
-    TRY(outputs_check(&self->outputs, &self->inputs));
-    TRY(outputs_claim(&self->outputs));
-    if (!params->force)
-        TRY(outputs_refuse_existing(&self->outputs));
+    TRY(claim_table(self, params, format));
     TRY(describe(self, format, params->input_count));
     const joining job = {params->inputs, params->input_count, &self->described, params->output,
                          stop_of(params)};
     return format == &csv_format ? join_csv(&job) : join_netcdf(&job);
 }
 
+/* The whole is made from the sums, and so may have another format than the shards. */
+static spx_status join_sums(merger *self, const spx_run_params *params) {
+    const sink_format *of_shards, *of_whole;
+    TRY(sink_format_of(self->paths[0], self->kind->formats, &of_shards));
+    TRY(sink_format_of(params->output, self->kind->formats, &of_whole));
+    TRY(claim_table(self, params, of_whole));
+    TRY(describe(self, of_shards, params->input_count));
+    const joining job = {params->inputs, params->input_count, &self->described, params->output,
+                         stop_of(params)};
+    return join_summaries(&job, self->kind, of_whole);
+}
+
 static spx_status join(merger *self, int count) {
     spx_run_params params = *self->params;
     params.inputs = (const char *const *)self->paths;
     params.input_count = count;
+    if (notes_find(&self->first.run, SUMMARY_NOTE))
+        return join_sums(self, &params);
     const sink_format *format;
     return sink_format_of(self->paths[0], NULL, &format) == SPX_OK
                ? join_tables(self, &params, format)
@@ -256,10 +280,11 @@ static spx_status merge(merger *self) {
     return SPX_OK;
 }
 
-spx_status spx_merge(const spx_run_params *params, spx_run_report *report) {
+spx_status merge_shards(const spx_run_params *params, const summary_kind *kind,
+                        spx_run_report *report) {
     REQUIRE(report);
     *report = (spx_run_report){0};
-    merger self = {params, report};
+    merger self = {params, report, kind};
     const spx_status status = merge(&self);
     for (int shard = 0; self.paths && shard < self.first.shard_count; shard++)
         free(self.paths[shard]);

@@ -3,6 +3,7 @@
 #include "formats/checksum.h"
 #include "run/checkpoint.h"
 #include "run/provenance.h"
+#include "run/summary.h"
 #include "sink/notes_beside.h"
 
 static const double SAVE_SECONDS = 1;
@@ -11,7 +12,7 @@ static bool is_file(const table_writer *table) {
     return strcmp(table->spec.path, "-") != 0;
 }
 
-static void remove_earlier_files(run *self, bool keeps_output) {
+void remove_earlier_files(run *self, bool keeps_output) {
     if (self->removes_earlier)
         outputs_remove_earlier(&self->outputs, keeps_output);
     self->removes_earlier = false;
@@ -26,6 +27,14 @@ spx_status run_write(run *self, int table, const spx_record *record) {
     if (table == MAIN_TABLE && self->params.on_record)
         self->params.on_record(self->params.user, &writer->spec.plan, &writer->spec.units, record);
     return SPX_OK;
+}
+
+void show_record(run *self, const spx_record *record) {
+    const sink_spec *spec = &self->tables[MAIN_TABLE].spec;
+    if (self->job.has_vectors)
+        tally_record(&self->tally, record, record_points(&spec->plan));
+    if (self->params.on_record)
+        self->params.on_record(self->params.user, &spec->plan, &spec->units, record);
 }
 
 /* A later pass, or a resumed run that goes back, meets sets that are counted already. */
@@ -116,6 +125,8 @@ spx_status finish_results(run *self, spx_status status) {
         const bool is_complete = status == SPX_OK;
         KEEP_FIRST_FAILURE(status, finish_job(self, is_complete));
     }
+    const bool has_all = status == SPX_OK;
+    KEEP_FIRST_FAILURE(status, summary_finish(self, has_all));
     status = close_tables(self, status);
     if (status == SPX_OK && job->output_kind == OUTPUT_FILE && has_records)
         status = save_notes_beside(self->params.output, &self->notes);

@@ -8,6 +8,13 @@
 /* Adds a record to the output, or to side output `table` - 1. */
 spx_status run_write(run *self, int table, const spx_record *record);
 
+/* Counts a record that is not written, and hands it to the caller. */
+void show_record(run *self, const spx_record *record);
+
+/* Under `force`, deletes an earlier run's files the first time that it is called. With
+ * `keeps_output` the output stays, because it is about to be replaced. */
+void remove_earlier_files(run *self, bool keeps_output);
+
 /* Counts the set's frames into the checksum of all that the run has read. */
 void count_frames(run *self, const frame_set *set);
 

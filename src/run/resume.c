@@ -4,6 +4,7 @@
 #include "run/provenance.h"
 #include "run/results.h"
 #include "run/shard.h"
+#include "run/summary.h"
 #include "sink/netcdf_file.h"
 #include "sink/notes_beside.h"
 
@@ -93,6 +94,49 @@ static bool has_earlier_defaults(const run *self) {
            (!version || strverscmp(version, self->job.results_since) < 0);
 }
 
+/* Notes from before there were counts were written only at a run's end. */
+static bool say_complete(const char *path, const notes *stored) {
+    return (!notes_find(stored, JOBS_NOTE) || notes_number(stored, JOBS_NOTE) >= 0) &&
+           fit_of_notes(path, stored) == NOTES_FIT;
+}
+
+typedef enum side_state { SIDE_MISSING, SIDE_FOREIGN, SIDE_UNFINISHED, SIDE_COMPLETE } side_state;
+
+/* A table has notes of its own. The output's notes name the other files that were written with it,
+ * unless they are from before they did so. */
+static side_state state_of_side_output(const run *self, const output_file *file) {
+    if (!output_exists(file))
+        return SIDE_MISSING;
+    if (!file->format) {
+        char name[64];
+        const bool is_unrecorded = self->stored.count && !notes_find(&self->stored, JOBS_NOTE);
+        const bool is_plot_of_records = self->job.output_kind == OUTPUT_RECORDS;
+        return have_same_note(self, name_path_note(file, name)) ? SIDE_COMPLETE
+               : is_unrecorded && is_plot_of_records            ? SIDE_COMPLETE
+                                                                : SIDE_FOREIGN;
+    }
+    notes own = {0};
+    const spx_status status = file->format->read_notes(file->path, &own);
+    const bool is_grown =
+        self->job.redoes_grown_input && has_input_grown(&self->source->files, &own);
+    const side_state state =
+        status == SPX_EMPTY ? SIDE_UNFINISHED
+        : status != SPX_OK || fit_of_notes(file->path, &own) == NOTES_OF_ANOTHER ||
+                check_same_notes(&self->notes, &own, is_grown ? FINGERPRINTS_NOTE : NULL) != SPX_OK
+            ? SIDE_FOREIGN
+        : say_complete(file->path, &own) && !is_grown ? SIDE_COMPLETE
+                                                      : SIDE_UNFINISHED;
+    notes_free(&own);
+    return state;
+}
+
+static bool is_side_complete(const run *self, const char *path) {
+    for (size_t i = 1; i < self->outputs.count; i++)
+        if (strcmp(self->outputs.files[i].path, path) == 0)
+            return state_of_side_output(self, &self->outputs.files[i]) == SIDE_COMPLETE;
+    return false;
+}
+
 /* Winds the schedule back to where both the frames' checksum and the plan's memory are known. Jobs
  * that the output holds are then measured again, and count as lost until they are. */
 static void go_back(run *self, int64_t first_job, int64_t last_job) {
@@ -101,14 +145,15 @@ static void go_back(run *self, int64_t first_job, int64_t last_job) {
     int64_t known = self->checks_frames ? MIN(self->last_job, last_job) : last_job;
     if (spec->plan.state_size && (known < last_job || jobs_before(plan, plan->end) > 0))
         known = checkpoint_restore(spec, known, self->plan);
+    if (self->job.summary && !self->job.summary->is_complete)
+        known = MIN(known, self->job.summary->last_job);
     const int64_t repeated = last_job - MAX(known, first_job - 1);
     plan->first -= repeated * plan->stride;
     self->lost_before -= repeated;
     self->first_new_job = last_job + 1;
 }
 
-static spx_status go_on_after(run *self, const sink_contents *contents) {
-    table_writer *output = &self->tables[MAIN_TABLE];
+static void pass_over(run *self, const sink_contents *contents) {
     const char *job_name = self->job.method->job_name;
     schedule *plan = &self->schedule;
     const int64_t first_job = plan->first / plan->stride;
@@ -125,9 +170,56 @@ static spx_status go_on_after(run *self, const sink_contents *contents) {
     spx_log(SPX_LOG_INFO, "resuming after %s %lld", job_name, (long long)contents->last_job);
     if (self->lost_before > 0)
         spx_log(SPX_LOG_WARNING, "%s lacks %lld earlier %ss, whose frames were skipped",
-                output->spec.path, (long long)self->lost_before, job_name);
+                self->params.output, (long long)self->lost_before, job_name);
     if (passed > 0)
         go_back(self, first_job, contents->last_job);
+}
+
+static bool is_same_note(const notes *first, const notes *second, const char *name) {
+    const char *one = notes_find(first, name), *other = notes_find(second, name);
+    return one && other ? strcmp(one, other) == 0 : one == other;
+}
+
+/* The sums must be of frames that have their old dates, or that the output has vouched for. Without
+ * them, the records that the output holds are measured again. */
+static spx_status recall_side_summary(run *self) {
+    const summary *own = self->job.summary;
+    if (!own || own->is_complete)
+        return SPX_OK;
+    notes of_sums = {0};
+    const spx_status status = summary_recall(self, &of_sums);
+    const bool has_same_frames = is_same_note(&self->notes, &of_sums, DATES_NOTE) ||
+                                 (is_same_note(&self->stored, &of_sums, DATES_NOTE) &&
+                                  own->last_job <= notes_number(&self->stored, LAST_JOB_NOTE));
+    if (!has_same_frames || check_same_notes(&self->notes, &of_sums, NULL) != SPX_OK)
+        summary_forget(self);
+    notes_free(&of_sums);
+    if (!own->sums)
+        spx_log(SPX_LOG_INFO, "the %s have no saved sums, so every %s is measured again for them",
+                own->kind->name, self->job.method->job_name);
+    return status == SPX_EMPTY ? SPX_OK : status;
+}
+
+/* The notes of the sums stand in for those of a table that may not have been written. */
+static spx_status continue_summary(run *self) {
+    const summary *own = self->job.summary;
+    notes_free(&self->stored);
+    const spx_status status = summary_recall(self, &self->stored);
+    if (status != SPX_OK)
+        return status == SPX_EMPTY ? SPX_OK : status;
+    TRY(check_same_notes(&self->notes, &self->stored, NULL));
+    TRY(check_frames(self));
+    add_noted_tally(&self->tally, &self->stored);
+    pass_over(self, &(sink_contents){own->jobs, own->last_job});
+    return SPX_OK;
+}
+
+static spx_status go_on_after(run *self, const sink_contents *contents) {
+    table_writer *output = &self->tables[MAIN_TABLE];
+    if (self->job.summary)
+        self->job.summary->is_complete = is_side_complete(self, self->job.summary->path);
+    TRY(recall_side_summary(self));
+    pass_over(self, contents);
     TRY(output->format->cut_back(output->sink));
     TRY(set_running_notes(self, false, false));
     return save_running_notes(self);
@@ -166,42 +258,6 @@ static spx_status continue_records(run *self) {
         return start_again(self,
                            "the input has a new date, and its last frames cannot be compared");
     return go_on_after(self, &contents);
-}
-
-/* Notes from before there were counts were written only at a run's end. */
-static bool say_complete(const char *path, const notes *stored) {
-    return (!notes_find(stored, JOBS_NOTE) || notes_number(stored, JOBS_NOTE) >= 0) &&
-           fit_of_notes(path, stored) == NOTES_FIT;
-}
-
-typedef enum side_state { SIDE_MISSING, SIDE_FOREIGN, SIDE_UNFINISHED, SIDE_COMPLETE } side_state;
-
-/* A table has notes of its own. The output's notes name the other files that were written with it,
- * unless they are from before they did so. */
-static side_state state_of_side_output(const run *self, const output_file *file) {
-    if (!output_exists(file))
-        return SIDE_MISSING;
-    if (!file->format) {
-        char name[64];
-        const bool is_unrecorded = self->stored.count && !notes_find(&self->stored, JOBS_NOTE);
-        const bool is_plot_of_records = self->job.output_kind == OUTPUT_RECORDS;
-        return have_same_note(self, name_path_note(file, name)) ? SIDE_COMPLETE
-               : is_unrecorded && is_plot_of_records            ? SIDE_COMPLETE
-                                                                : SIDE_FOREIGN;
-    }
-    notes own = {0};
-    const spx_status status = file->format->read_notes(file->path, &own);
-    const bool is_grown =
-        self->job.redoes_grown_input && has_input_grown(&self->source->files, &own);
-    const side_state state =
-        status == SPX_EMPTY ? SIDE_UNFINISHED
-        : status != SPX_OK || fit_of_notes(file->path, &own) == NOTES_OF_ANOTHER ||
-                check_same_notes(&self->notes, &own, is_grown ? FINGERPRINTS_NOTE : NULL) != SPX_OK
-            ? SIDE_FOREIGN
-        : say_complete(file->path, &own) && !is_grown ? SIDE_COMPLETE
-                                                      : SIDE_UNFINISHED;
-    notes_free(&own);
-    return state;
 }
 
 /* Old notes do not name the side outputs. There it is enough that they exist, since nothing is then
@@ -288,5 +344,7 @@ spx_status resume_run(run *self) {
         TRY(cannot_resume(self, accept_whole(self)));
     if (!self->is_finished && !self->params.force)
         TRY(refuse_foreign_sides(self));
+    if (!self->is_finished && is_summary_alone(self))
+        return cannot_resume(self, continue_summary(self));
     return has_earlier && can_continue ? cannot_resume(self, continue_records(self)) : SPX_OK;
 }

@@ -6,6 +6,7 @@
 #include "run/provenance.h"
 #include "run/resume.h"
 #include "run/shard.h"
+#include "run/summary.h"
 #include "sink/notes_beside.h"
 #include "source/mosaic.h"
 #include "source/timing.h"
@@ -36,7 +37,7 @@ static spx_status check_request(run *self) {
         TRY(check_shardable(self));
     if (params->input_count != 1 || !is_camera_name(params->inputs[0]))
         return SPX_OK;
-    if (job->output_kind != OUTPUT_RECORDS)
+    if (job->output_kind != OUTPUT_RECORDS && !job->omits_records)
         return FAIL(SPX_ERROR_ARGUMENT,
                     "this is made from saved frames, and %s is a camera; record them first",
                     params->inputs[0]);
@@ -79,7 +80,7 @@ static spx_status declare_outputs(run *self) {
         if (!side->path || !*side->path)
             continue;
         if (side->is_table)
-            TRY(sink_format_of(side->path, NULL, &self->tables[1 + i].format));
+            TRY(sink_format_of(side->path, self->job.formats, &self->tables[1 + i].format));
         TRY(outputs_declare(&self->outputs, side->role, side->path, self->tables[1 + i].format));
     }
     if (params->companion)
@@ -151,14 +152,20 @@ spx_status run_open(run *self, const run_job *job, const spx_run_params *params,
         TRY(job->prepare(self));
     if (job->method->create)
         TRY(make_method_plan(self));
+    if (params->on_plan && self->plan)
+        TRY(params->on_plan(params->user, &spec_of(self)->plan));
+    const int64_t first_job = self->schedule.first / MAX(self->schedule.stride, 1);
     if (params->shard_count)
         TRY(begin_shard(self));
+    TRY(summary_open(self, first_job));
     TRY(describe_run(self));
     TRY(set_running_notes(self, false, false));
     if (params->resume)
         TRY(resume_run(self));
     if (params->shard_count)
         withdraw_receipt(params->output);
+    if (params->shard_count && job->summary && *job->summary->path)
+        withdraw_receipt(job->summary->path);
     return SPX_OK;
 }
 
@@ -234,13 +241,16 @@ static spx_status deliver(void *context, const frame_set *set, spx_record *recor
     count_frames(self, set);
     if (set->number < self->first_new_job) {
         self->lost_before++;
-        return SPX_OK;
+        return summary_take(self, record);
     }
     if (self->job.take)
         TRY(self->job.take(self, record));
     if (self->job.output_kind == OUTPUT_RECORDS)
         TRY(run_write(self, MAIN_TABLE, record));
+    if (self->job.omits_records)
+        show_record(self, record);
     self->report->written += !set->is_lost;
+    TRY(summary_take(self, record));
     return save_progress(self, record);
 }
 
@@ -325,8 +335,9 @@ spx_status run_close(run *self, spx_status status) {
     status = finish_results(self, status);
     if (self->start > 0)
         self->report->seconds = seconds_now() - self->start;
-    if (status == SPX_OK && self->params.shard_count)
+    if (status == SPX_OK && self->params.shard_count && !is_summary_alone(self))
         status = save_receipt(self->params.output, &self->notes, self->report);
+    status = summary_close(self, status);
     if (self->plan || self->job.release) /* the buffers are pinned for the plan's device */
         frame_pool_empty(&self->resources->pool);
     if (self->plan)

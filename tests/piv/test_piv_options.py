@@ -258,7 +258,7 @@ def test_25_megapixels_take_40_bytes_each(words):
         ("--dense --ensemble", "no dense field"),
         ("--step 2", "add --dense"),
         ("--u-limits 3,1", "least and then"),
-        ("--statistics pair.tif", ".csv or .nc"),
+        ("--statistics pair.tif", "no known format"),
     ],
 )
 def test_bad_requests_are_named(words, cause):

@@ -1,21 +1,16 @@
 /* The job of PIV. It adds what the method alone lacks: masks and backgrounds from files,
- * statistics, and the passes of an ensemble, each of which reads the recording. */
-#include <stdlib.h>
-
+ * and the passes of an ensemble, each of which reads the recording. */
 #include "base/option_table.h"
 #include "piv/files/field_files.h"
 #include "piv/files/images.h"
 #include "piv/files/statistics.h"
 #include "run/run.h"
 
-enum { STATISTICS_TABLE = 1 };
-
 typedef struct piv_state {
     spx_piv_params params;
     const spx_piv_job *job;
     piv_images images;
     const char *notes[5];
-    flow_moments *moments;
     spx_piv_field ensemble;
     bool has_logged_smoothness;
 } piv_state;
@@ -32,7 +27,8 @@ const spx_option *spx_piv_job_options(void) {
         {INPUT_FILE(background, "min|mean|off|IMAGE"),
          .help = "to take from each frame; else still things are found"},
         {TEXT(statistics, "FILE"), .traits = SPX_OPTION_OUTPUT | SPX_OPTION_UNSAVED,
-         .help = "the mean flow and the Reynolds stresses, as .csv or .nc"},
+         .help = "the mean flow and the Reynolds stresses, in any format of -o"},
+        {SWITCH(plain_statistics), .help = "keep the vectors that are outliers in time"},
         {0},
     };
     return options;
@@ -63,20 +59,6 @@ static spx_status prepare(run *self) {
     return SPX_OK;
 }
 
-static spx_status begin(run *self) {
-    piv_state *state = self->job.state;
-    if (!*state->job->statistics)
-        return SPX_OK;
-    const spx_plan_info *grid = &self->tables[MAIN_TABLE].spec.plan;
-    sink_spec *statistics = &self->tables[STATISTICS_TABLE].spec;
-    statistics->method = &statistics_method;
-    statistics->plan = *grid;
-    statistics->is_single = true;
-    statistics->is_stamped = false;
-    state->moments = calloc(record_points(grid), sizeof *state->moments);
-    return state->moments ? SPX_OK : OUT_OF_MEMORY();
-}
-
 static spx_status submit(run *self, const frame_set *pair, const source_frame *stored_mask) {
     piv_state *state = self->job.state;
     const bool has_mask = state->params.mask_each_pair;
@@ -94,8 +76,6 @@ static spx_status fetch(run *self, spx_record *record) {
     piv_state *state = self->job.state;
     spx_piv_field field;
     TRY(spx_piv_fetch(plan_of(self), SPX_FOREVER, &field));
-    if (state->moments)
-        flow_moments_add(state->moments, &field);
     if (field.smoothness && !state->has_logged_smoothness)
         spx_log(SPX_LOG_INFO, "the first dense field has a smoothness of %.3g", *field.smoothness);
     state->has_logged_smoothness = true;
@@ -116,29 +96,12 @@ static spx_status write_ensemble(run *self) {
     return run_write(self, MAIN_TABLE, &record);
 }
 
-static spx_status write_statistics(run *self) {
-    const piv_state *state = self->job.state;
-    return state->moments ? flow_moments_write(state->moments, self, STATISTICS_TABLE) : SPX_OK;
-}
-
-static spx_status check_request(const spx_piv_params *piv, const spx_piv_job *job,
-                                const spx_run_params *params) {
-    if (*job->statistics && (piv->ensemble || params->resume))
-        return FAIL(SPX_ERROR_ARGUMENT,
-                    "statistics need every pair's field in one run, without ensemble or resume");
-    if (*job->statistics && !has_extension(job->statistics, "csv nc"))
-        return FAIL(SPX_ERROR_ARGUMENT, "%s has no known format; end it in .csv or .nc",
-                    job->statistics);
-    return piv->ensemble && piv->passes[1]
-               ? check_rereadable(params, "an ensemble of several passes")
-               : SPX_OK;
-}
-
 spx_status spx_run_piv(const spx_piv_params *piv, const spx_piv_job *job,
                        const spx_run_params *params, spx_run_report *report) {
     TRY(start_report(report));
     REQUIRE(piv && job && params && (params->inputs || !params->input_count));
-    TRY(check_request(piv, job, params));
+    if (piv->ensemble && piv->passes[1])
+        TRY(check_rereadable(params, "an ensemble of several passes"));
     piv_state state = {*piv, job,
                        .notes = {"mask_and_background", state.images.fingerprint,
                                  "background_of_frames", state.images.found_fingerprint}};
@@ -149,22 +112,17 @@ spx_status spx_run_piv(const spx_piv_params *piv, const spx_piv_job *job,
         .settings = (spx_settings[]){{spx_piv_job_options(), (void *)job}, {0}},
         .output_kind = piv->ensemble ? OUTPUT_TABLE : OUTPUT_RECORDS,
         .formats = (const sink_format *[]){&field_file_format, NULL},
-        .side_outputs = {{"statistics", job->statistics, true}},
         .has_vectors = true,
         .keeps_partial = !piv->ensemble,
         .results_since = "0.3.0",
-        .why_no_shards = piv->ensemble || *job->statistics
-                             ? "an ensemble and statistics are made from all the pairs together"
-                             : NULL,
+        .why_no_shards = piv->ensemble ? "an ensemble is made from all the pairs together" : NULL,
         .prepare = prepare,
-        .begin = begin,
         .submit = submit,
         .fetch = fetch,
         .end_pass = piv->ensemble ? end_ensemble_pass : NULL,
-        .finish = piv->ensemble ? write_ensemble : write_statistics,
+        .finish = piv->ensemble ? write_ensemble : NULL,
     };
-    const spx_status status = run_to_end(&described, params, report);
+    const spx_status status = run_flow_job(&described, job, params, report);
     piv_images_free(&state.images);
-    free(state.moments);
     return status;
 }

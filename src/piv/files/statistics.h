@@ -1,18 +1,14 @@
-/* The mean flow and the Reynolds stresses of a recording, from its trusted vectors. */
+/* The statistics of a recording's flow, of two components or three. See docs/statistics.md. */
 #ifndef SUBPIX_PIV_FILES_STATISTICS_H
 #define SUBPIX_PIV_FILES_STATISTICS_H
 
-#include "run/results.h"
+#include "run/summary.h"
 
-typedef struct flow_moments {
-    double count, u, v, uu, vv, uv;
-} flow_moments;
+extern const summary_kind flow_statistics;
 
-/* There are moments for each vector, which start as zeros. */
-void flow_moments_add(flow_moments *moments, const spx_piv_field *field);
-
-/* It describes the table, which has one record on the grid of the vectors. */
-extern const spx_method statistics_method;
-spx_status flow_moments_write(const flow_moments *moments, run *owner, int table);
+/* run_to_end() for a job whose records are vectors. It adds what `wanted` asks for beside them, in
+ * the job's last two side outputs, and lets the run do without an output for the records. */
+spx_status run_flow_job(const run_job *job, const spx_piv_job *wanted, const spx_run_params *params,
+                        spx_run_report *report);
 
 #endif
