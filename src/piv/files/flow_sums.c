@@ -103,6 +103,7 @@ static void sum_strip(flow_sums *self, int64_t segment, size_t first, const floa
     add_values(sums_plane(self, segment, 0) + first, counts, STRIP);
     for (int k = 0; k < components; k++, field += plane_length(&self->shape)) {
         float known[STRIP];
+        prefetch_next_strip(field);
         for (int i = 0; i < STRIP; i++) {
             const float value = field[i];
             known[i] = isnan(kept[i]) ? 0 : value;
@@ -118,22 +119,29 @@ static void sum_strip(flow_sums *self, int64_t segment, size_t first, const floa
 
 static void sum_pairs_of_strip(flow_sums *self, size_t first) {
     const pair_set *outliers = self->test.outliers + first;
-    pair_set any = self->test.mistimed;
-    for (int i = 0; i < STRIP; i++)
-        any |= outliers[i];
-    for (int pair = (int)(self->block_new - self->block_first); pair < self->block.count; pair++) {
-        const float *field = self->block.fields[pair] + first;
-        float kept[STRIP];
-        memcpy(kept, field, sizeof kept);
-        for (int i = 0; i < STRIP && (any >> pair & 1); i++) {
-            if (((outliers[i] | self->test.mistimed) >> pair & 1) && !isnan(kept[i])) {
-                self->outliers[first + (size_t)i]++;
-                kept[i] = NAN;
-            }
-        }
-        sum_strip(self, (self->block_first + pair) / self->progress.segment_length, first, field,
-                  kept);
+    const pair_set mistimed = self->test.mistimed;
+    const int first_new = (int)(self->block_new - self->block_first);
+    float kept[BLOCK_PAIRS][STRIP];
+    for (int pair = first_new; pair < self->block.count; pair++) {
+        prefetch_next_strip(self->block.fields[pair] + first);
+        memcpy(kept[pair], self->block.fields[pair] + first, sizeof *kept);
     }
+    for (int i = 0; i < STRIP; i++) {
+        for (pair_set left = (outliers[i] | mistimed) >> first_new << first_new; left;) {
+            float *value = &kept[take_first(&left)][i];
+            self->outliers[first + (size_t)i] += isnan(*value) ? 0 : 1;
+            *value = NAN;
+        }
+    }
+    for (int pair = first_new; pair < self->block.count; pair++)
+        sum_strip(self, (self->block_first + pair) / self->progress.segment_length, first,
+                  self->block.fields[pair] + first, kept[pair]);
+}
+
+static void sum_part(void *context, int part, size_t first, size_t end) {
+    (void)part;
+    for (; first < end; first += STRIP)
+        sum_pairs_of_strip(context, first);
 }
 
 static void count_mistimed(sums_progress *progress, int64_t count, int64_t first) {
@@ -147,8 +155,7 @@ static void *sum_block(void *context) {
     if (!self->keeps_outliers)
         find_time_outliers(&self->test, &self->block);
     make_room(self, self->block_first + self->block.count);
-    for (size_t first = 0; first < plane_length(&self->shape); first += STRIP)
-        sum_pairs_of_strip(self, first);
+    work_in_parts(plane_length(&self->shape), sum_part, self);
     for (int64_t pair = self->block_new; pair < self->block_first + self->block.count; pair++)
         count_mistimed(&self->progress, self->test.mistimed >> (pair - self->block_first) & 1,
                        pair);

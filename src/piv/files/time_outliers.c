@@ -44,12 +44,6 @@ static pair_set only(int pair) {
     return (pair_set)1 << pair;
 }
 
-static int take_first(pair_set *set) {
-    const int pair = __builtin_ctzll(*set);
-    *set &= *set - 1;
-    return pair;
-}
-
 /* Here and below, an index counts through the planes of all components. */
 static float deviation(const outlier_test *self, const field_block *block, int pair, size_t index) {
     return block->fields[pair][index] - self->medians[index];
@@ -106,6 +100,7 @@ static void find_suspects(outlier_test *self, const field_block *block, size_t f
     int counts[STRIP] = {0};
     for (int pair = 0; pair < block->count; pair++) {
         const float *values = block->fields[pair] + first;
+        prefetch_next_strip(values);
         for (int i = 0; i < STRIP; i++) {
             rows[pair][i] = isnan(values[i]) ? INFINITY : values[i];
             counts[i] += !isnan(values[i]);
@@ -117,18 +112,18 @@ static void find_suspects(outlier_test *self, const field_block *block, size_t f
 }
 
 /* Whether most of its neighbours in the same pair stay close to their own medians. */
-static bool is_alone(const outlier_test *self, const field_block *block, int pair, size_t index) {
+static bool is_alone(const outlier_test *self, const field_block *block, int pair, size_t index,
+                     int place) {
     const field_shape *shape = &self->shape;
-    const int place = (int)(index % plane_length(shape));
     const int x = place % shape->columns, y = place / shape->columns;
-    const float own = deviation(self, block, pair, index);
+    const float stir = LEAST_STIR * fabsf(deviation(self, block, pair, index));
     int neighbours = 0, stirred = 0;
     for (int dy = -(y > 0); dy <= (y < shape->rows - 1); dy++) {
         for (int dx = -(x > 0); dx <= (x < shape->columns - 1); dx++) {
             const float other =
                 deviation(self, block, pair, (size_t)((ptrdiff_t)index + dy * shape->columns + dx));
             neighbours += (dx || dy) && !isnan(other);
-            stirred += (dx || dy) && fabsf(other / own) >= LEAST_STIR;
+            stirred += (dx || dy) && fabsf(other) >= stir;
         }
     }
     return neighbours >= FEWEST_NEIGHBOURS && 2 * stirred < neighbours;
@@ -145,23 +140,27 @@ typedef struct suspect_sizes {
     double count, sum, absolute_sum, squares;
 } suspect_sizes;
 
+static void add_sizes(suspect_sizes *self, suspect_sizes more) {
+    self->count += more.count;
+    self->sum += more.sum;
+    self->absolute_sum += more.absolute_sum;
+    self->squares += more.squares;
+}
+
 /* Settles the suspects that are alone, that last, or that continue the tail of the ordinary
  * vectors. Those that remain lie beyond a gap. */
-static void judge_suspects(outlier_test *self, const field_block *block, size_t index,
+static void judge_suspects(outlier_test *self, const field_block *block, size_t index, size_t place,
                            suspect_sizes sizes[BLOCK_PAIRS]) {
     pair_set alone = 0;
     for (pair_set left = self->suspects[index]; left;) {
         const int pair = take_first(&left);
         const double size = deviation(self, block, pair, index);
-        const suspect_sizes *own = &sizes[pair];
-        if (is_alone(self, block, pair, index))
+        if (is_alone(self, block, pair, index, (int)place))
             alone |= only(pair);
         else
-            sizes[pair] =
-                (suspect_sizes){own->count + 1, own->sum + size, own->absolute_sum + fabs(size),
-                                own->squares + size * size};
+            add_sizes(&sizes[pair], (suspect_sizes){1, size, fabs(size), size * size});
     }
-    self->outliers[index % plane_length(&self->shape)] |= alone;
+    self->outliers[place] |= alone;
     pair_set *suspects = &self->suspects[index], before = 0;
     *suspects &= ~alone;
     const pair_set events = lasting(*suspects);
@@ -198,12 +197,10 @@ static double lively_reach(const outlier_test *self) {
 
 /* A repeated, dropped or swapped frame multiplies the whole flow by 0, 2 or -1. The pair's
  * deviation is then a large multiple of the median flow, and little else. */
-static bool is_mistimed(const outlier_test *self, const field_block *block, int pair,
-                        size_t suspects) {
+static bool is_mistimed(const outlier_test *self, const field_block *block, int pair) {
     const double least_gain = 0.4, least_explained = 0.5;
     const size_t components = (size_t)self->shape.components;
     double product = 0, flow = 0, departure = 0;
-    size_t values = 0;
     for (size_t i = 0; i < components * plane_length(&self->shape); i++) {
         const double own = deviation(self, block, pair, i), median = self->medians[i];
         if (isnan(own))
@@ -211,9 +208,8 @@ static bool is_mistimed(const outlier_test *self, const field_block *block, int 
         product += own * median;
         flow += median * median;
         departure += own * own;
-        values++;
     }
-    return 4 * suspects > values / components && fabs(product) > least_gain * flow &&
+    return fabs(product) > least_gain * flow &&
            product * product > least_explained * flow * departure;
 }
 
@@ -227,18 +223,42 @@ static bool is_burst(const suspect_sizes *sizes, size_t tested_places) {
            sizes->absolute_sum * sizes->absolute_sum < 0.95 * equal;
 }
 
-/* Returns the pairs that are bursts. */
-static pair_set judge_component(outlier_test *self, const field_block *block, size_t first) {
-    suspect_sizes sizes[BLOCK_PAIRS] = {0};
-    size_t tested_places = 0;
-    for (size_t i = first; i < first + places_of(&self->shape); i++) {
-        tested_places += isnan(self->medians[i]) ? 0 : 1;
-        if (self->suspects[i])
-            judge_suspects(self, block, i, sizes);
-    }
+typedef struct judging {
+    outlier_test *test;
+    const field_block *block;
+    suspect_sizes sizes[PARTS][MOST_COMPONENTS][BLOCK_PAIRS];
+} judging;
+
+static void find_suspects_of_part(void *context, int part, size_t first, size_t end) {
+    const judging *self = context;
+    const field_shape *shape = &self->test->shape;
+    (void)part;
+    for (size_t k = 0; k < (size_t)shape->components; k++)
+        for (size_t place = first; place < end; place += STRIP)
+            find_suspects(self->test, self->block, k * plane_length(shape) + place);
+}
+
+static void judge_part(void *context, int part, size_t first, size_t end) {
+    judging *self = context;
+    outlier_test *test = self->test;
+    memset(test->outliers + first, 0, (end - first) * sizeof *test->outliers);
+    for (size_t k = 0, plane = 0; k < (size_t)test->shape.components;
+         k++, plane += plane_length(&test->shape))
+        for (size_t place = first; place < end; place++)
+            if (test->suspects[plane + place])
+                judge_suspects(test, self->block, plane + place, place, self->sizes[part][k]);
+}
+
+static pair_set find_bursts(const judging *self, size_t tested_places) {
     pair_set bursts = 0;
-    for (int pair = 0; pair < block->count; pair++)
-        bursts |= is_burst(&sizes[pair], tested_places) ? only(pair) : 0;
+    for (int k = 0; k < self->test->shape.components; k++) {
+        for (int pair = 0; pair < self->block->count; pair++) {
+            suspect_sizes all = {0};
+            for (int part = 0; part < PARTS; part++)
+                add_sizes(&all, self->sizes[part][k][pair]);
+            bursts |= is_burst(&all, tested_places) ? only(pair) : 0;
+        }
+    }
     return bursts;
 }
 
@@ -262,20 +282,16 @@ static void reject_beyond(outlier_test *self, const field_block *block, double l
 }
 
 void find_time_outliers(outlier_test *self, const field_block *block) {
-    const size_t length = plane_length(&self->shape);
-    const size_t values = length * (size_t)self->shape.components;
-    memset(self->outliers, 0, length * sizeof *self->outliers);
-    for (size_t first = 0; first < values; first += STRIP)
-        find_suspects(self, block, first);
-    pair_set bursts = 0;
-    for (size_t first = 0; first < values; first += length)
-        bursts |= judge_component(self, block, first);
-    size_t counts[BLOCK_PAIRS] = {0};
-    reject_beyond(self, block, LIVELY_ALLOWANCE * lively_reach(self), bursts, counts);
-    /* A pair with few suspects is not worth a look, even if most of the frame is masked. */
-    const size_t fewest = places_of(&self->shape) / 100;
+    judging work = {self, block};
+    work_in_parts(plane_length(&self->shape), find_suspects_of_part, &work);
+    work_in_parts(plane_length(&self->shape), judge_part, &work);
+    size_t tested_places = 0, counts[BLOCK_PAIRS] = {0};
+    for (size_t place = 0; place < places_of(&self->shape); place++)
+        tested_places += isnan(self->medians[place]) ? 0 : 1;
+    reject_beyond(self, block, LIVELY_ALLOWANCE * lively_reach(self),
+                  find_bursts(&work, tested_places), counts);
     self->mistimed = 0;
     for (int pair = 0; pair < block->count; pair++)
-        if (counts[pair] > fewest && is_mistimed(self, block, pair, counts[pair]))
+        if (counts[pair] > tested_places / 4 && is_mistimed(self, block, pair))
             self->mistimed |= only(pair);
 }

@@ -3,12 +3,18 @@
 #ifndef SUBPIX_PIV_FILES_TIME_OUTLIERS_H
 #define SUBPIX_PIV_FILES_TIME_OUTLIERS_H
 
-#include "base/common.h"
+#include "piv/files/strips.h"
 
-/* A set of a block's pairs is one word, with a bit for each. Places are worked on in strips, which
- * stay in the cache. */
-enum { BLOCK_PAIRS = 64, STRIP = 64, MOST_COMPONENTS = 3 };
+/* A set of a block's pairs is one word, with a bit for each. */
+enum { BLOCK_PAIRS = 64, MOST_COMPONENTS = 3 };
 typedef uint64_t pair_set;
+
+/* Takes the lowest pair out of a set that is not empty. */
+static inline int take_first(pair_set *set) {
+    const int pair = __builtin_ctzll(*set);
+    *set &= *set - 1;
+    return pair;
+}
 
 typedef struct field_shape {
     int columns, rows, components;
