@@ -138,8 +138,8 @@ static void sum_pairs_of_strip(flow_sums *self, size_t first) {
                   self->block.fields[pair] + first, kept[pair]);
 }
 
-static void sum_part(void *context, int part, size_t first, size_t end) {
-    (void)part;
+static void sum_part(void *context, int number, size_t first, size_t end) {
+    (void)number;
     for (; first < end; first += STRIP)
         sum_pairs_of_strip(context, first);
 }
