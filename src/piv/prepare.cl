@@ -20,13 +20,18 @@ SPX_INLINE void clear_planes(place at, plane_setup setup, OUTPUT planes) {
     (planes + (spx_u64)at.y * (spx_u64)setup.width)[at.x] = 0;
 }
 
+/* Pixels beyond this stand for no data, as the least and the greatest float often do. Sums of their
+ * squares would overflow. */
+#define LARGEST_PIXEL 1e17F
+
 SPX_INLINE void prepare_frame(place at, plane_setup setup, PIXELS pixels, PIXELS mask,
                               INPUT backgrounds, OUTPUT frames) {
     const place own = {at.x, at.y, setup.plane};
     const int i = plane_index(own, setup);
     const float value =
         read_pixel(pixels, setup.input, at.x, at.y) - (setup.has_background ? backgrounds[i] : 0);
-    frames[i] = setup.has_mask && is_masked(mask, setup.mask, at.x, at.y) ? NAN : value;
+    const float known = fabs(value) < LARGEST_PIXEL ? value : NAN;
+    frames[i] = setup.has_mask && is_masked(mask, setup.mask, at.x, at.y) ? NAN : known;
 }
 
 /* One pass of a 3 x 3 blur that ignores taps which are NaN. A pixel that is NaN stays so. */
