@@ -41,6 +41,14 @@ SPX_API int64_t spx_source_length(const spx_source *source);
  * this frame alone, and reading may go on. */
 SPX_API spx_status spx_source_read(spx_source *source, spx_image *frame);
 
+/* Makes frame `number` the next, in files that can be read again. A video is decoded up to there,
+ * from its start if the frame lies behind. */
+SPX_API spx_status spx_source_seek(spx_source *source, int64_t number);
+
+/* Counts the frames, those of videos too, and gives each one's time in seconds on its file's clock,
+ * or NaN. The caller frees `times` with free(). */
+SPX_API spx_status spx_source_times(spx_source *source, double **times, int64_t *count);
+
 /* The size of a pixel in angstrom that the first file states, or NaN. */
 SPX_API double spx_source_pixel_size(const spx_source *source);
 
