@@ -33,7 +33,6 @@ endif()
 
 include(cmake/subpix.cmake)
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
 
 add_library(internal_headers INTERFACE)
 target_include_directories(internal_headers INTERFACE include src)
@@ -61,6 +60,9 @@ target_link_libraries(subpix PRIVATE engine)
 target_include_directories(subpix PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(subpix PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
+if(SUBPIX_COMMAND)
+    include(cmake/file_libraries.cmake)
+endif()
 if(SUBPIX_COMMAND)
     include(cmake/command.cmake)
 endif()

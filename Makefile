@@ -8,7 +8,7 @@ DIST = $(BUILD)/dist
 JOBS := $(shell nproc)
 PYTHON := $(BUILD)/venv/bin/python
 C_FILES := $(wildcard include/*/*.h src/*/*.cl \
-    $(addsuffix /*.[ch],src/* src/*/files cli cli/* bench examples tests tests/*))
+    $(addsuffix /*.[ch],src/* src/*/files cli cli/* bench examples python/tools tests tests/*))
 PYTHON_FILES := bench examples python tests
 TIDY_FILES := $(filter-out tests/device/cuda_api.c src/dsp/vkfft.c,$(filter %.c,$(C_FILES)))
 # PoCL compiles each kernel for any size of group when subpix asks for a binary to cache. Unless it is
@@ -27,7 +27,7 @@ PYTEST := $(PYTHON) -m pytest -q -n $(JOBS) --dist worksteal
 build = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_OPTIONS) $(2) && cmake --build $(1) --target $(3)
 
 .PHONY: all install deb wheel tests test-c test test-slow test-wheel build-arm test-arm bench lint \
-    format build-asan build-tsan sanitize build-fuzz fuzz clean
+    keywords format build-asan build-tsan sanitize build-fuzz fuzz clean
 
 all:
 	$(call build,$(BUILD),,all)
@@ -38,11 +38,14 @@ install:
 deb:
 	$(call build,$(BUILD),,package)
 
-# The wheel is made from the source archive, and then named for the oldest glibc that it runs on.
+# The wheel is made from the source archive, given the libraries that it needs, and then named for the
+# oldest glibc that it runs on. Aravis and SDL load plug-ins of the system's, so they are left out.
 wheel: $(BUILD)/venv/ready
 	rm -rf $(DIST)
-	$(PYTHON) -m build --outdir $(DIST) >$(BUILD)/wheel.log
-	PATH=$(BUILD)/venv/bin:$$PATH auditwheel repair $(DIST)/*.whl --wheel-dir $(DIST)
+	$(PYTHON) -m build --outdir $(DIST) -Ccmake.define.SUBPIX_CAMERAS=OFF \
+	    -Ccmake.define.SUBPIX_WINDOW=OFF >$(BUILD)/wheel.log
+	PATH=$(abspath $(BUILD))/venv/bin:$$PATH $(PYTHON) -B python/tools/bundle.py $(DIST)/*.whl
+	PATH=$(abspath $(BUILD))/venv/bin:$$PATH auditwheel repair $(DIST)/*.whl --wheel-dir $(DIST)
 	rm $(DIST)/*-linux_*.whl
 
 tests:
@@ -106,8 +109,16 @@ lint: $(BUILD)/venv/ready
 	$(PYTHON) -m ruff check --no-cache $(PYTHON_FILES)
 	$(PYTHON) -m ruff format --no-cache --check $(PYTHON_FILES)
 	$(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir=$(BUILD)/mypy \
-	    bench/*.py bench/peers/*.py examples/*.py python/subpix
+	    bench/*.py bench/peers/*.py examples/*.py python
 	shellcheck scripts/* .ci/run cli/subpix.bash examples/*.sbatch
+
+# Python's lists of keywords follow the commands' option tables.
+keywords: $(BUILD)/venv/ready
+	$(call build,$(BUILD),,python-libraries)
+	$(STAGE_PYTHON)
+	PYTHONPATH=$(BUILD)/python $(PYTHON) -B python/tools/write_keywords.py >$(BUILD)/keywords.py
+	cp $(BUILD)/keywords.py python/subpix/_keywords.py
+	$(STAGE_PYTHON)
 
 format: $(BUILD)/venv/ready
 	@clang-format -i $(C_FILES)

@@ -28,6 +28,9 @@ static inline spx_status out_of_memory(void) {
 
 enum { EXIT_DONE, EXIT_FAILED, EXIT_BAD_INPUT, EXIT_SKIPPED };
 
+/* Runs the command of that name, and returns its exit status. */
+int run_command(const char *name, int count, char **words);
+
 /* Each takes the words after its name, and returns the exit status. */
 int piv_command(int count, char **words);
 int plate_command(int count, char **words);

@@ -18,6 +18,12 @@ static bool bar_shown;
 static spx_log_level most_detail = SPX_LOG_INFO;
 static const char *job;
 static atomic_int caught_signal;
+static _Thread_local subpix_caller *caller;
+static subpix_caller *runner; /* the caller of the one run, for all of that run's threads */
+
+void console_hand_over(subpix_caller *to) {
+    caller = to;
+}
 
 static void erase_bar(void) {
     if (bar_shown)
@@ -44,7 +50,18 @@ static void print_log(void *user, spx_log_level level, const char *line) {
         print_line(level == SPX_LOG_WARNING ? "warning: " : "", line);
 }
 
+static void report_failure(spx_status status, const char *message) {
+    if (!caller) {
+        print_line("error: ", message);
+    } else if (caller->status == SPX_OK) {
+        caller->status = status;
+        snprintf(caller->message, sizeof caller->message, "%s", message);
+    }
+}
+
 void console_start(bool quiet) {
+    if (caller)
+        return;
     const char *debug = getenv("SUBPIX_DEBUG");
     most_detail = debug && strcmp(debug, "1") == 0 ? SPX_LOG_DEBUG
                   : quiet                          ? SPX_LOG_WARNING
@@ -55,7 +72,7 @@ void console_start(bool quiet) {
 int exit_status_of(spx_status status) {
     if (status == SPX_OK)
         return EXIT_DONE;
-    print_line("error: ", spx_last_error());
+    report_failure(status, spx_last_error());
     return status == SPX_ERROR_ARGUMENT || status == SPX_ERROR_INPUT ||
                    status == SPX_ERROR_NO_DEVICE
                ? EXIT_BAD_INPUT
@@ -68,7 +85,7 @@ int usage_error(const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    print_line("error: ", message);
+    report_failure(SPX_ERROR_ARGUMENT, message);
     return EXIT_BAD_INPUT;
 }
 
@@ -112,13 +129,32 @@ static int was_signalled(void *user) {
     return caught_signal != 0;
 }
 
+static void tell_runner(void *user, const spx_run_report *report) {
+    (void)user;
+    __atomic_store_n(&runner->total, report->total, __ATOMIC_RELAXED);
+    __atomic_store_n(&runner->done, report->resumed + report->written + report->lost,
+                     __ATOMIC_RELAXED);
+}
+
+static int ask_runner(void *user) {
+    (void)user;
+    return __atomic_load_n(&runner->stop, __ATOMIC_RELAXED);
+}
+
 /* A second Ctrl-C ends the program at once. */
 void watch_run(spx_run_params *params, const char *job_name) {
+    job = job_name;
+    if (caller) {
+        runner = caller;
+        caller->job_name = job_name;
+        params->on_progress = tell_runner;
+        params->should_stop = ask_runner;
+        return;
+    }
     const struct sigaction action = {.sa_handler = note_signal,
                                      .sa_flags = (int)(SA_RESTART | SA_RESETHAND)};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
-    job = job_name;
     params->should_stop = was_signalled;
     const bool rows_on_terminal = strcmp(params->output, "-") == 0 && isatty(STDOUT_FILENO);
     if (isatty(STDERR_FILENO) && most_detail > SPX_LOG_WARNING && !rows_on_terminal)
@@ -167,7 +203,7 @@ int report_run(spx_status status, const spx_run_params *params, const spx_run_re
     const int exit_status = exit_status_of(status);
     const bool resumable = params->on_record && params->input_count > 0 &&
                            strncmp(params->inputs[0], "camera:", 7) != 0;
-    if (kept > 0 && strcmp(params->output, "-") != 0)
+    if (kept > 0 && strcmp(params->output, "-") != 0 && !(caller && caller->is_output_temporary))
         spx_log(SPX_LOG_WARNING, "%s holds %lld whole %s%s%s", params->output, kept, job,
                 plural(kept), resumable ? "; add --resume to go on" : "");
     return status == SPX_INTERRUPTED ? EXIT_SIGNALLED + caught_signal : exit_status;

@@ -2,7 +2,11 @@
 #ifndef SUBPIX_CLI_CONSOLE_H
 #define SUBPIX_CLI_CONSOLE_H
 
+#include "caller.h"
 #include "cli.h"
+
+/* Gives this thread's failures, progress and stopping to a caller, or with NULL takes them back. */
+void console_hand_over(subpix_caller *to);
 
 /* Shows the library's log. When `quiet`, only warnings and errors are shown. */
 void console_start(bool quiet);

@@ -36,7 +36,7 @@ static void print_overview(FILE *stream) {
             "nothing\nis trusted.\n");
 }
 
-static int dispatch(const char *name, int count, char **words) {
+int run_command(const char *name, int count, char **words) {
     for (int i = 0; i < LENGTH(commands); i++)
         if (strcmp(name, commands[i].name) == 0)
             return commands[i].run(count, words);
@@ -49,7 +49,7 @@ static int dispatch(const char *name, int count, char **words) {
     return EXIT_DONE;
 }
 
-int main(int count, char **words) {
+int subpix_main(int count, char **words) {
     /* A closed pipe or a file at its size limit is then an error that can be reported. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
@@ -58,10 +58,14 @@ int main(int count, char **words) {
         print_overview(stderr);
         return EXIT_BAD_INPUT;
     }
-    const int status = dispatch(words[1], count - 2, words + 2);
+    const int status = run_command(words[1], count - 2, words + 2);
     if (status == EXIT_DONE && (fflush(stdout) != 0 || ferror(stdout))) {
         spx_set_error("cannot write standard output: %m");
         return exit_status_of(SPX_ERROR_OUTPUT);
     }
     return status;
+}
+
+int main(int count, char **words) {
+    return subpix_main(count, words);
 }

@@ -7,6 +7,8 @@
 
 enum { HELP_COLUMN = 28, NAME_SIZE = 128 };
 
+_Thread_local void (*settings_viewer)(const char *, const spx_settings *, int);
+
 static void print_option(const spx_option *option, const void *values) {
     int width = printf(strcmp(option->name, "output") == 0 ? "  -o, --" : "  --");
     for (const char *letter = option->name; *letter; letter++)
@@ -101,5 +103,11 @@ spx_status parse_command_line(command_line *line, int count, char **words) {
     spx_status status = read_words(line, count, words, false);
     if (status == SPX_OK && line->config)
         status = spx_settings_load(line->settings, line->config);
-    return status == SPX_OK ? read_words(line, count, words, true) : status;
+    if (status == SPX_OK)
+        status = read_words(line, count, words, true);
+    if (status == SPX_OK && settings_viewer) {
+        settings_viewer(line->usage, line->settings, line->takes_config);
+        line->showed_help = true;
+    }
+    return status;
 }

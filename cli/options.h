@@ -15,8 +15,12 @@ typedef struct command_line {
     char **operands; /* moved to the front of the words */
     int operand_count;
     const char *config;
-    bool showed_help;
+    bool showed_help; /* or the settings, to their viewer; the command then ends */
 } command_line;
+
+/* If this is set, it sees the settings once they are read. */
+extern _Thread_local void (*settings_viewer)(const char *usage, const spx_settings *settings,
+                                             int takes_config);
 
 /* Takes --name value, --name=value, -o for --output, --no-name for a switch, and -- to end the
  * options. --help prints the help, and nothing else is read then. */

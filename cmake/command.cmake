@@ -1,10 +1,6 @@
 # All that reads and writes files: the second library, the command and the benchmark.
 
 # libsubpix-io, which uses only what libsubpix exports.
-pkg_check_modules(formats REQUIRED IMPORTED_TARGET libtiff-4>=4.5 libpng libjpeg libdeflate netcdf
-    yaml-0.1 liblz4 expat matio)
-# Debian's hdf5.pc is a link that is made on installation, so an unpacked root has only the first.
-pkg_search_module(hdf5 REQUIRED IMPORTED_TARGET hdf5-serial>=1.10.5 hdf5>=1.10.5)
 file(GLOB io_sources CONFIGURE_DEPENDS src/formats/*.c src/source/*.c src/sink/*.c src/run/*.c
     src/*/files/*.c src/dispatch/*.c)
 add_library(io OBJECT ${io_sources})
@@ -16,13 +12,19 @@ target_link_libraries(subpix-io PUBLIC subpix PRIVATE io)
 set_target_properties(subpix-io PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 # The programs, which see only the public headers.
-pkg_check_modules(cairo REQUIRED IMPORTED_TARGET cairo)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c cli/*/*.c)
-add_executable(command ${cli_sources})
-target_include_directories(command PRIVATE cli)
-subpix_optional(command cli/view/window SUBPIX_WINDOW sdl2>=2.0.22)
-target_link_libraries(command PRIVATE subpix-io PkgConfig::cairo Threads::Threads m)
+add_library(commands OBJECT ${cli_sources})
+target_include_directories(commands PRIVATE cli)
+subpix_optional(commands cli/view/window SUBPIX_WINDOW sdl2>=2.0.22)
+target_link_libraries(commands PUBLIC subpix-io PkgConfig::cairo Threads::Threads m)
+
+add_executable(command)
+target_link_libraries(command PRIVATE commands)
 set_target_properties(command PROPERTIES OUTPUT_NAME subpix)
+
+# The same commands, for Python to call.
+add_library(subpix-command SHARED)
+target_link_libraries(subpix-command PRIVATE commands)
 
 file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.c)
 add_executable(subpix-bench ${bench_sources} cli/options.c)

@@ -2,13 +2,22 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-# A wheel holds no links, so its library has one name.
-install(DIRECTORY python/subpix DESTINATION . COMPONENT python EXCLUDE_FROM_ALL
+# A wheel holds no links, so each library has only the name that the others ask for.
+set(for_python COMPONENT python EXCLUDE_FROM_ALL)
+set(python_libraries subpix)
+install(DIRECTORY python/subpix python/subpix_native DESTINATION . ${for_python}
     PATTERN __pycache__ EXCLUDE)
-install(DIRECTORY include/subpix/ DESTINATION subpix/include COMPONENT python EXCLUDE_FROM_ALL)
-install(PROGRAMS $<TARGET_FILE:subpix> DESTINATION subpix RENAME libsubpix.so
-    COMPONENT python EXCLUDE_FROM_ALL)
-if(NOT SUBPIX_COMMAND)
+install(DIRECTORY include/subpix/ DESTINATION subpix_native/include ${for_python})
+if(SUBPIX_COMMAND)
+    list(APPEND python_libraries subpix-io subpix-command)
+    install(FILES cli/caller.h DESTINATION subpix_native/include ${for_python})
+endif()
+foreach(library ${python_libraries})
+    install(PROGRAMS $<TARGET_FILE:${library}> DESTINATION subpix_native
+        RENAME $<TARGET_SONAME_FILE_NAME:${library}> ${for_python})
+endforeach()
+add_custom_target(python-libraries DEPENDS ${python_libraries})
+if(SKBUILD OR NOT SUBPIX_COMMAND)
     return()
 endif()
 

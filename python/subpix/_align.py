@@ -1,19 +1,28 @@
 """Movie alignment."""
 
-import concurrent.futures
 import itertools
 from collections.abc import Iterable, Iterator, Sized
 from importlib import import_module
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from . import _gpu
+from ._driver import ON_DEVICE, Run, suits_plan
+from ._help import documented
 from ._images import Array, Pixels, constant_image
+from ._keywords import AlignOptions
 from ._library import ArgumentError, check, created, ffi, lib, log
 from ._options import Settings
 from ._plan import Plan
+from ._recording import Recording, info
 from ._result import Layout, Place, Result, axes_for
+from ._stored import load
+from ._waiting import Report, interruptible, reporting
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 COLUMNS = {"dx": np.float32, "dy": np.float32, "score": np.float32, "flag": np.uint32}
 QUICK_PIXELS = 1 << 22  # so few are aligned sooner than Ctrl-C is missed
@@ -31,13 +40,18 @@ class Alignment(Result):
         return (
             super()
             .to_xarray()
-            .assign(sum=import_module("xarray").Variable(("y", "x"), _gpu.on_host(self.sum)))
+            .assign(
+                sum=import_module("xarray").Variable(
+                    ("channel", "y", "x")[-self.sum.ndim :], _gpu.on_host(self.sum)
+                )
+            )
         )
 
     def plot(self, axes: Any = None) -> Any:
         """Draw the path of the drift, and return matplotlib's axes."""
         axes = axes_for(axes)
-        axes.plot(self.dx, self.dy, ".-")
+        dx, dy = self.trusted("dx"), self.trusted("dy")
+        axes.plot(dx[np.isfinite(dx)], dy[np.isfinite(dx)], ".-")
         axes.set(xlabel=self.label("dx"), ylabel=self.label("dy"), aspect=1, adjustable="datalim")
         axes.yaxis.set_inverted(True)
         return axes
@@ -64,6 +78,7 @@ class Align(Plan):
         self._settings.values.dark = constant_image(dark, self._constants)
         self._settings.values.gain = constant_image(gain, self._constants)
         self._chunk = chunk
+        self._report: Report | None = None
         self._image, self._address = ffi.new("spx_image *"), ffi.new("void **")
 
     def __call__(self, frames: Iterable[Any]) -> Alignment:
@@ -96,6 +111,8 @@ class Align(Plan):
             self._align(chunk)
             parts.append([bytes(column) for column in self._columns()])
             count += len(chunk)
+            if self._report:
+                self._report(count, len(frames) if isinstance(frames, Sized) else None, "frame")
         if count < 2:
             raise ArgumentError("there are under 2 frames to align")
         self._describe(count)
@@ -168,15 +185,12 @@ class Align(Plan):
 
         if self._is_quick(chunk):
             run()
-        else:  # the call cannot be interrupted, but the wait for it can
-            pool = concurrent.futures.ThreadPoolExecutor(1)
+        else:
             try:
-                pool.submit(run).result()
+                interruptible(run)
             except KeyboardInterrupt:
                 self._forget()
                 raise
-            finally:
-                pool.shutdown(wait=False)
 
     def _sum(self, like: Any) -> Any:
         image, address = self._image, self._address
@@ -194,7 +208,30 @@ class Align(Plan):
         return self._lender.on_gpu(image.array, shape, like)
 
 
-def align(frames: Iterable[Any], **options: Any) -> Alignment:
-    """A movie's drift and its sum. The keywords are those of `Align`."""
-    with Align(**options) as plan:
-        return plan(frames)
+def read_sum(path: Path) -> Array:
+    count = info(path)["channels"]
+    if count == 1:
+        return np.asarray(Recording([str(path)], {})[0])
+    return np.stack([Recording([str(path)], {"channel": own})[0] for own in range(count)])
+
+
+@documented(AlignOptions)
+def align(*inputs: Any, **options: "Unpack[AlignOptions]") -> Alignment:
+    """A movie's drift and its sum. The sum of a movie with channels has one image for each."""
+    own, tables = dict[str, Any](options), [lib.spx_align_options()]
+    plain = (*ON_DEVICE, "chunk") if own.get("chunk") != 0 else ON_DEVICE
+    if len(inputs) == 1 and suits_plan(AlignOptions, inputs, own, tables, plain, ("dark", "gain")):
+        with reporting(own.pop("progress", None), "align") as report, Align(**own) as plan:
+            plan._report = report
+            return plan(inputs[0])
+    found: Any = None
+    with Run("align", own) as run:
+        if run.resolved("each") == "true":
+            run(inputs)
+        else:
+            total, drift = run.output("output", ".tif"), run.output("drift", ".nc")
+            run(inputs)
+            if drift.suffix.lower() == ".nc":
+                found = load(Alignment, drift, is_lazy=False)
+                found.sum = read_sum(total)
+    return cast(Alignment, found)

@@ -3,19 +3,26 @@
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ._driver import IN_UNITS, ON_DEVICE, Run, suits_plan, take
+from ._help import documented
 from ._images import Array, Pixels, constant_image, copied
+from ._keywords import TrackOptions, ZlutOptions
 from ._library import ArgumentError, InputError, check, ffi, lib, log
 from ._options import Settings, take_options
 from ._plan import Job
+from ._recording import Recording, is_path, is_paths, paths_in
 from ._records import RecordPlan
 from ._result import Result, axes_for, join
+from ._stored import measure
 from ._table import Table, as_table
+from ._waiting import Progress, counted
 
-ffi.cdef("void free(void *);")
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class Traces(Result):
@@ -36,10 +43,18 @@ class Traces(Result):
         return axes
 
 
+def first_frame(source: Any) -> Any:
+    if is_path(source) or is_paths(source):
+        source = Recording(paths_in((source,)), {})
+    return source[0] if isinstance(source, Recording) else source
+
+
 def find_beads(
     frame: Any, roi: int | tuple[int, int] = 64, *, sample: Any = None, **options: Any
 ) -> Array:
-    """A row of x and y for each bead that `--beads auto` would take."""
+    """A row of x and y for each bead that `--beads auto` would take, in an image or in the first
+    frame of a recording. The other keywords are `similarity` and `min_distance`, as for `track`."""
+    frame, sample = first_frame(frame), first_frame(sample)
     settings, kept = Settings(lib.spx_find_options(), lib.spx_find_defaults(), options), list[Any]()
     settings.values.sample = constant_image(sample, kept)
     positions, count = ffi.new("double **"), ffi.new("int *")
@@ -138,24 +153,67 @@ class Track(RecordPlan[Traces]):
         return super()._result((job[0], next(self._numbers), None))
 
 
-def track(frames: Iterable[Any], beads: Any = None, **options: Any) -> Traces:
-    """Follow beads through the frames. The keywords are those of `Track`."""
-    with Track(beads, **options) as plan:
-        return join(plan.stream(frames))
+def suits_track(
+    command: type, inputs: list[Any], beads: Any, options: dict[str, Any], *more: str
+) -> bool:
+    tables = lib.spx_track_method().options, lib.spx_find_options()
+    listed = None if isinstance(beads, str) and beads == "auto" else beads
+    plain, arrays = (*ON_DEVICE, *IN_UNITS, *more), ("gain", "offset", "sample")
+    return suits_plan(command, [*inputs, listed], options, tables, plain, arrays)
 
 
+@documented(TrackOptions)
+def track(recording: Any, positions: Any = None, /, **options: "Unpack[TrackOptions]") -> Traces:
+    """Follow beads through a recording.
+
+    The second argument is `beads`: a file, "auto", or a row of x and y for each. `zlut` is a file
+    or a `Table`.
+    """
+    own = dict[str, Any](options)
+    beads = take(own, "beads", positions)
+    is_qtrk = is_path(own.get("zlut")) and str(own["zlut"]).lower().endswith(".radialzlut")
+    if not is_qtrk and suits_track(TrackOptions, [recording], beads, own, "zlut"):
+        progress = own.pop("progress", None)
+        with Track(beads, **own) as plan:
+            return join(counted(plan.stream(recording), recording, progress, "track"))
+    with Run("track", own) as run:
+        run.give("beads", beads)
+        traces: Traces = measure(Traces, run, [recording])
+        return traces
+
+
+@documented(ZlutOptions)
 def zlut(
+    stack: Any, heights: Any = None, positions: Any = None, **options: "Unpack[ZlutOptions]"
+) -> Table:
+    """A z table from a focus stack. The third argument is `beads`, as for `track`.
+
+    Give `heights`, as a file or a number for each plane, or else `z_start` and `z_step`.
+    """
+    own = dict[str, Any](options)
+    beads = take(own, "beads", positions)
+    planes = "z_start", "z_step", "frames_per_plane", "z_unit"
+    if suits_track(ZlutOptions, [stack, heights], beads, own, *planes):
+        return build_table(stack, heights, beads, **own)
+    with Run("zlut", own) as run:
+        run.give("z_file", heights)
+        run.give("beads", beads)
+        output = run.output("output", ".nc")
+        run([stack])
+        return Table.load(output)
+
+
+def build_table(
     stack: Iterable[Any],
-    heights: Any = None,
-    beads: Any = None,
-    *,
+    heights: Any,
+    beads: Any,
     z_start: float | None = None,
     z_step: float | None = None,
     frames_per_plane: int = 1,
     z_unit: str = "",
+    progress: Progress = None,
     **options: Any,
 ) -> Table:
-    """A z table from a focus stack, with a height for each plane or else `z_start` and `z_step`."""
     if [heights is None] * 2 != [z_start is not None, z_step is not None]:
         raise ArgumentError("give either heights, or z_start and z_step")
     planes = (
@@ -172,11 +230,11 @@ def zlut(
         plan._other_frames = [stack[len(stack) // 2]]
     reference = ffi.string(plan._settings.values.reference)
     plan._settings.values.reference = b""
-    params = ffi.addressof(plan._settings.values, "track")
-    params.keep_profiles = 1
+    plan._settings.values.track.keep_profiles = 1
     try:
-        for found in plan.stream(stack):
+        for found in counted(plan.stream(stack), stack, progress, "zlut"):
             if not builder[0]:
+                params = ffi.addressof(plan._settings.values, "track")
                 check(lib.spx_zlut_begin(*plan._region, params, len(found.x), builder))
                 check(lib.spx_zlut_set_references(builder[0], reference))
             if (height := next(each_frame, None)) is None:

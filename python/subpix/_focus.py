@@ -1,16 +1,25 @@
 """Defocus from single frames under two lamps."""
 
 import itertools
+import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._images import Array, Pixels
-from ._library import ArgumentError, check, ffi, lib
+from ._driver import IN_UNITS, ON_DEVICE, Run, suits_plan
+from ._help import documented
+from ._images import Array, Pixels, is_image
+from ._keywords import CalibrateOptions, FocusOptions
+from ._library import ArgumentError, check, ffi, file_library, lib
 from ._options import Settings
 from ._records import RecordPlan
 from ._result import Result, axes_for, join
+from ._stored import measure
+from ._waiting import Progress, counted
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class Distances(Result):
@@ -40,7 +49,7 @@ class Focus(RecordPlan[Distances]):
         defaults = lib.spx_focus_defaults()
         if calibration is not None:
             if not isinstance(calibration, Mapping):
-                raise ArgumentError("calibration must be a dict; read a file with yaml.safe_load")
+                raise ArgumentError("calibration must be a dict; subpix.focus() also takes a file")
             entries = dict(calibration)
             if str(entries.pop("format_version", 1)) != "1":
                 raise ArgumentError("the calibration's format version needs a later subpix")
@@ -58,33 +67,56 @@ class Focus(RecordPlan[Distances]):
         return self._stream(self._jobs(frames, itertools.repeat(None), 0, 1, None))
 
 
-def focus(frames: Any, **options: Any) -> Distances:
-    """Measure one frame, or each of many. The keywords are those of `Focus`."""
-    with Focus(**options) as plan:
-        return plan(frames) if getattr(frames, "ndim", 0) == 2 else join(plan.stream(frames))
+@documented(FocusOptions)
+def focus(*inputs: Any, **options: "Unpack[FocusOptions]") -> Distances:
+    """Measure one frame, or each of many. `calibration` is a file, or what `calibrate` returns."""
+    own, tables = dict[str, Any](options), [lib.spx_focus_method().options]
+    if len(inputs) == 1 and suits_plan(
+        FocusOptions, inputs, own, tables, ON_DEVICE + IN_UNITS, ["calibration"]
+    ):
+        frames, progress = inputs[0], own.pop("progress", None)
+        with Focus(**own) as plan:
+            if is_image(frames):
+                return plan(frames)
+            return join(counted(plan.stream(frames), frames, progress, "focus"))
+    with Run("focus", own) as run:
+        distances: Distances = measure(Distances, run, inputs, is_image(inputs and inputs[0]))
+        return distances
 
 
-def calibrate(
-    stack: Iterable[Any], heights: Any, *, z_unit: str = "", **options: Any
+def no_calibration() -> Settings:
+    return Settings(lib.spx_calibration_options(), lib.spx_focus_defaults().calibration, {})
+
+
+def fit_line(
+    stack: Iterable[Any], heights: Any, z_unit: str = "", progress: Progress = None, **options: Any
 ) -> dict[str, Any]:
-    """Fit a line to a focus stack with a height for each frame, and return a calibration."""
     with Focus(**options) as plan:
-        distances = join(plan.stream(stack)).trusted("distance").astype(float)
-    distances /= options.get("scale") or 1
-    heights = np.ascontiguousarray(heights, float)
+        found = join(counted(plan.stream(stack), stack, progress, "calibrate"))
+    distances = found.trusted("distance").astype(float) / (options.get("scale") or 1)
+    heights, line = np.ascontiguousarray(heights, float), no_calibration()
     if heights.shape != distances.shape:
         raise ArgumentError(f"there are {len(distances)} frames, but {heights.size} heights")
-    line = Settings(lib.spx_calibration_options(), lib.spx_focus_defaults().calibration, {})
     pointers = (ffi.from_buffer("double[]", values) for values in (distances, heights))
-    fitted = line.values
-    check(lib.spx_focus_calibrate(plan._settings.values, *pointers, len(heights), fitted))
-    notes = line.notes("focus")
-    numbers = {name: getattr(fitted, name) for name in ("slope", "offset", "residual", "frames")}
-    return {
-        "format_version": 1,
-        **numbers,
-        "range": list(fitted.range),
-        "unit": z_unit,
-        "method": notes["focus_method"],
-        "copies": notes["copies"],
-    }
+    check(lib.spx_focus_calibrate(plan._settings.values, *pointers, len(heights), line.values))
+    return line.as_entries() | {"unit": z_unit}
+
+
+@documented(CalibrateOptions)
+def calibrate(
+    stack: Any, heights: Any = None, **options: "Unpack[CalibrateOptions]"
+) -> dict[str, Any]:
+    """Fit a line to a focus stack, and return a calibration for `focus`.
+
+    Give `heights`, as a file or a number for each plane, or else `z_start` and `z_step`.
+    """
+    own, tables = dict[str, Any](options), [lib.spx_focus_method().options]
+    plain = *ON_DEVICE, *IN_UNITS, "z_unit"
+    if heights is not None and suits_plan(CalibrateOptions, [stack, heights], own, tables, plain):
+        return fit_line(stack, heights, **own)
+    with Run("calibrate", own) as run:
+        run.give("z_file", heights)
+        output, line = run.output("output", ".yaml"), no_calibration()
+        run([stack])
+        check(file_library().spx_calibration_load(os.fsencode(output), line.values))
+        return line.as_entries()

@@ -1,17 +1,23 @@
 """Forces on tethered beads."""
 
 import math
-import os
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from . import _stored
 from ._beads import Traces
+from ._driver import Run, names_files, suits_plan, take
+from ._help import documented
 from ._images import Array
+from ._keywords import ForceOptions
 from ._library import ArgumentError, InputError, check, ffi, lib, version
 from ._options import Settings, as_text
 from ._result import Layout, Result, axes_for
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 METRES = {"nm": 1e-9, "mm": 1e-3, "m": 1.0} | dict.fromkeys(
     ("um", "\N{MICRO SIGN}m", "\N{GREEK SMALL LETTER MU}m", "micron", "microns"), 1e-6
@@ -75,12 +81,6 @@ def samples_of(columns: Mapping[str, Array], z_scale: float) -> Array:
     return samples
 
 
-def numbers_of(name: str, value: Any) -> Array:
-    if isinstance(value, (str, os.PathLike)):
-        raise ArgumentError(f"{name} cannot be {str(value)!r}; load a file, and give its numbers")
-    return np.asarray(value, float)
-
-
 def take_lengths(options: dict[str, Any], beads: int, z_scale: float) -> dict[str, Any]:
     """Move what is not one number for all beads out of `options`, as fields of the input."""
     fields: dict[str, Any] = {}
@@ -88,7 +88,7 @@ def take_lengths(options: dict[str, Any], beads: int, z_scale: float) -> dict[st
         fields["finds_surfaces"] = bool(options.pop("z_surface"))
     for name, factor in ("tether_length", 1), ("z_surface", z_scale):
         if np.ndim(options.get(name, 0)) > 0:
-            values = numbers_of(name, options.pop(name)) * factor
+            values = np.asarray(options.pop(name), float) * factor
             if values.shape != (beads,):
                 raise ArgumentError(f"{name} needs one number, or one for each of {beads} beads")
             fields[f"{name}s"] = ffi.new("double[]", values.tolist())
@@ -98,7 +98,7 @@ def take_lengths(options: dict[str, Any], beads: int, z_scale: float) -> dict[st
 def plateau_fields(plateaus: Any) -> dict[str, Any]:
     if plateaus is None or (isinstance(plateaus, str) and plateaus == "auto"):
         return {"finds_plateaus": plateaus is not None}
-    rows = numbers_of("plateaus", plateaus)
+    rows = np.asarray(plateaus, float)
     if rows.shape[1:] != (2,) or not rows.size or not np.all((rows % 1 == 0) & (rows < 2**52)):
         raise ArgumentError("plateaus needs a first frame and an end for each, or 'auto'")
     listed = ffi.new("spx_plateau[]", sorted(rows.astype(int).tolist()))
@@ -125,20 +125,44 @@ def measure(samples: Array, params: Any, fields: dict[str, Any]) -> dict[str, Ar
     return {name: np.reshape(own, (len(samples), -1)) for name, own in columns.items()}
 
 
-def force(traces: Any, plateaus: Any = None, threads: int = 0, **options: Any) -> Forces:
-    """Each tether's force, with the options of `subpix force`.
+def as_traces(dataset: Any) -> Traces:
+    stored = dataset.transpose("frame", "bead")
+    axes = {name: stored[name].values for name in ("frame", "bead")}
+    columns = {name: own.values for name, own in stored.data_vars.items()}
+    return Traces(Layout("frame", axes, {}, dataset.attrs), columns)
 
-    `traces` is from `track`, or a Dataset of the command's file. It must be in physical units.
-    In place of files, `tether_length` and `z_surface` take a number for each bead, and `plateaus`
-    takes rows of a first frame and an end.
+
+def is_word(value: Any, word: str) -> bool:
+    return isinstance(value, str) and value == word
+
+
+@documented(ForceOptions)
+def force(traces: Any, steps: Any = None, /, **options: "Unpack[ForceOptions]") -> Forces:
+    """Each tether's force. `traces` is a file, what `track` returns, or a Dataset of its file.
+
+    `tether_length` and `z_surface` also take a number for each bead. The second argument is
+    `plateaus`, which also takes rows of a first frame and an end.
     """
-    if isinstance(traces, Traces):
-        notes, columns = traces.layout.notes, traces.layout.axes | traces.columns
-    else:
-        notes = traces.attrs
-        columns = {
-            name: own.values for name, own in traces.transpose("frame", "bead").variables.items()
-        }
+    own = dict[str, Any](options)
+    plateaus = take(own, "plateaus", steps)
+    if not names_files(traces) and not isinstance(traces, Traces):
+        traces = as_traces(traces)
+    inputs = [traces, own.get("tether_length")]
+    inputs += [plateaus] * (not is_word(plateaus, "auto"))
+    inputs += [own.get("z_surface")] * (not is_word(own.get("z_surface"), "lowest"))
+    if suits_plan(ForceOptions, inputs, own, [lib.spx_force_options()], ("threads", "progress")):
+        own.pop("progress", None)
+        return force_in_memory(traces, plateaus, **own)
+    with Run("force", own) as run:
+        run.give("plateaus", plateaus)
+        if isinstance(traces, Traces):
+            traces = _stored.save(traces, run.folder / "traces.nc")
+        forces: Forces = _stored.measure(Forces, run, [traces])
+        return forces
+
+
+def force_in_memory(traces: Traces, plateaus: Any, threads: int = 0, **options: Any) -> Forces:
+    notes, columns = traces.layout.notes, traces.layout.axes | traces.columns
     if "frame" not in columns or not columns["flag"].size or np.any(np.diff(columns["frame"]) <= 0):
         raise ArgumentError("the traces must be over frames whose numbers rise")
     unit = notes.get("position_units", "pixel")

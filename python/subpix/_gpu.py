@@ -1,5 +1,6 @@
 """CUDA arrays of other libraries, taken and given without a copy."""
 
+import contextlib
 import copy
 import ctypes
 import sys
@@ -7,7 +8,7 @@ from typing import Any
 
 from ._library import ArgumentError, created, ffi, lib
 
-CUDA = 2  # DLPack's number for it
+CUDA, CUDA_MANAGED = 2, 13  # DLPack's numbers for them
 
 ffi.cdef("""
 typedef struct dl_tensor {
@@ -28,7 +29,23 @@ def gpu_of(array: Any) -> int | None:
     """The index of the CUDA device that the array is on."""
     where = getattr(array, "__dlpack_device__", None)
     kind, index = where() if where else (None, None)
-    return index if kind == CUDA else None
+    if kind == CUDA_MANAGED and library_of(array) == "cupy":
+        return int(array.device.id)  # DLPack gives managed memory no device of its own
+    return index if kind in (CUDA, CUDA_MANAGED) else None
+
+
+def detached(array: Any) -> Any:
+    """PyTorch does not export a tensor that records gradients. A measurement has none."""
+    return array.detach() if getattr(array, "requires_grad", False) else array
+
+
+def made_current(array: Any) -> Any:
+    """A context in which the array's GPU is the current one, which its library needs to export it
+    after the work on that GPU's current stream."""
+    library = library_of(array)
+    if library == "torch":
+        return sys.modules[library].cuda.device(array.device)
+    return array.device if library else contextlib.nullcontext()
 
 
 def library_of(array: Any) -> str:
@@ -41,7 +58,8 @@ def export(array: Any, device: Any) -> tuple[Any, int, list[int] | None]:
 
     The producer makes our stream wait for all that it has begun.
     """
-    capsule = array.__dlpack__(stream=int(ffi.cast("uintptr_t", lib.spx_device_stream(device))))
+    with made_current(array):
+        capsule = array.__dlpack__(stream=int(ffi.cast("uintptr_t", lib.spx_device_stream(device))))
     tensor = ffi.cast("dl_tensor *", capsule_pointer(capsule, b"dltensor"))
     address = int(ffi.cast("uintptr_t", tensor.data)) + tensor.byte_offset
     return capsule, address, list(tensor.strides[0 : tensor.rank]) if tensor.strides else None
@@ -56,7 +74,8 @@ def borrow(array: Any, device: Any, pixel_bytes: int) -> tuple[Any, Any, int, in
     if column != 1 or row < width or (count > 1 and image != height * row):
         if not library_of(array):
             raise ArgumentError("a GPU array's pixels must follow each other along its rows")
-        packed = array.contiguous() if library_of(array) == "torch" else array.copy(order="C")
+        with made_current(array):
+            packed = array.contiguous() if library_of(array) == "torch" else array.copy(order="C")
         capsule, address, _ = export(packed, device)
         row = width
     size = ((count * height - 1) * row + width) * pixel_bytes
@@ -83,10 +102,11 @@ def as_integers(floats: Any) -> Any:
 
 
 def on_host(array: Any) -> Any:
+    array = detached(array)
     if gpu_of(array) is None:
         return array
     return array.cpu().numpy() if library_of(array) == "torch" else array.get()
 
 
 def copy_of(array: Any) -> Any:
-    return array.clone() if library_of(array) == "torch" else copy.copy(array)
+    return array.detach().clone() if library_of(array) == "torch" else copy.copy(array)

@@ -12,7 +12,51 @@ Array = NDArray[Any]
 
 OWN_TYPES = {np.dtype(kind): kind for kind in ("uint8", "uint16", "float32")}
 TYPE_OF_SIZE = {kind.itemsize: kind for kind in OWN_TYPES}
+COLOUR_CHANNELS = 3, 4
 LARGEST_EXACT = 1 << 24
+SAMPLE_PIXELS = 16384
+HIGH_LEVEL = 1 << 12  # over the contrast, which float32 then keeps to 12 bits
+RUINOUS_LEVEL = 1 << 20  # and here to 4
+
+
+def is_image(value: Any) -> bool:
+    """Whether it is one image, and not several or the name of a file."""
+    if isinstance(value, (list, tuple)):
+        return bool(value) and np.ndim(_gpu.on_host(value[0])) == 1
+    return len(getattr(value, "shape", ())) == 2
+
+
+def as_mask(mask: Any) -> Any:
+    return None if mask is None else np.asarray(_gpu.on_host(mask)) != 0
+
+
+def level_of(array: Array) -> Any:
+    """About the least pixel, if that is far above the image's contrast, and else 0."""
+    sample = array.flat[:: array.size // SAMPLE_PIXELS | 1]  # an odd step seldom follows a column
+    sample = np.sort(sample[np.isfinite(sample)])
+    if not sample.size:
+        return 0
+    low, high = sample[sample.size // 1000], sample[-1 - sample.size // 1000]
+    return low if abs(float(low)) > HIGH_LEVEL * (float(high) - float(low)) > 0 else 0
+
+
+class Level:
+    """What is taken off the frames of one recording, so that float32 keeps their contrast.
+
+    It is for methods that do not depend on the level. The first image that it sees settles it.
+    """
+
+    value: Any = None
+
+    def taken_off(self, array: Array) -> Array:
+        if self.value is None:
+            is_wide = array.dtype.kind in "iuf" and not np.can_cast(array.dtype, np.float32)
+            self.value = level_of(array) if is_wide else 0
+        return (
+            np.subtract(array, self.value, dtype=np.result_type(array, float))
+            if self.value
+            else array
+        )
 
 
 def in_own_type(array: Array) -> Array:
@@ -30,9 +74,15 @@ def in_own_type(array: Array) -> Array:
     with np.errstate(over="ignore"):
         converted = array.astype(np.uint8 if kind == "b" else np.float32)
     if kind == "f" and array.dtype.itemsize > 4:
-        largest = np.max(abs(array), where=np.isfinite(array), initial=0)
+        sizes = abs(array)  # the greatest float64 stands for no data, and becomes infinite
+        largest = np.max(sizes, where=sizes < np.finfo("f8").max, initial=0)
         if largest and not np.finfo("f4").tiny <= largest <= np.finfo("f4").max:
             raise InputError(f"float32 cannot hold pixels of up to {largest:g}; scale them")
+        level = level_of(array)
+        if level and abs(level) > RUINOUS_LEVEL * np.ptp(array[np.isfinite(array)]):
+            raise InputError(
+                f"float32 would lose the contrast on a level of {level:g}; subtract it"
+            )
     return converted
 
 
@@ -41,8 +91,13 @@ class Pixels:
 
     __slots__ = ("address", "array", "count", "gpu", "height", "kept", "type", "width")
 
-    def __init__(self, array: Any, ranks: tuple[int, ...] = (2,)) -> None:
-        self.gpu = None if type(array) is np.ndarray else _gpu.gpu_of(array)
+    def __init__(
+        self, array: Any, ranks: tuple[int, ...] = (2,), level: Level | None = None
+    ) -> None:
+        self.gpu = None
+        if type(array) is not np.ndarray:
+            array = _gpu.detached(array)
+            self.gpu = _gpu.gpu_of(array)
         if self.gpu is None and not isinstance(array, np.ma.MaskedArray):
             array = np.asarray(array)
         if len(array.shape) not in ranks or 0 in array.shape:
@@ -57,10 +112,10 @@ class Pixels:
             self.type = np.dtype(name).itemsize
         else:
             if isinstance(array, np.ma.MaskedArray):
-                array = np.where(
-                    array.mask, np.float32("nan"), in_own_type(array.filled(0)).astype("f4")
-                )
-            elif array.dtype not in OWN_TYPES:
+                array = np.ma.filled(array.astype(np.result_type(array.dtype, np.float32)), np.nan)
+            if level:
+                array = level.taken_off(array)
+            if array.dtype not in OWN_TYPES:
                 array = in_own_type(array)
             self.type = array.itemsize
         self.array = array
@@ -98,11 +153,11 @@ class Pixels:
         return ffi.new("spx_image *", (ffi.from_buffer(self.array), width, rows, 0, size))
 
 
-def constant_image(array: Any, kept: list[Any]) -> Any:
+def constant_image(array: Any, kept: list[Any], level: Level | None = None) -> Any:
     """A pointer for a parameter struct, or NULL for None. It needs `kept` kept."""
     if array is None:
         return ffi.NULL
-    pixels = Pixels(np.array(_gpu.on_host(array), subok=True))
+    pixels = Pixels(np.array(_gpu.on_host(array), subok=True), level=level)
     kept.append((pixels, image := pixels.view()))
     return image
 

@@ -1,18 +1,15 @@
 """libsubpix, declared by its own headers, with its failures as exceptions and its log in ours."""
 
 import atexit
-import ctypes
-import importlib.util
+import functools
 import logging
-import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import cffi
+import subpix_native as native
 
-HERE = Path(__file__).parent
 log = logging.getLogger("subpix")
 
 
@@ -28,6 +25,10 @@ class InputError(Error, ValueError):
     """The data cannot be used."""
 
 
+class OutputError(Error, OSError):
+    """A file cannot be written."""
+
+
 class DeviceError(Error, RuntimeError):
     """The device is not there, cannot do this, or has failed."""
 
@@ -39,35 +40,37 @@ class OutOfMemoryError(Error, MemoryError):
 def declarations(header: str, seen: set[str]) -> Iterator[str]:
     """What cffi can read of the header, after the headers that it includes."""
     seen.add(header)
-    text = (HERE / "include" / header).read_text(encoding="utf-8")
-    for included in re.findall(r'#include "(.+)"', text):
+    text = (native.FOLDER / "include" / header).read_text(encoding="utf-8")
+    for included in re.findall(r'#include "(?:subpix/)?(.+)"', text):
         if included not in seen:
             yield from declarations(included, seen)
     yield re.sub(r"^#(?!define \w+ \d+$).*|SPX_API|__attribute__.*\)", "", text, flags=re.MULTILINE)
 
 
-def use_nvidias_wheels() -> None:
-    """Point the library at what the `cuda` extra installs, unless the user has chosen."""
-    package = importlib.util.find_spec("nvidia")
-    for folder in package and package.submodule_search_locations or ():
-        for name in "nvrtc", "cufft":
-            for path in sorted(Path(folder).glob(f"*/lib/lib{name}.so.*")):
-                os.environ.setdefault(f"SUBPIX_{name.upper()}_RUNTIME", str(path))
-        for path in Path(folder).glob("*/lib/libnvrtc-builtins.so.*"):
-            ctypes.CDLL(str(path))  # NVRTC asks for it by its name alone
-
-
-use_nvidias_wheels()
+native.use_nvidias_wheels()
 ffi: Any = cffi.FFI()
-ffi.cdef("\n".join(declarations("subpix.h", set())))
-lib: Any = ffi.dlopen(str(HERE / "libsubpix.so"))
+declared = set[str]()
+ffi.cdef("\n".join(declarations("subpix.h", declared)) + "void free(void *);")
+lib: Any = ffi.dlopen(str(native.LIBRARY))
+if native.COMMANDS.exists():
+    ffi.cdef("\n".join(declarations("caller.h", declared)))
 
 EXCEPTIONS: dict[int, type[Error]] = {
     lib.SPX_ERROR_ARGUMENT: ArgumentError,
     lib.SPX_ERROR_INPUT: InputError,
+    lib.SPX_ERROR_OUTPUT: OutputError,
     lib.SPX_EMPTY: InputError,
     lib.SPX_ERROR_MEMORY: OutOfMemoryError,
 }
+
+
+@functools.cache
+def file_library() -> Any:
+    """The commands and libsubpix-io. They bring many libraries with them, so they load late."""
+    if not native.COMMANDS.exists():
+        raise ArgumentError(native.WITHOUT_FILES)
+    native.load_commands()
+    return ffi.dlopen(str(native.COMMANDS))
 
 
 def text(letters: Any) -> str:

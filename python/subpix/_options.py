@@ -1,5 +1,7 @@
 """Keywords, read by the same tables as the command's options."""
 
+import copy
+import json
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
@@ -39,6 +41,26 @@ class Settings:
             check(lib.spx_option_find(tables, name.encode(), option, values))
             if value is not None or option[0].traits & lib.SPX_OPTION_OPTIONAL:
                 check(lib.spx_option_parse(option[0], as_text(value).encode(), self.values))
+
+    def copy(self) -> "Settings":
+        other = copy.copy(self)
+        other.values = ffi.new(ffi.typeof(self.values), self.values[0])
+        return other
+
+    def as_entries(self) -> dict[str, Any]:
+        """As YAML reads the file of a calibration or a camera."""
+        found, letters = (
+            dict[str, Any](format_version=1),
+            ffi.new("char[]", lib.SPX_OPTION_TEXT_SIZE),
+        )
+        for option in entries(self.table):
+            lib.spx_option_format(option, self.values, letters)
+            value: Any = text(letters)
+            if value != "none" and option.type not in (lib.SPX_OPTION_TEXT, lib.SPX_OPTION_CHOICE):
+                is_list = option.type in (lib.SPX_OPTION_INT_LIST, lib.SPX_OPTION_REALS)
+                value = json.loads(f"[{value}]" if is_list else value)
+            found[text(option.name)] = value
+        return found
 
     def notes(self, method: str) -> dict[str, str]:
         """Every setting, as a result file records it."""

@@ -1,58 +1,29 @@
 """Flow fields."""
 
+import copy
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from . import _gpu
-from ._images import Array, Pixels, constant_image
+from ._driver import IN_UNITS, ON_DEVICE, Run, names_files, suits_plan
+from ._field import Field, Statistics
+from ._help import documented
+from ._images import Level, Pixels, as_mask, constant_image, is_image
+from ._keywords import PivOptions
 from ._library import ArgumentError, check, ffi, lib
 from ._plan import Job
 from ._records import RecordPlan
-from ._result import Result, axes_for
+from ._stored import load, measure
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 Pairs = Literal["consecutive", "alternate"]
 
 STRIDES = {"consecutive": 1, "alternate": 2}
-MOST_ARROWS = 40  # along a side
-
-
-class Field(Result):
-    """Vectors over rows and columns: how the content moved, at the midpoint of its path."""
-
-    u: Array
-    v: Array
-    correlation: Array
-    peak_ratio: Array
-
-    @property
-    def x(self) -> Array:
-        return np.broadcast_to(self.layout.axes["x"], tuple(self.u.shape))
-
-    @property
-    def y(self) -> Array:
-        return np.broadcast_to(self.layout.axes["y"][:, None], tuple(self.u.shape))
-
-    def plot(self, axes: Any = None) -> Any:
-        """Draw the trusted vectors, or their mean over the pairs, and return matplotlib's axes."""
-        x, y = self.layout.axes["x"], self.layout.axes["y"]
-        u, v = (
-            np.ma.masked_invalid(self.trusted(n)).reshape(-1, len(y), len(x)).mean(0) for n in "uv"
-        )
-        axes, step = axes_for(axes), -(-max(u.shape) // MOST_ARROWS)
-        speed = axes.pcolormesh(x, y, np.ma.hypot(u, v))
-        few = slice(step // 2, None, step)
-        axes.quiver(x[few], y[few], u[few, few], v[few, few], angles="xy", pivot="mid", color="w")
-        axes.figure.colorbar(speed, ax=axes, label=f"speed ({self.layout.units['u']})")
-        axes.set(xlabel=self.label("x"), ylabel=self.label("y"), aspect=1, facecolor="0.7")
-        axes.yaxis.set_inverted(True)
-        return axes
-
-
-def as_mask(mask: Any) -> Any:
-    return None if mask is None else np.asarray(_gpu.on_host(mask)) != 0
 
 
 class Piv(RecordPlan[Field]):
@@ -64,7 +35,10 @@ class Piv(RecordPlan[Field]):
     def __init__(self, *, mask: Any = None, background: Any = None, **options: Any) -> None:
         super().__init__(lib.spx_piv_method(), lib.spx_piv_defaults(), options)
         self._settings.values.mask = constant_image(as_mask(mask), self._constants)
-        self._settings.values.backgrounds[0] = constant_image(background, self._constants)
+        self._level = Level()  # a background settles it for good, and else each call does
+        self._settings.values.backgrounds[0] = constant_image(
+            background, self._constants, self._level
+        )
         self._is_ensemble = bool(self._settings.values.ensemble)
         self._holds_sums = False
         self._field = ffi.new("spx_piv_field *")
@@ -85,13 +59,14 @@ class Piv(RecordPlan[Field]):
                 self._lock.release()
         if self._is_ensemble:
             return self.ensemble([first, second])
-        a, b = Pixels(first), Pixels(second)
+        level = copy.copy(self._level)
+        a, b = Pixels(first, level=level), Pixels(second, level=level)
         pair = [a, b.conform(a)] if a.type >= b.type else [a.conform(b), b]
         return self._call((pair, 0, (1, None)), False)
 
     def _expect(self, frames: Sequence[Pixels]) -> None:
         """The short way cannot be interrupted, so it is for pairs that are soon done."""
-        if self._patience < 0 and not self._derived:
+        if self._patience < 0 and not self._derived and not self._level.value:
             super()._expect(frames)
 
     def stream(
@@ -134,7 +109,9 @@ class Piv(RecordPlan[Field]):
             raise ArgumentError("pairs must be 'consecutive' or 'alternate', and gap 1 or more")
         own = itertools.repeat(None) if masks is None else (Pixels(as_mask(m)) for m in masks)
         extras = ((gap, mask) for mask in own)
-        return self._jobs(frames, extras, gap, STRIDES[pairs], masks is not None)
+        return self._jobs(
+            frames, extras, gap, STRIDES[pairs], masks is not None, copy.copy(self._level)
+        )
 
     def _create(self, device: Any, frame: Pixels, more: Any) -> Any:
         self._settings.values.mask_each_pair = more
@@ -178,7 +155,45 @@ class Piv(RecordPlan[Field]):
         return self._in_units(columns, gap)
 
 
-def piv(first: Any, second: Any, **options: Any) -> Field:
-    """The flow from one frame to the other. The keywords are those of `Piv`."""
-    with Piv(**options) as plan:
-        return plan(first, second)
+def measure_flow(run: Run, inputs: Sequence[Any], is_single: bool) -> Any:
+    """Run a command that gives fields, and perhaps their statistics."""
+    options, field = run.options, None
+    if options.get("statistics") is False:
+        del options["statistics"]
+    path = run.output("statistics", ".nc") if options.get("statistics") is not None else None
+    if wants_fields := options.get("output") is not False:
+        field = measure(Field, run, inputs, is_single or run.resolved("ensemble") == "true")
+    else:
+        del options["output"]
+        run(inputs)
+    if not path or path.suffix.lower() != ".nc" or options.get("shard"):
+        return field
+    statistics = load(Statistics, path, is_lazy=False, is_single=True)
+    if field:
+        field.statistics = statistics
+    return field if wants_fields else statistics
+
+
+@documented(PivOptions)
+def piv(*inputs: Any, **options: "Unpack[PivOptions]") -> Field:
+    """Flow fields from arrays, files, folders, videos or a camera, taken as one recording.
+
+    Two inputs of one frame each, or an ensemble, give one field over y and x. Otherwise the first
+    axis counts the pairs. With `statistics=True`, the result has `.statistics` too. Add
+    `output=False` to get only those, however long the recording is.
+    """
+    own, tables = dict[str, Any](options), [lib.spx_piv_method().options]
+    is_pair = len(inputs) == 2 and all(map(is_image, inputs))
+    plain, arrays = ON_DEVICE + IN_UNITS, ("mask", "background")
+    if is_pair and suits_plan(PivOptions, inputs, own, tables, plain, arrays):
+        own.pop("progress", None)
+        with Piv(**own) as plan:
+            return plan(*inputs)
+    has_files = any(map(names_files, inputs)) or is_file(own.get("background"))
+    with Run("piv", own, None if has_files else Level()) as run:
+        field: Field = measure_flow(run, inputs, len(inputs) == 2)
+        return field
+
+
+def is_file(background: Any) -> bool:
+    return names_files(background) and background not in ("min", "mean", "off")

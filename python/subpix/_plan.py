@@ -1,5 +1,6 @@
 """What all plans share: they are made for their first frame, and serve one caller at a time."""
 
+import copy
 import threading
 import time
 from collections import deque
@@ -10,10 +11,11 @@ import numpy as np
 
 from . import _gpu
 from ._device import name_of, open_device
-from ._images import TYPE_OF_SIZE, Pixels
+from ._images import TYPE_OF_SIZE, Level, Pixels
 from ._lender import Lender
 from ._library import ArgumentError, check, ffi, lib, text, version
 from ._options import Settings
+from ._waiting import interruptible
 
 Output = TypeVar("Output")
 Entered = TypeVar("Entered", bound="Plan")
@@ -84,7 +86,10 @@ class Plan:
                 raise ArgumentError(f"the frames are on cuda:{frame.gpu}, not on {selector}")
             selector = f"cuda:{frame.gpu}"
         self._gives_gpu_arrays = frame.gpu is not None and bool(_gpu.library_of(frame.array))
-        self._device = self._create(open_device(selector, self._threads), frame, more)
+        draft, threads = copy.copy(self), self._threads  # after Ctrl-C, it is made and then dropped
+        draft._settings = self._settings.copy()
+        device = interruptible(lambda: draft._create(open_device(selector, threads), frame, more))
+        vars(self).update(vars(draft), _device=device)
         self._lender = Lender(self._device)
         is_gpu = text(lib.spx_device_describe(self._device).type) == "gpu"
         self._patience = -1 if is_gpu else SIGNAL_SECONDS  # a GPU is soon done, and slow to poll
@@ -198,12 +203,19 @@ class QueuedPlan(Plan, Generic[Output]):
         return Pixels(copy)
 
     def _jobs(
-        self, frames: Iterable[Any], extras: Iterator[Any], gap: int, stride: int, more: object
+        self,
+        frames: Iterable[Any],
+        extras: Iterator[Any],
+        gap: int,
+        stride: int,
+        more: object,
+        level: Level | None = None,
     ) -> Iterator[Job]:
         """Each starts `stride` frames after the last, and with a gap is a pair."""
         recent: deque[Pixels] = deque(maxlen=gap + 1)
         for index, array in enumerate(frames):
-            frame = Pixels(array).conform(recent[0]) if recent else Pixels(array)
+            frame = Pixels(array, level=level)
+            frame = frame.conform(recent[0]) if recent else frame
             self._prepare(frame, more)
             recent.append(self._own_copy(frame, self._depth * stride + gap + 1))
             if index >= gap and (index - gap) % stride == 0:

@@ -1,10 +1,10 @@
 """What every method gives: columns over axes, with their units and how they were made."""
 
 import enum
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -52,7 +52,11 @@ class Place(NamedTuple):
         return column if self.factor == 1 else np.asarray(column * np.float32(self.factor))
 
 
-Packing = dict[str, Place]
+class Column(Protocol):
+    def read(self, memory: Any, /) -> Array: ...
+
+
+Packing = Mapping[str, Column]
 
 
 class Result:
@@ -86,8 +90,12 @@ class Result:
             raise AttributeError(f"this {type(self).__name__} has no {name!r}")
         return found
 
+    def _names(self) -> Iterable[str]:
+        """Of the columns, without reading any."""
+        return self._bytes[0] if "_bytes" in vars(self) else self.columns
+
     def __dir__(self) -> Iterable[str]:
-        return {*self.columns, *super().__dir__()}
+        return {*self._names(), *super().__dir__()}
 
     def __getstate__(self) -> dict[str, Any]:
         state = self.columns | self.__dict__
@@ -96,7 +104,7 @@ class Result:
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}: {len(values)}" for name, values in self.layout.axes.items())
-        return f"<{type(self).__name__} ({sizes}) with {', '.join(self.columns)}>"
+        return f"<{type(self).__name__} ({sizes}) with {', '.join(self._names())}>"
 
     def to_xarray(self) -> Any:
         """A Dataset with the names, units and notes of the command's NetCDF files."""
@@ -108,7 +116,9 @@ class Result:
         places = {name: variable(name, (name,), values) for name, values in axes.items()}
         if self.number is not None:
             places[self.layout.job] = variable(self.layout.job, (), self.number)
-        columns = {name: variable(name, tuple(axes), own) for name, own in self.columns.items()}
+        columns = {
+            name: variable(name, tuple(axes)[: own.ndim], own) for name, own in self.columns.items()
+        }
         return import_module("xarray").Dataset(columns, places, self.layout.notes)
 
     def label(self, name: str) -> str:

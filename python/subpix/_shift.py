@@ -2,18 +2,24 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _gpu
-from ._images import Array, Pixels
+from ._driver import ON_DEVICE, Run, names_files, suits_plan
+from ._help import documented
+from ._images import COLOUR_CHANNELS, Array, Pixels
+from ._keywords import ShiftOptions
 from ._library import ArgumentError, created, ffi, lib
 from ._options import Settings
 from ._plan import Job, QueuedPlan
+from ._recording import Recording
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 BATCH_PIXELS = 1 << 24  # of a stack on the host, that are in flight as one job
-COLOUR_CHANNELS = 3, 4
 PLAIN = {int, float, np.float32, np.float64}
 
 
@@ -90,7 +96,27 @@ class Shift(QueuedPlan[Any]):
         return np.ndarray(like.shape, np.float32, memory)
 
 
-def shift(images: Any, by: Any, **options: Any) -> Any:
-    """An image or a stack, moved by (dx, dy). The keywords are those of `Shift`."""
-    with Shift(**options) as plan:
-        return plan(images, by)
+@documented(ShiftOptions)
+def shift(images: Any, moves: Any = None, /, **options: "Unpack[ShiftOptions]") -> Any:
+    """An image or a stack, moved by (dx, dy) or by a row of them for each image, as float32.
+
+    With `output`, the result is that file as a `Recording`.
+    """
+    own, by = dict[str, Any](options), moves
+    if by is None and not isinstance(own.get("by"), str):
+        by = own.pop("by", None)
+    if by is not None and suits_plan(
+        ShiftOptions, [images, by], own, [lib.spx_shift_options()], ON_DEVICE
+    ):
+        own.pop("progress", None)
+        with Shift(**own) as plan:
+            return plan(images, by)
+    with Run("shift", own) as run:
+        if by is not None:
+            run.give("shifts" if names_files(by) or len(as_shifts(by)) > 1 else "by", by)
+        output = run.output("output", ".tif")
+        run([images])
+        moved = Recording([str(output)], {})
+        if run.keeps_output:
+            return moved
+        return moved[0 if len(moved) == 1 and getattr(images, "ndim", 2) != 3 else slice(None)]

@@ -6,9 +6,10 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+import subpix_native as native
 
 from ._images import Array, copied
-from ._library import InputError, ffi, lib, version
+from ._library import InputError, check, created, ffi, file_library, lib, text, version
 from ._options import as_text
 from ._result import axes_for
 
@@ -67,6 +68,20 @@ class Table:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Table":
+        """Read the file of `subpix zlut`. Without the file libraries, this needs xarray."""
+        if not native.COMMANDS.exists():
+            return cls._load_with_xarray(path)
+        verbs = file_library().spx_zlut_load, lib.spx_zlut_destroy
+        table = created("spx_zlut", *verbs, os.fsencode(path))
+        return cls.from_struct(table, text(table.unit))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a .nc file that the command reads."""
+        kept = list[Any]()
+        check(file_library().spx_zlut_save(self.as_struct(kept), os.fsencode(path)))
+
+    @classmethod
+    def _load_with_xarray(cls, path: str | os.PathLike[str]) -> "Table":
         stored = import_module("xarray").load_dataset(path)
         notes = stored.attrs
         if notes.get("format_version", "1") != "1":

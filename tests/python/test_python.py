@@ -18,22 +18,8 @@ import xarray as xr
 import yaml
 from helpers import moving_frames, subpix, write_folder, write_stack
 from particle_helpers import particles
+from python_helpers import UNITS, assert_same, run_python, words_of
 from subpix._library import ffi, lib
-
-UNITS = {"scale": 0.1, "length_unit": "um", "dt": 0.02, "time_unit": "s"}
-
-
-def words_of(options):
-    return [f"--{name}={','.join(map(str, np.ravel(value)))}" for name, value in options.items()]
-
-
-def assert_same(result, path, rtol=1e-6):
-    ours, theirs = result.to_xarray(), xr.load_dataset(path)
-    for name, wanted in theirs.variables.items():
-        np.testing.assert_allclose(ours[name].squeeze(), wanted.squeeze(), rtol, err_msg=name)
-        assert ours[name].units == wanted.attrs["units"], name
-    shared = set(ours.attrs) & set(theirs.attrs)
-    assert "method" in shared and all(ours.attrs[name] == theirs.attrs[name] for name in shared)
 
 
 @pytest.mark.parametrize(
@@ -120,12 +106,57 @@ def test_any_strides_order_and_type(form):
         (lambda a: spx.zlut([a] * 4, [1, 2, 3]), spx.ArgumentError, "more frames than"),
         (lambda a: spx.force(spx.track([a]), tether_length=1), spx.InputError, "physical"),
         (lambda a: spx.shift(np.dstack([a] * 3), (1, 0)), spx.ArgumentError, "colour image"),
-        (lambda a: spx.focus(a, calibration="line.yaml"), spx.ArgumentError, "must be a dict"),
+        (lambda a: spx.Focus(calibration="line.yaml"), spx.ArgumentError, "must be a dict"),
+        (lambda a: spx.align([a + 1e12] * 3), spx.InputError, "level of 1e.12; subtract"),
     ],
 )
 def test_bad_requests_raise(call, kind, cause):
     with pytest.raises(kind, match=cause):
         call(moving_frames(1)[0])
+
+
+@pytest.mark.parametrize("level", [1e9, -3e12, 10**12])
+def test_a_high_level_costs_a_field_nothing(level):
+    frames = moving_frames(3).astype(int)
+    wanted, raised = spx.piv(*frames[:2], dense=True), frames + level
+    for found in (
+        spx.piv(*raised[:2], dense=True),
+        spx.piv(*raised[:2], dense=True, background=raised[0] - frames[0] + np.eye(80, 96)),
+        next(spx.Piv(dense=True).stream(raised)),
+        spx.piv(*raised[:2], dense=True, pairs="alternate"),  # by way of the driver
+    ):
+        assert (found.flag == wanted.flag).mean() > 0.99 and (found.flag == 0).mean() > 0.7
+        assert np.nanmedian(abs(found.u - wanted.u)) < 0.005
+
+
+@pytest.mark.parametrize("value", [np.finfo("f4").min, np.float32(1e30), np.finfo("f8").max])
+def test_a_value_for_no_data_is_left_out_like_nan(device, value):
+    pair = particles((2, 1)).astype(value.dtype)
+    pair[1, 36, 36] = np.nan
+    wanted = spx.piv(*pair, dense=True, device=device)
+    pair[1, 36, 36] = value
+    found = spx.piv(*pair, dense=True, device=device)
+    assert (found.flag == 0).mean() > 0.99 * (wanted.flag == 0).mean() > 0.8
+    assert np.nanmax(abs(found.u - wanted.u)) < 0.05
+
+
+def test_ctrl_c_is_answered_while_a_plan_is_made(request):
+    former = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, former))
+    was_answered, frames = threading.Event(), moving_frames(2)
+
+    class SlowToMake(spx.Piv):
+        def _create(self, *arguments):
+            if not was_answered.is_set():
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+                assert was_answered.wait(60)
+            return super()._create(*arguments)
+
+    plan = SlowToMake()
+    with pytest.raises(KeyboardInterrupt):
+        plan(*frames)
+    was_answered.set()
+    assert np.array_equal(plan(*frames[:, :64]).u, spx.piv(*frames[:, :64]).u)
 
 
 def test_a_plan_outlives_faults_and_its_results_outlive_it():
@@ -242,7 +273,11 @@ def test_other_threads_run_and_ctrl_c_is_answered(method, request):
     )
 
     def interrupt(main=threading.main_thread().ident):  # noqa: B008
-        while not go or sys._current_frames()[main].f_code.co_name not in ("_fetch", "wait"):
+        while (
+            not go
+            or sys._current_frames()[main].f_code.co_name not in ("_fetch", "wait")
+            or not plan._form
+        ):
             pass
         signal.pthread_kill(main, signal.SIGINT)
 
@@ -366,6 +401,15 @@ def test_a_field_is_drawn_with_y_down():
     assert axes.yaxis_inverted() and abs(np.median(axes.collections[1].V) - 1) < 0.05
 
 
+def test_one_outlier_does_not_blank_a_plot():
+    field = spx.piv(*particles((2, 1)), passes=16)
+    field.u[3, 3], field.flag[3, 3] = 500, 0
+    field.u[5, 5], field.flag[5, 5] = -900, spx.Flag.OUTLIER
+    speeds, arrows, rings = field.plot().collections
+    assert 2.2 < speeds.get_clim()[1] < 3 and np.hypot(arrows.U, arrows.V).max() < 6
+    assert [field.x[5, 5], field.y[5, 5]] in rings.get_offsets().tolist()
+
+
 def test_the_dask_example_loses_no_pair():
     pytest.importorskip("distributed")
     write_folder("in", moving_frames(40), [f"{k:02}.tif" for k in range(40)])
@@ -382,9 +426,8 @@ def test_python_ends_with_a_stream_unfinished():
         frames = numpy.random.default_rng(0).integers(0, 255, (20, 512, 512), "u1")
         stream = subpix.Piv(device="cpu").stream(frames)
         next(stream)"""
-    env = os.environ | {"PYTHONPATH": str(Path(spx.__file__).parent.parent)}
-    done = subprocess.run([sys.executable, "-c", code], env=env, timeout=60, capture_output=True)
-    assert (done.returncode, done.stderr) == (0, b"")
+    done = run_python(code)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_a_with_block_keeps_the_users_exception_and_an_open_stream():

@@ -87,3 +87,56 @@ def test_the_other_methods_take_them(gpu):
         frames = tifffile.imread(f"{path}.tif")
         found, wanted = (method(own, device="cuda").to_xarray() for own in (gpu.up(frames), frames))
         assert found[column].equals(wanted[column]) and np.isfinite(found[column]).any()
+
+
+def needs(name):
+    if "cuda" not in available_backends():
+        pytest.skip("there is no cuda device")
+    return pytest.importorskip(name)
+
+
+def assert_measured_in_place(frames, placed, index):
+    """`placed` is the frames, on the GPU with that index."""
+    field, wanted = spx.piv(*placed), spx.piv(*frames, device=f"cuda:{index}")
+    assert field.u.__dlpack_device__() == (2, index) and (wanted.flag == 0).all()
+    assert np.array_equal(field.to_xarray().u, wanted.u)
+    assert np.array_equal(spx.shift(placed[0].T, (0, 0)).tolist(), frames[0].T)
+    assert np.allclose(spx.align(iter(placed)).dx, spx.align(frames).dx, atol=0.01)
+
+
+@pytest.mark.parametrize("place", ["cuda", "cpu"])
+def test_tensors_that_record_gradients(place):
+    torch, frames = needs("torch"), moving_frames(2).astype("f4")
+    tensors = torch.tensor(frames, device=place, requires_grad=True) * 1
+    if place == "cuda":
+        assert_measured_in_place(frames, tensors, 0)
+    masked = spx.piv(*tensors, mask=tensors[0] * 0, background=tensors[0] * 0)
+    assert np.allclose(masked.to_xarray().u, 1, atol=0.1) and tensors.requires_grad
+
+
+@pytest.mark.parametrize("name", ["torch", "cupy"])
+def test_arrays_on_a_gpu_that_is_not_current(name):
+    library, frames = needs(name), moving_frames(2).astype("f4")
+    if sum(own["backend"] == "cuda" for own in spx.devices()) < 2:
+        pytest.skip("there is no second cuda device")
+    if name == "torch":
+        placed, current = library.tensor(frames, device="cuda:1"), library.cuda.current_device
+    else:
+        with library.cuda.Device(1):
+            placed, current = library.asarray(frames), library.cuda.runtime.getDevice
+    assert_measured_in_place(frames, placed, 1)
+    assert current() == 0
+
+
+def test_cupys_managed_arrays():
+    cupy, frames = needs("cupy"), moving_frames(2).astype("f4")
+    with cupy.cuda.using_allocator(cupy.cuda.malloc_managed):
+        managed = cupy.asarray(frames)
+    assert managed.__dlpack_device__()[0] == 13
+    assert_measured_in_place(frames, managed, 0)
+
+
+def test_they_go_with_the_options_of_files(gpu):
+    frames = moving_frames(4)
+    found = spx.piv(gpu.up(frames), mask=gpu.up(frames[0] * 0), statistics=True)
+    assert np.array_equal(found.u, spx.piv(frames, mask=frames[0] * 0).u)
