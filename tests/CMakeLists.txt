@@ -5,7 +5,7 @@ add_library(test_support STATIC support.c piv/stage_bench.c piv/piv_reference.c
     track/bead_support.c align/align_reference.c align/align_band_reference.c)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC internal_headers PkgConfig::cmocka m)
-foreach(suite piv_stages piv_vectors piv queue track track_queue shift align_stages align focus programs nvrtc)
+foreach(suite piv_stages piv_windows piv_vectors piv queue track track_queue shift align_stages align focus programs nvrtc)
     file(GLOB source */test_${suite}.c)
     add_executable(test-${suite} ${source})
     target_link_libraries(test-${suite} PRIVATE engine test_support)
@@ -75,14 +75,14 @@ endif()
 add_suite(nvrtc test-nvrtc)
 add_suite(queue.cpu test-queue cpu)
 add_suite(track_queue.cpu test-track_queue cpu)
-foreach(suite piv_stages piv_vectors piv track shift align_stages align focus)
+foreach(suite piv_stages piv_windows piv_vectors piv track shift align_stages align focus)
     foreach(set ${instruction_sets})
         add_suite(${suite}.${set} test-${suite} cpu)
         set_tests_properties(${suite}.${set} PROPERTIES ENVIRONMENT SUBPIX_ISA=${set})
     endforeach()
 endforeach()
 foreach(device opencl cuda)
-    foreach(suite piv_stages piv_vectors piv queue track track_queue shift align_stages align focus programs)
+    foreach(suite piv_stages piv_windows piv_vectors piv queue track track_queue shift align_stages align focus programs)
         add_suite(${suite}.${device} test-${suite} ${device} ${spir})
     endforeach()
 endforeach()
@@ -90,7 +90,7 @@ endforeach()
 # These take from 10 to 200 s with cold caches, nearly all of it in a kernel compiler. The slowest
 # come first, and start first.
 set(cost 100)
-foreach(name piv_stages.opencl track.opencl nvrtc shift.opencl focus.opencl piv.opencl queue.opencl
+foreach(name piv_windows.opencl piv_stages.opencl track.opencl nvrtc shift.opencl focus.opencl piv.opencl queue.opencl
         programs.opencl)
     set_tests_properties(${name} PROPERTIES LABELS slow COST ${cost})
     math(EXPR cost "${cost} - 1")
@@ -101,7 +101,7 @@ endforeach()
 set_tests_properties(align_stages.opencl align.opencl focus.opencl piv_vectors.opencl
     PROPERTIES ENVIRONMENT POCL_WORK_GROUP_METHOD=loops)
 # PoCL has miscompiled the correlation before, so this suite tests the very code that a user gets.
-set_tests_properties(piv_stages.opencl PROPERTIES ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=1)
+set_tests_properties(piv_windows.opencl PROPERTIES ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=1)
 
 file(GLOB public_headers RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*/*.h)
 foreach(header ${public_headers})

@@ -56,7 +56,9 @@ typedef struct spx_piv_field {
     const float *peak_ratio;               /* highest peak over the next, 1 to 1000 */
     spx_array *array; /* the same on the device; with leave_on_device, the rest is NULL */
     const float *smoothness, *u_uncertainty, *v_uncertainty; /* NULL unless asked for */
-    void *reserved[8];
+    const float
+        *derivatives; /* likewise, but an ensemble has none; as spx_piv_derivatives() fills them */
+    void *reserved[7];
 } spx_piv_field;
 
 SPX_API spx_piv_params spx_piv_defaults(void);

@@ -32,7 +32,7 @@ spx_status intake_place(intake *self, const spx_image *image, device_image *plac
     if (!rows.first)
         return SPX_OK;
     self->turn ^= 1;
-    TRY(device->backend->upload(device, self->stream, rows, buffer));
+    TRY(device_upload(device, self->stream, rows, buffer));
     TRY(follow_stream(device, self->stream, self->uploaded, device->stream));
     /* The next upload overwrites what the kernels so far are reading. */
     return follow_stream(device, device->stream, self->consumed, self->stream);

@@ -122,7 +122,7 @@ static spx_status transfer(spx_array *self, array_side target) {
         self->transfers.downloads++;
     } else {
         const host_rows all = {self->host, self->bytes, self->bytes, 1};
-        TRY(device->backend->upload(device, device->stream, all, self->memory));
+        TRY(device_upload(device, device->stream, all, self->memory));
         self->transfers.uploads++;
     }
     return device->backend->finish(device, device->stream);

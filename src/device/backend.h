@@ -12,6 +12,7 @@ enum { MAX_DEVICES = 32 /* of one back end */ };
 typedef struct device_stream device_stream;
 typedef struct device_event device_event;
 typedef struct device_module device_module;
+typedef struct device_graph device_graph;
 
 typedef struct device_memory {
     void *handle; /* a CUDA pointer, a cl_mem or a host address */
@@ -30,6 +31,14 @@ typedef struct kernel_argument {
     const void *value;
     size_t size;
 } kernel_argument;
+
+/* One launch of a graph. */
+typedef struct graph_launch {
+    void *kernel; /* its handle */
+    spx_grid grid;
+    void **values; /* the address of each argument */
+    void *node;    /* the driver's */
+} graph_launch;
 
 /* Rows on the host, which an upload packs without gaps. */
 typedef struct host_rows {
@@ -63,6 +72,9 @@ typedef struct backend {
     void (*pinned_free)(spx_device *device, void *memory);
 
     /* The host has none of the rest. */
+
+    /* Whether the driver can copy from this memory as it is. */
+    bool (*is_pinned)(spx_device *device, const void *memory);
 
     /* Like open(), on the caller's stream. Finds the device's index in the list. */
     spx_status (*adopt)(spx_device *device, void *stream, int *index);
@@ -100,6 +112,15 @@ typedef struct backend {
     /* One thread at a time may launch a given kernel. */
     spx_status (*launch)(spx_device *device, device_stream *stream, const device_kernel *kernel,
                          spx_grid grid, const kernel_argument *arguments, int count);
+
+    /* Graphs of launches that run one after another. These may all be NULL. */
+    bool (*has_graphs)(void);
+    /* Sets the launches' nodes. What a failure leaves in `graph` is still to be destroyed. */
+    spx_status (*graph_build)(spx_device *device, graph_launch *launches, int count,
+                              device_graph **graph);
+    spx_status (*graph_update)(spx_device *device, device_graph *graph, const graph_launch *launch);
+    spx_status (*graph_start)(spx_device *device, device_stream *stream, device_graph *graph);
+    void (*graph_destroy)(spx_device *device, device_graph *graph);
 } backend;
 
 extern const backend host_backend, cuda_backend, opencl_backend;

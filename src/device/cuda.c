@@ -197,6 +197,13 @@ static void cuda_pinned_free(spx_device *device, void *memory) {
     (void)IN_CONTEXT(device, cuMemFreeHost, memory);
 }
 
+/* The driver knows nothing of pageable memory, and so refuses to describe it. */
+static bool cuda_is_pinned(spx_device *device, const void *memory) {
+    unsigned type;
+    return IN_CONTEXT(device, cuPointerGetAttribute, &type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                      (CUdeviceptr)(uintptr_t)memory) == CUDA_SUCCESS;
+}
+
 static spx_status cuda_upload(spx_device *device, device_stream *stream, host_rows rows,
                               device_memory target) {
     if (rows.stride == rows.bytes)
@@ -300,6 +307,59 @@ static spx_status cuda_launch(spx_device *device, device_stream *stream,
                 (CUstream)stream, (void **)values, NULL);
 }
 
+struct device_graph {
+    CUgraph described;
+    CUgraphExec runnable;
+};
+
+/* This is the newest of the functions that graphs need, and came with CUDA 12. */
+static bool cuda_has_graphs(void) {
+    return api.cuGraphAddKernelNode_v2 != NULL;
+}
+
+static CUDA_KERNEL_NODE_PARAMS node_of(const graph_launch *launch) {
+    const unsigned *groups = launch->grid.groups, *size = launch->grid.group_size;
+    return (CUDA_KERNEL_NODE_PARAMS){
+        launch->kernel, groups[0], groups[1], groups[2],
+        size[0],        size[1],   size[2],   .kernelParams = launch->values};
+}
+
+static spx_status cuda_graph_build(spx_device *device, graph_launch *launches, int count,
+                                   device_graph **graph) {
+    device_graph *self = *graph = calloc(1, sizeof *self);
+    if (!self)
+        return OUT_OF_MEMORY();
+    TRY(CALL(device, cuGraphCreate, &self->described, 0));
+    CUgraphNode node = NULL;
+    for (int i = 0; i < count; i++) {
+        CUgraphNode before = node;
+        const CUDA_KERNEL_NODE_PARAMS parameters = node_of(&launches[i]);
+        TRY(CALL(device, cuGraphAddKernelNode_v2, &node, self->described, i ? &before : NULL, i > 0,
+                 &parameters));
+        launches[i].node = node;
+    }
+    return CALL(device, cuGraphInstantiateWithFlags, &self->runnable, self->described, 0);
+}
+
+static spx_status cuda_graph_update(spx_device *device, device_graph *graph,
+                                    const graph_launch *launch) {
+    const CUDA_KERNEL_NODE_PARAMS parameters = node_of(launch);
+    return CALL(device, cuGraphExecKernelNodeSetParams_v2, graph->runnable, launch->node,
+                &parameters);
+}
+
+static spx_status cuda_graph_start(spx_device *device, device_stream *stream, device_graph *graph) {
+    return CALL(device, cuGraphLaunch, graph->runnable, (CUstream)stream);
+}
+
+static void cuda_graph_destroy(spx_device *device, device_graph *graph) {
+    if (graph->runnable)
+        (void)IN_CONTEXT(device, cuGraphExecDestroy, graph->runnable);
+    if (graph->described)
+        (void)IN_CONTEXT(device, cuGraphDestroy, graph->described);
+    free(graph);
+}
+
 const backend cuda_backend = {
     .name = "cuda",
     .list = cuda_list,
@@ -309,6 +369,7 @@ const backend cuda_backend = {
     .free = cuda_free,
     .pinned_alloc = cuda_pinned_alloc,
     .pinned_free = cuda_pinned_free,
+    .is_pinned = cuda_is_pinned,
     .adopt = cuda_adopt,
     .shared_alloc = cuda_shared_alloc,
     .hand_over = cuda_hand_over,
@@ -328,4 +389,9 @@ const backend cuda_backend = {
     .kernel_open = cuda_kernel_open,
     .kernel_close = cuda_kernel_close,
     .launch = cuda_launch,
+    .has_graphs = cuda_has_graphs,
+    .graph_build = cuda_graph_build,
+    .graph_update = cuda_graph_update,
+    .graph_start = cuda_graph_start,
+    .graph_destroy = cuda_graph_destroy,
 };

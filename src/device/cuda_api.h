@@ -25,6 +25,7 @@
     X(CU_MEMHOSTALLOC_PORTABLE, 1)                                                                 \
     X(CU_MEMORYTYPE_HOST, 1)                                                                       \
     X(CU_MEMORYTYPE_DEVICE, 2)                                                                     \
+    X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                                                         \
     X(NVRTC_SUCCESS, 0)                                                                            \
     X(CUFFT_SUCCESS, 0)                                                                            \
     X(CUFFT_ALLOC_FAILED, 2)                                                                       \
@@ -52,12 +53,26 @@
     X(size_t, WidthInBytes)                                                                        \
     X(size_t, Height)
 
+#define CUDA_KERNEL_NODE_FIELDS(X)                                                                 \
+    X(CUfunction, func)                                                                            \
+    X(unsigned, gridDimX)                                                                          \
+    X(unsigned, gridDimY)                                                                          \
+    X(unsigned, gridDimZ)                                                                          \
+    X(unsigned, blockDimX)                                                                         \
+    X(unsigned, blockDimY)                                                                         \
+    X(unsigned, blockDimZ)                                                                         \
+    X(unsigned, sharedMemBytes)                                                                    \
+    X(void **, kernelParams)                                                                       \
+    X(void **, extra)                                                                              \
+    X(CUkernel, kern)                                                                              \
+    X(CUcontext, ctx)
+
 #define CUDA_FIELD(type, name) type name;
 
 #ifndef CUDA_VERSION
 #define CUDA_CONSTANT(name, value) name = (value),
 enum { CUDA_CONSTANTS(CUDA_CONSTANT) };
-typedef int CUresult, CUdevice, CUdevice_attribute, CUmemorytype, nvrtcResult;
+typedef int CUresult, CUdevice, CUdevice_attribute, CUpointer_attribute, CUmemorytype, nvrtcResult;
 typedef int cufftResult, cufftHandle, cufftType;
 typedef struct cufft_complex cufftComplex;
 typedef unsigned long long CUdeviceptr;
@@ -67,10 +82,17 @@ typedef struct CUevent_st *CUevent;
 typedef struct CUmod_st *CUmodule;
 typedef struct CUfunc_st *CUfunction;
 typedef struct CUarray_st *CUarray;
+typedef struct CUkern_st *CUkernel;
+typedef struct CUgraph_st *CUgraph;
+typedef struct CUgraphNode_st *CUgraphNode;
+typedef struct CUgraphExec_st *CUgraphExec;
 typedef struct nvrtc_program *nvrtcProgram;
 typedef struct {
     CUDA_MEMCPY2D_FIELDS(CUDA_FIELD)
 } CUDA_MEMCPY2D;
+typedef struct {
+    CUDA_KERNEL_NODE_FIELDS(CUDA_FIELD)
+} CUDA_KERNEL_NODE_PARAMS;
 #endif
 
 /* X(exported name, is optional, parameters); each returns a CUresult. */
@@ -103,6 +125,7 @@ typedef struct {
     X(cuMemFree_v2, 0, (CUdeviceptr))                                                              \
     X(cuMemHostAlloc, 0, (void **, size_t, unsigned))                                              \
     X(cuMemFreeHost, 0, (void *))                                                                  \
+    X(cuPointerGetAttribute, 0, (void *, CUpointer_attribute, CUdeviceptr))                        \
     X(cuMemsetD8Async, 0, (CUdeviceptr, unsigned char, size_t, CUstream))                          \
     X(cuMemcpyHtoDAsync_v2, 0, (CUdeviceptr, const void *, size_t, CUstream))                      \
     X(cuMemcpyDtoHAsync_v2, 0, (void *, CUdeviceptr, size_t, CUstream))                            \
@@ -111,6 +134,15 @@ typedef struct {
     X(cuModuleUnload, 0, (CUmodule))                                                               \
     X(cuModuleGetFunction, 0, (CUfunction *, CUmodule, const char *))                              \
     X(cuFuncGetParamInfo, 1, (CUfunction, size_t, size_t *, size_t *))                             \
+    X(cuGraphCreate, 1, (CUgraph *, unsigned))                                                     \
+    X(cuGraphDestroy, 1, (CUgraph))                                                                \
+    X(cuGraphAddKernelNode_v2, 1,                                                                  \
+      (CUgraphNode *, CUgraph, const CUgraphNode *, size_t, const CUDA_KERNEL_NODE_PARAMS *))      \
+    X(cuGraphInstantiateWithFlags, 1, (CUgraphExec *, CUgraph, unsigned long long))                \
+    X(cuGraphExecKernelNodeSetParams_v2, 1,                                                        \
+      (CUgraphExec, CUgraphNode, const CUDA_KERNEL_NODE_PARAMS *))                                 \
+    X(cuGraphExecDestroy, 1, (CUgraphExec))                                                        \
+    X(cuGraphLaunch, 1, (CUgraphExec, CUstream))                                                   \
     X(cuLaunchKernel, 0,                                                                           \
       (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream, \
        void **, void **))

@@ -17,6 +17,7 @@ static spx_device *blank_device(const backend *table) {
         self->generation = fork_generation();
         atomic_init(&self->references, 1);
         pthread_mutex_init(&self->lock, NULL);
+        pthread_mutex_init(&self->staging.lock, NULL);
     }
     return self;
 }
@@ -99,6 +100,7 @@ void spx_device_close(spx_device **device) {
             self->backend->stream_destroy(self, stream);
         }
         pool_destroy(self->pool);
+        free_staging(self);
         unload_kept_modules(self);
         self->backend->close(self);
         pthread_mutex_destroy(&self->lock);

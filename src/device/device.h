@@ -8,6 +8,7 @@
 #include "base/isa.h"
 #include "base/pool.h"
 #include "device/backend.h"
+#include "device/upload.h"
 
 struct spx_device {
     const backend *backend;
@@ -20,6 +21,7 @@ struct spx_device {
     int generation;        /* fork_generation() when opened */
     bool automatic;        /* a plan that fails here falls back to the next device */
     atomic_int references;
+    upload_staging staging;
 
     pthread_mutex_t lock; /* guards the rest */
     int threads;
@@ -51,6 +53,8 @@ spx_status device_sibling(spx_device *device, spx_device **sibling);
 /* Makes `later` wait for all that is on `earlier` now. */
 static inline spx_status follow_stream(spx_device *device, device_stream *earlier,
                                        device_event *event, device_stream *later) {
+    if (later == earlier)
+        return SPX_OK;
     TRY(device->backend->record(device, earlier, event));
     return device->backend->stream_await(device, later, event);
 }

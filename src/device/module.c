@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "device/cache.h"
+#include "device/graph.h"
 
 extern const char device_prelude_source[];
 
@@ -152,5 +153,7 @@ spx_status kernel_launch(spx_device *device, device_stream *stream, const device
         grid.groups[axis] = MAX(grid.groups[axis], 1);
         grid.group_size[axis] = MAX(grid.group_size[axis], 1);
     }
-    return device->backend->launch(device, stream, kernel, grid, arguments, count);
+    launch_graph *graph = gathering_graph();
+    return graph ? graph_gather(graph, kernel, grid, arguments, count)
+                 : device->backend->launch(device, stream, kernel, grid, arguments, count);
 }

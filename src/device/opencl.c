@@ -10,8 +10,18 @@ struct device_event {
     cl_event latest;
 };
 
-/* Pinned memory is a mapped buffer, whose first page holds the buffer's handle. */
+/* Pinned memory is a mapped buffer, whose first page describes it. OpenCL cannot say whether an
+ * address lies in one, so they are kept in a list. */
 enum { PINNED_HEADER = 4096 };
+
+typedef struct pinned_header {
+    cl_mem buffer;
+    size_t bytes; /* with this header */
+    struct pinned_header *next;
+} pinned_header;
+
+static pinned_header *all_pinned;
+static pthread_mutex_t pinned_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static cl_command_queue queue_of(device_stream *stream) {
     return (cl_command_queue)stream;
@@ -124,24 +134,43 @@ static spx_status opencl_pinned_alloc(spx_device *device, size_t bytes, void **m
     cl_mem buffer;
     TRY(create_buffer(device, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, whole, &buffer));
     cl_int result;
-    cl_mem *header =
+    pinned_header *header =
         opencl.clEnqueueMapBuffer(queue_of(device->stream), buffer, CL_TRUE,
                                   CL_MAP_READ | CL_MAP_WRITE, 0, whole, 0, NULL, NULL, &result);
     if (result != CL_SUCCESS) {
         opencl.clReleaseMemObject(buffer);
         return opencl_check(result, "clEnqueueMapBuffer");
     }
-    *header = buffer;
+    pthread_mutex_lock(&pinned_lock);
+    *header = (pinned_header){buffer, whole, all_pinned};
+    all_pinned = header;
+    pthread_mutex_unlock(&pinned_lock);
     *memory = (char *)header + PINNED_HEADER;
     return SPX_OK;
 }
 
 static void opencl_pinned_free(spx_device *device, void *memory) {
-    void *header = (char *)memory - PINNED_HEADER;
-    cl_mem buffer = *(cl_mem *)header;
+    pinned_header *header = (pinned_header *)((char *)memory - PINNED_HEADER);
+    cl_mem buffer = header->buffer;
+    pthread_mutex_lock(&pinned_lock);
+    pinned_header **link = &all_pinned;
+    while (*link != header)
+        link = &(*link)->next;
+    *link = header->next;
+    pthread_mutex_unlock(&pinned_lock);
     opencl.clEnqueueUnmapMemObject(queue_of(device->stream), buffer, header, 0, NULL, NULL);
     opencl.clFinish(queue_of(device->stream));
     opencl.clReleaseMemObject(buffer);
+}
+
+static bool opencl_is_pinned(spx_device *device, const void *memory) {
+    (void)device;
+    pthread_mutex_lock(&pinned_lock);
+    const pinned_header *header = all_pinned;
+    while (header && (uintptr_t)memory - (uintptr_t)header >= header->bytes)
+        header = header->next;
+    pthread_mutex_unlock(&pinned_lock);
+    return header != NULL;
 }
 
 static spx_status opencl_upload(spx_device *device, device_stream *stream, host_rows rows,
@@ -329,6 +358,7 @@ const backend opencl_backend = {
     .free = opencl_free,
     .pinned_alloc = opencl_pinned_alloc,
     .pinned_free = opencl_pinned_free,
+    .is_pinned = opencl_is_pinned,
     .adopt = opencl_adopt,
     .shared_alloc = opencl_shared_alloc,
     .hand_over = opencl_hand_over,

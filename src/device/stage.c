@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "device/graph.h"
 #include "device/module.h"
 
 enum { MOST_ROWS_PER_THREAD = 8 };
@@ -29,8 +30,7 @@ spx_status stages_open(spx_device *device, const stage_set *const *sets, stages 
         TRY(kernel_open(device, set->source, options, set->stages[i].kernel_name,
                         &self->kernels[i]));
     TRY(kernel_open(device, set->source, options, "add_up", &self->add_up));
-    return device->backend->alloc(device, sizeof(float) * MOST_STAGE_PLANES * MOST_SUMS,
-                                  &self->partial_sums);
+    return device->backend->alloc(device, PARTIAL_SUMS_BYTES, &self->partial_sums);
 }
 
 void stages_close(stages *self) {
@@ -116,19 +116,19 @@ static spx_status launch(const stages *self, const stage *own, const stage_call 
     const unsigned planes = own->kind == STAGE_FOLD ? 1 : (unsigned)extent.z;
     spx_grid grid = {{(unsigned)across, (unsigned)down, planes},
                      {STAGE_GROUP_WIDTH, STAGE_GROUP_HEIGHT}};
+    const launch_graph *graph = gathering_graph();
+    const device_memory partial_sums = graph ? graph_scratch(graph) : self->partial_sums;
     kernel_argument arguments[3 + STAGE_POINTERS] = {
-        VALUE(extent),
-        {.value = call->setup, .size = call->setup_size},
-        MEMORY(self->partial_sums)};
+        VALUE(extent), {.value = call->setup, .size = call->setup_size}, MEMORY(partial_sums)};
     for (int i = 0; i < STAGE_POINTERS; i++)
         arguments[3 + i] = MEMORY(call->memory[call->memory[i].handle ? i : 0]);
-    TRY(kernel_launch(self->device, call->stream ? call->stream : self->device->stream,
-                      &self->kernels[call->number], grid, arguments, LENGTH(arguments)));
+    TRY(kernel_launch(self->device, self->device->stream, &self->kernels[call->number], grid,
+                      arguments, LENGTH(arguments)));
     if (own->kind != STAGE_SUM)
         return SPX_OK;
     const int groups = across * down;
     grid.groups[0] = grid.groups[1] = 1;
-    return LAUNCH(self->device, &self->add_up, grid, MEMORY(self->partial_sums), VALUE(groups),
+    return LAUNCH(self->device, &self->add_up, grid, MEMORY(partial_sums), VALUE(groups),
                   VALUE(own->sums), MEMORY(call->totals), VALUE(call->first_total));
 }
 

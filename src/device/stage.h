@@ -10,6 +10,8 @@
 
 enum { MOST_STAGE_PLANES = 4096 /* of a MAP or a SUM */ };
 
+enum { PARTIAL_SUMS_BYTES = sizeof(float) * MOST_STAGE_PLANES * MOST_SUMS };
+
 /* Some rows of one plane, or for a FOLD of all planes. A SUM adds to `totals`. */
 typedef struct host_rows_job {
     place extent;
@@ -46,10 +48,9 @@ typedef struct stage_call {
     const void *setup;
     size_t setup_size;
     device_memory memory[STAGE_POINTERS];
-    device_memory totals;  /* of a SUM: floats for [z][sum]... */
-    int first_total;       /* ...from this one on */
-    device_stream *stream; /* of a MAP on a GPU, if not the device's own */
-    int piece_places;      /* that one thread of the host takes, if each is much work */
+    device_memory totals; /* of a SUM: floats for [z][sum]... */
+    int first_total;      /* ...from this one on */
+    int piece_places;     /* that one thread of the host takes, if each is much work */
 } stage_call;
 
 spx_status stage_run(const stages *self, const stage_call *call);
@@ -61,14 +62,13 @@ spx_status stage_run(const stages *self, const stage_call *call);
             name##_number, extent, &(setup), sizeof(setup), {__VA_ARGS__}, totals, first_total})
 #define RUN_STAGE(set, name, extent, setup, ...)                                                   \
     stage_run(set, &(stage_call){name##_number, extent, &(setup), sizeof(setup), {__VA_ARGS__}})
-#define RUN_STAGE_ON(own_stream, own_piece_places, set, name, extent, setup, ...)                  \
+#define RUN_STAGE_IN_PIECES(places, set, name, extent, setup, ...)                                 \
     stage_run(set, &(stage_call){name##_number,                                                    \
                                  extent,                                                           \
                                  &(setup),                                                         \
                                  sizeof(setup),                                                    \
                                  {__VA_ARGS__},                                                    \
-                                 .stream = (own_stream),                                           \
-                                 .piece_places = (own_piece_places)})
+                                 .piece_places = (places)})
 
 static inline place box_of(int width, int height, int planes) {
     return (place){width, height, planes};

@@ -1,19 +1,39 @@
-/* Correlates pairs of windows, from pixels to vectors in one kernel. Built with WINDOW,
- * WINDOWS_PER_GROUP and OF_CHANGE, which is 1 for WINDOWS_OF_CHANGE.
+/* Correlates pairs of windows, from pixels to vectors in one kernel. It is built with these:
  *
- * A window has WINDOW threads. Each holds one line of it in registers, transforms that line, and
- * swaps columns for rows with the others through local memory. With z = a + i reversed(b), the
- * imaginary part of z convolved with itself is twice the correlation of a and b. That needs only
- * the square of z's spectrum, so no thread needs another's frequencies. */
+ *   WINDOW_WIDTH, WINDOW_HEIGHT        px
+ *   WIDTH, HEIGHT                      of the plane; these and the next three are window_shape's
+ *   IS_TAPERED, IS_LIMITED, ACCUMULATES
+ *   OF_CHANGE                          1 for WINDOWS_OF_CHANGE
+ *   WINDOWS_PER_GROUP
+ *   FITS_LOCALLY                       0 if a window's workspace has to lie in global memory
+ *
+ * A window has a thread for each line of its plane's longer side. Each holds one line in registers,
+ * transforms that line, and swaps columns for rows with the others through the workspace. With z =
+ * a + i reversed(b), the imaginary part of z convolved with itself is twice the correlation of a
+ * and b. That needs only the square of z's spectrum, so no thread needs another's frequencies. */
 typedef float real;
 
 #include "dsp/window_fft.h"
+#include "piv/correlate_layout.h"
+#include "piv/measurement.h"
 
-#define GROUP_SIZE (WINDOWS_PER_GROUP * WINDOW)
-/* The padding lets rows move four floats at once, without bank conflicts. */
-#define PITCH (WINDOW + 4)
-#define WRAPPED(index) ((index) & (WINDOW - 1))
-#define UNIT (0.5F / (WINDOW * WINDOW)) /* scales a finished plane to correlation coefficients */
+#define LINES (WIDTH > HEIGHT ? WIDTH : HEIGHT)
+#define GROUP_SIZE (WINDOWS_PER_GROUP * LINES)
+#define PITCH TILE_PITCH(LINES)
+#define WINDOW_AREA (WINDOW_WIDTH * WINDOW_HEIGHT)
+#define UNIT (0.5F / (WIDTH * HEIGHT)) /* scales a finished plane to correlation coefficients */
+
+#if FITS_LOCALLY
+#define IN_WORKSPACE SPX_LOCAL
+#else
+#define IN_WORKSPACE SPX_GLOBAL
+#endif
+
+#if FITS_LOCALLY || defined(__CUDACC__)
+#define await_window() spx_barrier()
+#else
+#define await_window() barrier(CLK_GLOBAL_MEM_FENCE)
+#endif
 
 /* On NVIDIA's cards the forward and inverse transforms share one copy of their code, in a loop,
  * since fetching a second copy costs more than looping. PoCL needs loops with barriers unrolled. */
@@ -23,212 +43,252 @@ typedef float real;
 #define ONE_COPY SPX_UNROLL
 #endif
 
-enum { SUM, SQUARES, MISSING, MOMENTS };
+/* Left to itself, CUDA's compiler loads all the weights at once, and then so few groups fit on a
+ * multiprocessor that they cannot hide each other's waits. */
+#ifdef __CUDACC__
+#define MOST_REGISTERS (LINES <= 32 ? 128 : LINES <= 64 ? 168 : 256)
+#define GROUP_BOUNDS                                                                               \
+    __launch_bounds__(GROUP_SIZE, 65536 / MOST_REGISTERS / ((GROUP_SIZE + 31) / 32 * 32))
+#else
+#define GROUP_BOUNDS SPX_GROUP_SIZE(GROUP_SIZE, 1, 1)
+#endif
 
-/* What the threads of one window share. */
-typedef struct __attribute__((aligned(16))) workspace {
-    float tile[WINDOW * PITCH];
-    float totals[2 * MOMENTS];
-    float keys[3][WINDOW], squares[WINDOW];
-    float padding[8]; /* two 16 px windows of one warp then lie 16 banks apart */
-} workspace;
+SPX_INLINE int wrapped(int index, int period) {
+    return period & (period - 1) ? (index % period + period) % period : index & (period - 1);
+}
 
 typedef struct plane_view {
-    SPX_LOCAL const float *tile;
-    float loss; /* the share of the overlap that is lost for each pixel of lag */
+    IN_WORKSPACE const float *tile;
+    SPX_GLOBAL const float *overlaps; /* a table for each axis, if IS_TAPERED */
+    bool is_warped;
 } plane_view;
 
 SPX_INLINE float height_at(plane_view plane, int x, int y) {
-    return UNIT * plane.tile[WRAPPED(y) * PITCH + WRAPPED(x)];
+    return UNIT * plane.tile[wrapped(y, HEIGHT) * PITCH + wrapped(x, WIDTH)];
 }
 
 SPX_INLINE float overlap_at(plane_view plane, int axis, int lag) {
-    return 1 - plane.loss * fabs((float)lag);
+    const float distance = plane.is_warped ? 0 : fabs((float)lag);
+    return IS_TAPERED ? plane.overlaps[axis * TABLE_LENGTH + (int)distance]
+                      : 1 - distance * (1.0F / (axis ? WINDOW_HEIGHT : WINDOW_WIDTH));
 }
 
 #include "piv/peak.h"
+
+/* The sums over a window, which tapered_squares() explains. Only it needs the last. */
+enum { SUM, SQUARES, MISSING, CROSS, MOMENTS = CROSS + IS_TAPERED };
+enum { OWN_FINDINGS = IS_LIMITED ? FINDINGS : FOUND_RIM };
+
+/* What the threads of one window share. */
+typedef struct __attribute__((aligned(16))) workspace {
+    float tile[LINES * PITCH];
+    float found[OWN_FINDINGS][LINES];
+    float totals[WORKSPACE_TOTALS];
+} workspace;
+
+#include "piv/correlate_scan.cl"
+
+/* Gives the compiler what it was told of the shape, as constants. */
+SPX_INLINE window_shape known_shape(window_shape given) {
+    window_shape shape = plain_shape(WINDOW_WIDTH, WINDOW_HEIGHT);
+    if (IS_TAPERED || IS_LIMITED)
+        shape = given;
+    shape.plane[0] = WIDTH;
+    shape.plane[1] = HEIGHT;
+    shape.is_limited = IS_LIMITED;
+    return shape;
+}
 
 SPX_INLINE bool is_present(float value) {
     return fabs(value) < INFINITY;
 }
 
-SPX_INLINE void add_moments(const phasor *z, float *moments) {
-    moments[SUM] = moments[SQUARES] = moments[MOMENTS + SUM] = moments[MOMENTS + SQUARES] = 0;
+/* The weights of a thread's column of z. They are 0 in the padding. */
+typedef struct column_weights {
+    SPX_GLOBAL const float *rows;
+    phasor across;
+} column_weights;
+
+SPX_INLINE phasor weights_at(column_weights weights, int y) {
+    const int mirror = HEIGHT - 1 - y;
+    return phasor_of(y < WINDOW_HEIGHT ? weights.across.re * weights.rows[y] : 0,
+                     mirror < WINDOW_HEIGHT ? weights.across.im * weights.rows[mirror] : 0);
+}
+
+SPX_INLINE void add_moments(const phasor *z, column_weights weights, float *moments) {
     SPX_UNROLL
-    for (int i = 0; i < WINDOW; i++) {
-        moments[SUM] += z[i].re;
-        moments[SQUARES] += z[i].re * z[i].re;
-        moments[MOMENTS + SUM] += z[i].im;
-        moments[MOMENTS + SQUARES] += z[i].im * z[i].im;
+    for (int i = 0; i < 2 * MOMENTS; i++)
+        moments[i] = i % MOMENTS == MISSING ? moments[i] : 0;
+    SPX_UNROLL
+    for (int i = 0; i < 2 * HEIGHT; i++) {
+        const int y = i / 2, side = i % 2;
+        float value = side ? z[y].im : z[y].re;
+        if (IS_TAPERED) {
+            const float weight = side ? weights_at(weights, y).im : weights_at(weights, y).re;
+            value *= weight;
+            moments[side * MOMENTS + MOMENTS - 1] += value * weight;
+        }
+        moments[side * MOMENTS + SUM] += value;
+        moments[side * MOMENTS + SQUARES] += value * value;
     }
 }
 
 /* Counts the missing pixels and sets them to 0. Few lines have any, so the others skip this. */
 SPX_INLINE void fill_gaps(phasor *z, float *moments) {
     SPX_UNROLL
-    for (int i = 0; i < WINDOW; i++) {
+    for (int i = 0; i < HEIGHT; i++) {
         moments[MISSING] += is_present(z[i].re) ? 0 : 1;
         moments[MOMENTS + MISSING] += is_present(z[i].im) ? 0 : 1;
         z[i] = phasor_of(is_present(z[i].re) ? z[i].re : 0, is_present(z[i].im) ? z[i].im : 0);
     }
 }
 
-SPX_INLINE float present_in(SPX_LOCAL const workspace *shared, int side) {
-    return WINDOW * WINDOW - shared->totals[side * MOMENTS + MISSING];
+SPX_INLINE float present_in(IN_WORKSPACE const workspace *shared, int side) {
+    return WINDOW_AREA - shared->totals[side * MOMENTS + MISSING];
 }
 
-SPX_INLINE float energy_of(SPX_LOCAL const workspace *shared, int side) {
-    SPX_LOCAL const float *totals = shared->totals + side * MOMENTS;
-    return window_energy(present_in(shared, side), totals[SUM], totals[SQUARES], WINDOW * WINDOW);
+SPX_INLINE float energy_of(IN_WORKSPACE const workspace *shared, window_shape shape, int side) {
+    IN_WORKSPACE const float *totals = shared->totals + side * MOMENTS;
+    const float squares = IS_TAPERED
+                              ? tapered_squares(shape, totals[SUM], totals[SQUARES], totals[CROSS])
+                              : totals[SQUARES];
+    return window_energy(present_in(shared, side), IS_TAPERED ? 0 : totals[SUM], squares,
+                         WINDOW_AREA);
 }
 
 /* Gives both windows an energy of 1. Missing pixels become 0, which is the level of a flattened
  * frame. If either window has no signal, both become 0 or NaN, and their plane has no peak. */
-SPX_INLINE void normalise(phasor *z, SPX_LOCAL workspace *shared, int line) {
+SPX_INLINE void normalise(phasor *z, IN_WORKSPACE workspace *shared, window_shape shape,
+                          column_weights weights, int line) {
     float moments[2 * MOMENTS] = {0};
-    add_moments(z, moments);
+    add_moments(z, weights, moments);
     if (!is_present(moments[SUM] + moments[MOMENTS + SUM])) {
         fill_gaps(z, moments);
-        add_moments(z, moments);
+        add_moments(z, weights, moments);
     }
     SPX_UNROLL
     for (int i = 0; i < 2 * MOMENTS; i++)
         shared->tile[i * PITCH + line] = moments[i];
-    spx_barrier();
+    await_window();
     if (line < 2 * MOMENTS) {
         float total = 0;
         SPX_UNROLL
-        for (int i = 0; i < WINDOW; i++)
+        for (int i = 0; i < WIDTH; i++)
             total += shared->tile[line * PITCH + i];
         shared->totals[line] = total;
     }
-    spx_barrier();
-    const float energy_a = energy_of(shared, 0), energy_b = energy_of(shared, 1);
+    await_window();
+    const float energy_a = energy_of(shared, shape, 0), energy_b = energy_of(shared, shape, 1);
     const bool has_signal = energy_a > 0 && energy_b > 0;
-    const float gain_a = has_signal ? rsqrt(energy_a) : 0,
-                gain_b = has_signal ? rsqrt(energy_b) : 0;
+    const phasor gain =
+        phasor_of(has_signal ? rsqrt(energy_a) : 0, has_signal ? rsqrt(energy_b) : 0);
+    const phasor mean =
+        scaled(phasor_of(shared->totals[SUM], shared->totals[MOMENTS + SUM]), 1 / shape.weight_sum);
+    weights.across = phasor_of(weights.across.re * gain.re, weights.across.im * gain.im);
     SPX_UNROLL
-    for (int i = 0; i < WINDOW; i++)
-        z[i] = phasor_of(z[i].re * gain_a, z[i].im * gain_b);
+    for (int y = 0; y < HEIGHT; y++) {
+        const phasor own = IS_TAPERED ? minus(z[y], mean) : z[y];
+        const phasor factor = IS_TAPERED ? weights_at(weights, y) : gain;
+        z[y] = phasor_of(own.re * factor.re, own.im * factor.im);
+    }
 }
 
-/* Real and imaginary parts go through the tile in turn, which halves its size. */
-SPX_INLINE void transpose(phasor *z, SPX_LOCAL float *tile, int line) {
+/* Turns lines of `before` points into lines of `after`. Real and imaginary parts go through the
+ * tile in turn, which halves its size. Threads that have no line are left with anything. */
+SPX_INLINE void transpose(phasor *z, IN_WORKSPACE float *tile, int line, int before, int after) {
     SPX_UNROLL
-    for (int i = 0; i < WINDOW; i++)
-        tile[i * PITCH + line] = z[i].re;
-    spx_barrier();
+    for (int i = 0; i < LINES; i++)
+        if (i < before)
+            tile[i * PITCH + line] = z[i].re;
+    await_window();
     SPX_UNROLL
-    for (int i = 0; i < WINDOW; i++) {
-        z[i].re = tile[line * PITCH + i];
-        tile[line * PITCH + i] = z[i].im;
+    for (int i = 0; i < LINES; i++) {
+        if (i < after)
+            z[i].re = tile[line * PITCH + i];
+        if (i < before)
+            tile[line * PITCH + i] = z[i].im;
     }
-    spx_barrier();
+    await_window();
     SPX_UNROLL
-    for (int i = 0; i < WINDOW; i++)
-        z[i].im = tile[i * PITCH + line];
+    for (int i = 0; i < LINES; i++)
+        if (i < after)
+            z[i].im = tile[i * PITCH + line];
 }
 
 SPX_INLINE void square_spectrum(phasor *z, int line) {
     SPX_UNROLL
-    for (int i = 0; i < WINDOW; i++)
+    for (int i = 0; i < WIDTH; i++)
         z[i] = phasor_of(z[i].re * z[i].re - z[i].im * z[i].im, 2 * z[i].re * z[i].im);
     if (line == 0)
         z[0] = phasor_of(0, 0); /* takes off the windows' means */
 }
 
-/* Leaves the correlation at displacement (x, y) in tile[y][x], in units of UNIT. The
- * way back uses the forward transform too, which puts displacement d at index d + 1. */
-SPX_INLINE void correlate_windows(phasor *z, SPX_LOCAL float *tile, int line) {
+/* Lines of `before` points come in, and lines of `after` points go out. */
+SPX_INLINE void transform_plane(phasor *z, IN_WORKSPACE float *tile, int line, int before,
+                                int after) {
+    window_fft(z, z, before);
+    transpose(z, tile, line, before, after);
+    window_fft(z, z, after);
+}
+
+/* Leaves the correlation at displacement (x, y) in tile[y][x], in units of UNIT. The way back uses
+ * the forward transform too, which puts displacement d at index d + 1. */
+SPX_INLINE void correlate_windows(phasor *z, IN_WORKSPACE float *tile, int line) {
+#if WIDTH == HEIGHT
     ONE_COPY
     for (int way = 0; way < 2; way++) {
-        window_fft(z, z, WINDOW);
-        transpose(z, tile, line);
-        window_fft(z, z, WINDOW);
+        transform_plane(z, tile, line, LINES, LINES);
         if (way == 0)
             square_spectrum(z, line);
     }
-    spx_barrier();
-    SPX_UNROLL
-    for (int i = 0; i < WINDOW; i++)
-        tile[WRAPPED(i - 1) * PITCH + WRAPPED(line - 1)] = z[i].im;
-    spx_barrier();
-}
-
-/* Keeps the three highest of `keys` and `key`, in order. A key is a peak's height with its position
- * in the low bits; see PLACE_BITS in peak.h. */
-SPX_INLINE void rank_key(float *keys, float key) {
-    keys[2] = fmax(keys[2], fmin(keys[1], key));
-    keys[1] = fmax(keys[1], fmin(keys[0], key));
-    keys[0] = fmax(keys[0], key);
-}
-
-/* Finds the three highest peaks of one column of the plane, and its sum of squares. */
-SPX_INLINE void scan_column(SPX_LOCAL const float *tile, int x, float *keys, float *squares) {
-    SPX_LOCAL const float *lefts = tile + WRAPPED(x - 1), *middles = tile + x,
-                          *rights = tile + WRAPPED(x + 1);
-    const int last = (WINDOW - 1) * PITCH;
-    float above = fmax(fmax(lefts[last], middles[last]), rights[last]);
-    float left = lefts[0], middle = middles[0], right = rights[0];
-    float own_row = fmax(fmax(left, middle), right), key = 0;
-    SPX_UNROLL
-    for (int y = 0; y < WINDOW; y++) {
-        const int next = WRAPPED(y + 1) * PITCH;
-        const float next_left = lefts[next], next_middle = middles[next], next_right = rights[next];
-        const float below = fmax(fmax(next_left, next_middle), next_right);
-        *squares += middle * middle;
-        if (middle > above && middle > left && middle >= right && middle >= below)
-            key = spx_bits_float((spx_float_bits(middle) & ~PLACE_BITS) | (y * WINDOW + x));
-        if (y % 2) { /* two adjacent rows cannot both have a peak */
-            rank_key(keys, key);
-            key = 0;
-        }
-        above = own_row;
-        own_row = below;
-        left = next_left;
-        middle = next_middle;
-        right = next_right;
+#else
+    transform_plane(z, tile, line, HEIGHT, WIDTH);
+    square_spectrum(z, line);
+    transform_plane(z, tile, line, WIDTH, HEIGHT);
+#endif
+    await_window();
+    if (WIDTH == LINES || line < WIDTH) {
+        SPX_UNROLL
+        for (int i = 0; i < HEIGHT; i++)
+            tile[wrapped(i - 1, HEIGHT) * PITCH + wrapped(line - 1, WIDTH)] = z[i].im;
     }
+    await_window();
 }
 
-/* Leaves the plane's three highest peaks and its sum of squares in the entries of column 0. */
-SPX_INLINE void summarise_plane(SPX_LOCAL workspace *shared, int line) {
-    float keys[3] = {0, 0, 0}, squares = 0;
-    scan_column(shared->tile, line, keys, &squares);
-    SPX_UNROLL
-    for (int gap = WINDOW / 2; gap >= 0; gap = gap ? gap / 2 : -1) {
-        if (line >= gap && line < max(2 * gap, 1)) {
-            SPX_UNROLL
-            for (int i = 0; i < 3; i++)
-                shared->keys[i][line] = keys[i];
-            shared->squares[line] = squares;
-        }
-        spx_barrier();
-        if (line < gap) {
-            SPX_UNROLL
-            for (int i = 0; i < 3; i++)
-                rank_key(keys, shared->keys[i][line + gap]);
-            squares += shared->squares[line + gap];
-        }
-    }
-}
-
-SPX_INLINE void store_result(SPX_LOCAL const workspace *shared, piv_grid grid, int kind,
+SPX_INLINE void store_result(IN_WORKSPACE const workspace *shared, window_shape shape,
+                             SPX_GLOBAL const float *tables, piv_grid grid, int kind,
                              SPX_GLOBAL const float *guide, int index, SPX_GLOBAL float *peaks) {
-    const plane_view plane = {shared->tile, kind == WINDOWS_WARPED ? 0 : 1.0F / WINDOW};
-    const float keys[3] = {shared->keys[0][0], shared->keys[1][0], shared->keys[2][0]};
-    float energies[2];
+    const plane_view plane = {shared->tile, tables + TABLE_OVERLAPS * TABLE_LENGTH,
+                              kind == WINDOWS_WARPED};
+    float found[FINDINGS] = {0}, energies[2];
+    load_findings(shared, found);
     SPX_UNROLL
     for (int side = 0; side < 2; side++)
         energies[side] =
-            whole_energy(energy_of(shared, side), present_in(shared, side), WINDOW * WINDOW);
-    const plane_summary summary = summarise_square(
-        plane, keys, shared->squares[0] * (UNIT * UNIT / (WINDOW * WINDOW)), energies, WINDOW);
+            whole_energy(energy_of(shared, shape, side), present_in(shared, side), WINDOW_AREA);
+    const plane_summary summary = summarise_findings(plane, found, energies, shape);
     const window_place where = place_window(grid, kind, guide, index);
     if (OF_CHANGE)
         store_change(plane, &summary, where, grid, index, peaks);
     else
         store_window(plane, &summary, where, grid, index, peaks);
+}
+
+/* Adds a column of the plane to an ensemble's sum. The first two threads add the energies. */
+SPX_INLINE void add_to_ensemble(IN_WORKSPACE const workspace *shared, window_shape shape, int line,
+                                SPX_GLOBAL float *sum, SPX_GLOBAL float *energy_sums) {
+    const float energies[2] = {energy_of(shared, shape, 0), energy_of(shared, shape, 1)};
+    const float weight = UNIT * ensemble_weight(energies, shape);
+    if (!(weight > 0) || line >= WIDTH)
+        return;
+    SPX_UNROLL_16
+    for (int y = 0; y < HEIGHT; y++)
+        sum[y * WIDTH + line] += weight * shared->tile[y * PITCH + line];
+    if (line < 2) {
+        const float energy = line ? energies[1] : energies[0];
+        energy_sums[line] += energy;
+        energy_sums[2 + line] += whole_energy(energy, present_in(shared, line), WINDOW_AREA);
+    }
 }
 
 SPX_INLINE bool is_group_skipped(piv_grid grid, int kind, SPX_GLOBAL const float *guide,
@@ -241,14 +301,41 @@ SPX_INLINE bool is_group_skipped(piv_grid grid, int kind, SPX_GLOBAL const float
     return is_skipped;
 }
 
-SPX_KERNEL SPX_GROUP_SIZE(GROUP_SIZE, 1, 1) void correlate(
-    SPX_GLOBAL const float *SPX_RESTRICT first, spx_u64 first_offset, int first_pitch,
-    SPX_GLOBAL const float *SPX_RESTRICT second, spx_u64 second_offset, int second_pitch,
-    piv_grid grid, int kind, SPX_GLOBAL const float *SPX_RESTRICT guide, SPX_GLOBAL float *peaks) {
+/* Loads a thread's column of z, from the corners of the two windows. */
+SPX_INLINE void load_column(SPX_GLOBAL const float *first, int first_pitch,
+                            SPX_GLOBAL const float *second, int second_pitch, float gain, int line,
+                            phasor *z) {
+    const int mirror = WIDTH - 1 - line;
+    const bool has_a = WINDOW_WIDTH == LINES || line < WINDOW_WIDTH;
+    const bool has_b = WINDOW_WIDTH == LINES || (mirror >= 0 && mirror < WINDOW_WIDTH);
+    SPX_UNROLL
+    for (int i = 0; i < LINES; i++)
+        z[i] = phasor_of(0, 0);
+    SPX_UNROLL
+    for (int y = 0; y < WINDOW_HEIGHT; y++) {
+        SPX_GLOBAL const float *a = first + y * first_pitch, *b = second + y * second_pitch;
+        if (has_a)
+            z[y].re = OF_CHANGE ? a[line] - gain * b[line] : a[line];
+        if (has_b)
+            z[HEIGHT - 1 - y].im = OF_CHANGE ? gain * b[mirror] - a[mirror] : b[mirror];
+    }
+}
+
+/* The launch starts at window `first_window`. An ensemble's sums are `peaks` and `energy_sums`. */
+SPX_KERNEL GROUP_BOUNDS void
+correlate(SPX_GLOBAL const float *SPX_RESTRICT first, spx_u64 first_offset, int first_pitch,
+          SPX_GLOBAL const float *SPX_RESTRICT second, spx_u64 second_offset, int second_pitch,
+          piv_grid grid, int kind, int first_window, window_shape given_shape,
+          SPX_GLOBAL const float *SPX_RESTRICT tables, SPX_GLOBAL const float *SPX_RESTRICT guide,
+          SPX_GLOBAL float *peaks, SPX_GLOBAL float *energy_sums, SPX_GLOBAL workspace *scratch) {
+#if FITS_LOCALLY
     SPX_SHARED workspace workspaces[WINDOWS_PER_GROUP];
-    SPX_LOCAL workspace *shared = &workspaces[spx_local_id(0) / WINDOW];
-    const int line = spx_local_id(0) % WINDOW;
-    const int group_start = spx_group_id(0) * WINDOWS_PER_GROUP;
+#else
+    SPX_GLOBAL workspace *workspaces = scratch + spx_group_id(0) * WINDOWS_PER_GROUP;
+#endif
+    const int in_group = spx_local_id(0) / LINES, line = spx_local_id(0) % LINES;
+    const int group_start = first_window + spx_group_id(0) * WINDOWS_PER_GROUP;
+    IN_WORKSPACE workspace *shared = &workspaces[in_group];
     /* The group's first threads fit one window's peaks each, side by side, which takes no longer
      * than fitting one. */
     const int fitted = group_start + spx_local_id(0);
@@ -257,23 +344,27 @@ SPX_KERNEL SPX_GROUP_SIZE(GROUP_SIZE, 1, 1) void correlate(
         return;
 
     /* Threads past the last window repeat it, as all must reach every barrier. */
-    const int window = min(group_start + spx_local_id(0) / WINDOW, vector_count(grid) - 1);
+    const int window = min(group_start + in_group, vector_count(grid) - 1);
     const window_place where = place_window(grid, kind, guide, window);
-    first += first_offset + (where.corners[0][1] * first_pitch + where.corners[0][0]);
-    second += second_offset + (where.corners[1][1] * second_pitch + where.corners[1][0]);
-    const int mirror = WINDOW - 1 - line;
-    const float gain = OF_CHANGE ? plane_of(guide, grid, LIST_GAIN)[window] : 0;
-    phasor z[WINDOW];
-    SPX_UNROLL
-    for (int y = 0; y < WINDOW; y++) {
-        SPX_GLOBAL const float *a = first + y * first_pitch, *b = second + y * second_pitch;
-        z[y].re = OF_CHANGE ? a[line] - gain * b[line] : a[line];
-        z[WINDOW - 1 - y].im = OF_CHANGE ? gain * b[mirror] - a[mirror] : b[mirror];
-    }
+    const window_shape shape = known_shape(given_shape);
+    phasor z[LINES];
+    load_column(first + first_offset + (where.corners[0][1] * first_pitch + where.corners[0][0]),
+                first_pitch,
+                second + second_offset + (where.corners[1][1] * second_pitch + where.corners[1][0]),
+                second_pitch, OF_CHANGE ? plane_of(guide, grid, LIST_GAIN)[window] : 0, line, z);
+    column_weights weights = {tables + (TABLE_WEIGHTS + 1) * TABLE_LENGTH, {0, 0}};
+    if (IS_TAPERED && line < WIDTH)
+        weights.across = phasor_of(tables[line], tables[WIDTH - 1 - line]);
 
-    normalise(z, shared, line);
+    normalise(z, shared, shape, weights, line);
     correlate_windows(z, shared->tile, line);
-    summarise_plane(shared, line);
+#if ACCUMULATES
+    if (window == group_start + in_group)
+        add_to_ensemble(shared, shape, line, peaks + (spx_u64)window * (WIDTH * HEIGHT),
+                        energy_sums + window * ENERGY_SUMS);
+#else
+    scan_plane(shared, shape, line);
     if (fits)
-        store_result(&workspaces[spx_local_id(0)], grid, kind, guide, fitted, peaks);
+        store_result(&workspaces[spx_local_id(0)], shape, tables, grid, kind, guide, fitted, peaks);
+#endif
 }

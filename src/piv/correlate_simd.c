@@ -1,232 +1,145 @@
 /* Correlates LANES pairs of windows at once, one in each lane of a SIMD vector, so that the FFTs
- * need no shuffles. Two real rows go through one complex FFT, and only the non-negative x
- * frequencies are kept. */
-#include "base/simd.h"
-#include "piv/host.h"
-#include "piv/measurement.h"
+ * need no shuffles. */
+#include <stdlib.h>
 
-typedef vfloat real;
-#include "dsp/window_fft.h"
+#include "piv/correlate_spectra_simd.h"
 
-/* The spectrum of a window is stored by x frequency, each a line over y. */
-#define HALF_SPECTRUM(size) (((size) / 2 + 1) * LINE_PITCH(size))
-#define LINE_PITCH(size) ((size) + 1) /* so that a row does not fall into one cache set */
+/* The planes of a batch of windows, as restore_rows() leaves them. They are periodic. */
+typedef struct plane_batch {
+    const phasor *lines;
+    int width, height;
+} plane_batch;
 
-typedef struct window_sums {
-    vfloat count, sum, squares;
-} window_sums;
-
-/* Where each lane's window of one frame starts. */
-typedef struct window_corners {
-    const float *lanes[LANES];
-    ptrdiff_t pitch;
-} window_corners;
-
-typedef struct plane_ranking {
-    vfloat keys[3], squares;
-} plane_ranking;
-
-/* One copy of each size keeps the code within the instruction cache. */
-static __attribute__((noinline)) void fft16(const phasor *in, phasor *out) {
-    window_fft(in, out, 16);
+/* Most lags lie within a period of 0, and need no division. */
+VECTOR_INLINE int wrapped(int index, int period) {
+    index += index < 0 ? period : 0;
+    return (unsigned)index < (unsigned)period ? index : (index % period + period) % period;
 }
 
-static __attribute__((noinline)) void fft32(const phasor *in, phasor *out) {
-    window_fft(in, out, 32);
-}
-
-static __attribute__((noinline)) void fft64(const phasor *in, phasor *out) {
-    window_fft(in, out, 64);
-}
-
-VECTOR_INLINE void fft(const phasor *in, phasor *out, int size) {
-    (size == 16 ? fft16 : size == 32 ? fft32 : fft64)(in, out);
-}
-
-/* Writes one row of every window to every second element of `target`. If `subtracted` is not NULL,
- * its windows are taken off first, times their gains. */
-VECTOR_INLINE void gather_row(const window_corners *corners, const window_corners *subtracted,
-                              vfloat gains, int y, int size, window_sums *sums, vfloat *target) {
-    vfloat sum = {0}, squares = {0};
-    vint count = {0};
-    for (int x = 0; x < size; x += LANES) {
-        vfloat block[LANES];
-        SPX_UNROLL
-        for (int lane = 0; lane < LANES; lane++) {
-            block[lane] = load_pixels(corners->lanes[lane] + y * corners->pitch + x, SPX_F32);
-            if (subtracted)
-                block[lane] -=
-                    gains[lane] *
-                    load_pixels(subtracted->lanes[lane] + y * subtracted->pitch + x, SPX_F32);
-        }
-        transpose(block);
-        SPX_UNROLL
-        for (int i = 0; i < LANES; i++) {
-            const vint present = is_finite(block[i]);
-            const vfloat value = only_where(present, block[i]);
-            count -= present;
-            sum += value;
-            squares += value * value;
-            target[2 * (x + i)] = value;
-        }
-    }
-    sums->count += to_float(count);
-    sums->sum += sum;
-    sums->squares += squares;
-}
-
-/* A window's rows lie a page or more apart, which is too far for the processor's own
- * prefetching. */
-enum { ROWS_AHEAD = 4, FLOATS_PER_LINE = 16 };
-
-VECTOR_INLINE void prefetch_row(const window_corners *corners, int y, int size) {
-    for (int x = size - 1; x >= size / 2; x -= FLOATS_PER_LINE) {
-        SPX_UNROLL
-        for (int lane = 0; lane < LANES; lane++)
-            __builtin_prefetch(corners->lanes[lane] + y * corners->pitch + x);
-    }
-}
-
-/* Leaves twice the spectrum of each row in `spectrum`. */
-static window_sums transform_rows(const window_corners *corners, const window_corners *subtracted,
-                                  vfloat gains, int size, phasor *spectrum) {
-    const int pitch = LINE_PITCH(size);
-    window_sums sums = {0};
-    for (int y = 0; y < size; y += 2) {
-        phasor line[LARGEST_FFT];
-        for (int part = 0; part < 2; part++) {
-            if (y + ROWS_AHEAD < size)
-                prefetch_row(corners, y + part + ROWS_AHEAD, size);
-            if (subtracted)
-                gather_row(corners, subtracted, gains, y + part, size, &sums,
-                           (vfloat *)line + part);
-            else /* compiled apart, so that its inner loop has no choice to make */
-                gather_row(corners, NULL, gains, y + part, size, &sums, (vfloat *)line + part);
-        }
-        fft(line, line, size);
-        for (int k = 0; k <= size / 2; k++) {
-            const phasor own = line[k], mirror = line[-k & (size - 1)];
-            spectrum[k * pitch + y] = phasor_of(own.re + mirror.re, own.im - mirror.im);
-            spectrum[k * pitch + y + 1] = phasor_of(own.im + mirror.im, mirror.re - own.re);
-        }
-    }
-    return sums;
-}
-
-/* Transforms along y, multiplies, and transforms back into `first`. Taking the conjugate of the
- * product lets the forward transform serve for the way back. */
-static void correlate_columns(phasor *first, const phasor *second, int size) {
-    for (int k = 0; k <= size / 2; k++) {
-        phasor a[LARGEST_FFT], b[LARGEST_FFT];
-        phasor *line = first + k * LINE_PITCH(size);
-        fft(line, a, size);
-        fft(second + k * LINE_PITCH(size), b, size);
-        for (int i = 0; i < size; i++)
-            a[i] = phasor_of(a[i].re * b[i].re + a[i].im * b[i].im,
-                             a[i].im * b[i].re - a[i].re * b[i].im);
-        if (k == 0)
-            a[0] = (phasor){0}; /* takes off the windows' means */
-        fft(a, line, size);
-    }
-}
-
-/* The same, to correlate a window with its own negative. */
-static void correlate_with_negative(phasor *spectrum, int size) {
-    for (int k = 0; k <= size / 2; k++) {
-        phasor a[LARGEST_FFT];
-        phasor *line = spectrum + k * LINE_PITCH(size);
-        fft(line, a, size);
-        for (int i = 0; i < size; i++)
-            a[i] = phasor_of(-a[i].re * a[i].re - a[i].im * a[i].im, splat(0));
-        if (k == 0)
-            a[0] = (phasor){0};
-        fft(a, line, size);
-    }
-}
-
-/* Rows y and y + 1 of the plane come out as the real and imaginary parts of one line. */
-static void restore_rows(const phasor *spectrum, int size, phasor *plane) {
-    for (int y = 0; y < size; y += 2) {
-        phasor line[LARGEST_FFT];
-        for (int k = 0; k <= size / 2; k++) {
-            const phasor upper = spectrum[k * LINE_PITCH(size) + y];
-            const phasor lower = spectrum[k * LINE_PITCH(size) + y + 1];
-            line[-k & (size - 1)] = phasor_of(upper.re + lower.im, lower.re - upper.im);
-            line[k] = phasor_of(upper.re - lower.im, upper.im + lower.re);
-        }
-        fft(line, plane + y / 2 * size, size);
-    }
-}
-
-/* The plane is periodic. Column x of the row is at [2 * x]. */
-VECTOR_INLINE const vfloat *plane_row(const phasor *plane, int size, int y) {
-    y &= size - 1;
-    return (const vfloat *)(plane + y / 2 * size) + y % 2;
+/* Column x of the row is at [2 * x]. */
+VECTOR_INLINE const vfloat *plane_row(plane_batch planes, int y) {
+    const unsigned row = (unsigned)wrapped(y, planes.height);
+    return (const vfloat *)(planes.lines + row / 2 * (unsigned)planes.width) + row % 2;
 }
 
 typedef struct plane_view {
-    const phasor *plane;
-    int size, lane;
-    float unit; /* that makes its values correlation coefficients */
-    float loss; /* of overlap, for each pixel of lag */
+    plane_batch planes;
+    int lane;
+    float unit;            /* that makes its values correlation coefficients */
+    const float *overlaps; /* a table for each axis, if the windows are tapered */
+    float losses[2];       /* or else the overlap that each pixel of lag loses */
 } plane_view;
 
 SPX_INLINE float height_at(plane_view view, int x, int y) {
-    return view.unit * plane_row(view.plane, view.size, y)[2 * (x & (view.size - 1))][view.lane];
+    return view.unit * plane_row(view.planes, y)[2 * wrapped(x, view.planes.width)][view.lane];
 }
 
 SPX_INLINE float overlap_at(plane_view view, int axis, int lag) {
-    (void)axis;
-    return 1 - view.loss * fabs((float)lag);
+    return view.overlaps ? view.overlaps[axis * TABLE_LENGTH + abs(lag)]
+                         : 1 - view.losses[axis] * (float)abs(lag);
 }
 
 #include "piv/peak.h"
 
-static void highest_of_three(const vfloat *row, int size, vfloat *highest) {
-    vfloat left = row[2 * (size - 1)], middle = row[0];
-    for (int x = 0; x < size; x++) {
-        const vfloat right = row[2 * ((x + 1) & (size - 1))];
+/* The findings of peak.h, for each lane. */
+typedef struct plane_findings {
+    vfloat at[FINDINGS];
+} plane_findings;
+
+static void highest_of_three(const vfloat *row, int width, vfloat *highest) {
+    vfloat left = row[2 * (width - 1)], middle = row[0];
+    for (int x = 0; x < width - 1; x++) {
+        const vfloat right = row[2 * (x + 1)];
         highest[x] = vmax(vmax(left, middle), right);
+        left = middle;
+        middle = right;
+    }
+    highest[width - 1] = vmax(vmax(left, middle), row[0]);
+}
+
+VECTOR_INLINE vint is_peak(vfloat above, vfloat left, vfloat middle, vfloat right, vfloat below) {
+    return (middle > vmax(above, left)) & (middle >= vmax(below, right));
+}
+
+/* A key is a peak's height with its position in the low bits, or 0 where there is no peak. */
+VECTOR_INLINE vint key_of(vint is_peak, vfloat height, int place_mask, vint place) {
+    return is_peak & (((vint)height & ~place_mask) | place);
+}
+
+VECTOR_INLINE void rank_key(plane_findings *found, vint bits) {
+    vfloat *keys = found->at + FOUND_KEYS, key = (vfloat)bits;
+    keys[2] = vmax(keys[2], vmin(keys[1], key));
+    keys[1] = vmax(keys[1], vmin(keys[0], key));
+    keys[0] = vmax(keys[0], key);
+}
+
+/* A row of the planes, with the highest of three points above and below each of its own. */
+typedef struct scanned_row {
+    const vfloat *points, *above, *below;
+    int y, width, place_mask;
+    vfloat unit;
+} scanned_row;
+
+/* Two columns are ranked as one, since
+ * neighbours cannot both be peaks. */
+VECTOR_INLINE void scan_whole_row(scanned_row row, plane_findings *found) {
+    vint place = (vint){0} + row.y * row.width;
+    vfloat left = row.points[2 * (row.width - 1)], even = row.points[0];
+    for (int x = 0; x < row.width; x += 2) {
+        const vfloat odd = row.points[2 * (x + 1)],
+                     right = row.points[x + 2 < row.width ? 2 * (x + 2) : 0];
+        const vint at_even = is_peak(row.above[x], left, even, odd, row.below[x]);
+        const vint at_odd = is_peak(row.above[x + 1], even, odd, right, row.below[x + 1]);
+        rank_key(found, key_of(at_even, even, row.place_mask, place) |
+                            key_of(at_odd, odd, row.place_mask, place + 1));
+        found->at[FOUND_SQUARES] +=
+            (row.unit * even) * (row.unit * even) + (row.unit * odd) * (row.unit * odd);
+        place += 2;
+        left = odd;
+        even = right;
+    }
+}
+
+VECTOR_INLINE void scan_limited_row(scanned_row row, const window_shape *shape,
+                                    plane_findings *found) {
+    const int down = abs(lag_at(row.y, shape->plane[1]));
+    vfloat left = row.points[2 * (row.width - 1)], middle = row.points[0];
+    for (int x = 0; x < row.width; x++) {
+        const vfloat right = row.points[x + 1 < row.width ? 2 * (x + 1) : 0],
+                     height = row.unit * middle;
+        const vint peaks = is_peak(row.above[x], left, middle, right, row.below[x]);
+        const int across = abs(lag_at(x, row.width));
+        found->at[FOUND_SQUARES] += height * height;
+        if (across <= shape->reach[0] && down <= shape->reach[1]) {
+            rank_key(found,
+                     key_of(peaks, middle, row.place_mask, (vint){0} + row.y * row.width + x));
+            if (across == shape->reach[0] || down == shape->reach[1])
+                found->at[FOUND_RIM] = vmax(found->at[FOUND_RIM], height);
+        } else if (across <= shape->full_reach[0] && down <= shape->full_reach[1]) {
+            found->at[FOUND_BEYOND] = vmax(found->at[FOUND_BEYOND], only_where(peaks, height));
+            found->at[FOUND_SQUARES_BEYOND] += height * height;
+        }
         left = middle;
         middle = right;
     }
 }
 
-/* Returns the point's key if it is a peak, and otherwise 0. A key is the height with the position
- * in its low bits; see PLACE_BITS in peak.h. */
-VECTOR_INLINE vint key_if_peak(vfloat above, vfloat left, vfloat middle, vfloat right, vfloat below,
-                               vint place) {
-    const vint is_peak = (middle > vmax(above, left)) & (middle >= vmax(below, right));
-    return is_peak & (((vint)middle & ~PLACE_BITS) | place);
-}
-
-/* Two columns are ranked as one, since neighbours cannot both be peaks. */
-static plane_ranking scan_plane(const phasor *plane, int size, vfloat unit) {
-    vfloat highest[3][LARGEST_FFT]; /* over three columns, for the rows around the current one */
-    plane_ranking best = {0};
-    vint place = {0};
-    highest_of_three(plane_row(plane, size, -1), size, highest[0]);
-    highest_of_three(plane_row(plane, size, 0), size, highest[1]);
-    for (int y = 0; y < size; y++) {
-        const vfloat *row = plane_row(plane, size, y), *above = highest[y % 3];
-        vfloat *below = highest[(y + 2) % 3];
-        highest_of_three(plane_row(plane, size, y + 1), size, below);
-        vfloat left = row[2 * (size - 1)], even = row[0];
-        for (int x = 0; x < size; x += 2) {
-            const vfloat odd = row[2 * (x + 1)], right = row[2 * ((x + 2) & (size - 1))];
-            const vfloat key =
-                (vfloat)(key_if_peak(above[x], left, even, odd, below[x], place) |
-                         key_if_peak(above[x + 1], even, odd, right, below[x + 1], place + 1));
-            best.keys[2] = vmax(best.keys[2], vmin(best.keys[1], key));
-            best.keys[1] = vmax(best.keys[1], vmin(best.keys[0], key));
-            best.keys[0] = vmax(best.keys[0], key);
-            best.squares += (unit * even) * (unit * even) + (unit * odd) * (unit * odd);
-            place += 2;
-            left = odd;
-            even = right;
-        }
+static plane_findings scan_planes(plane_batch planes, const window_shape *shape, vfloat unit) {
+    vfloat highest[3][LARGEST_FUSED_PLANE]; /* over three columns, for the rows around this one */
+    plane_findings found = {0};
+    const int width = planes.width, place_mask = place_bits(width * planes.height);
+    highest_of_three(plane_row(planes, -1), width, highest[0]);
+    highest_of_three(plane_row(planes, 0), width, highest[1]);
+    for (int y = 0; y < planes.height; y++) {
+        highest_of_three(plane_row(planes, y + 1), width, highest[(y + 2) % 3]);
+        const scanned_row row = {
+            plane_row(planes, y), highest[y % 3], highest[(y + 2) % 3], y, width, place_mask, unit};
+        if (shape->is_limited)
+            scan_limited_row(row, shape, &found);
+        else
+            scan_whole_row(row, &found);
     }
-    return best;
+    return found;
 }
 
 /* The windows that one call measures. Spare lanes repeat the last window. */
@@ -235,6 +148,10 @@ typedef struct window_batch {
     window_place places[LANES];
     window_corners corners[2];
     vfloat gains;
+    /* Once they are correlated: */
+    plane_batch planes;
+    float energies[LANES][2], whole_energies[LANES][2];
+    vfloat unit; /* that makes the planes correlation coefficients */
 } window_batch;
 
 static void place_batch(const piv_correlation *job, window_batch *batch) {
@@ -254,40 +171,70 @@ static void place_batch(const piv_correlation *job, window_batch *batch) {
     }
 }
 
-static void correlate_batch(const piv_correlation *job, window_batch *batch, void *scratch) {
-    const int size = job->grid.window[0], area = size * size;
-    phasor *first = scratch, *second = first + HALF_SPECTRUM(size), *plane = second;
+static void find_energies(const piv_correlation *job, const window_shape *shape,
+                          const window_sums sums[2], window_batch *batch) {
+    const int area = job->grid.window[0] * job->grid.window[1];
+    for (int lane = 0; lane < LANES; lane++) {
+        float *energies = batch->energies[lane];
+        for (int side = 0; side < 2; side++) {
+            const float count = sums[side].count[lane], sum = sums[side].sum[lane];
+            const float squares = sums[side].squares[lane];
+            energies[side] =
+                shape->is_tapered
+                    ? window_energy(count, 0,
+                                    tapered_squares(*shape, sum, squares, sums[side].cross[lane]),
+                                    area)
+                    : window_energy(count, sum, squares, area);
+            batch->whole_energies[lane][side] = whole_energy(energies[side], count, area);
+        }
+        const float norm = sqrt(energies[0]) * sqrt(energies[1]);
+        batch->unit[lane] =
+            norm > 0 ? 0.25F / (float)(shape->plane[0] * shape->plane[1]) / norm : 0;
+    }
+}
+
+static void correlate_batch(const piv_correlation *job, const window_shape *shape,
+                            window_batch *batch, void *scratch) {
+    const int width = shape->plane[0], height = shape->plane[1];
+    const window_form form = {{job->grid.window[0], job->grid.window[1]},
+                              width,
+                              height,
+                              ISA_NAME(vector_ffts)[width],
+                              ISA_NAME(vector_ffts)[height],
+                              shape->is_tapered ? job->tables.handle : NULL};
+    phasor *const spectra[2] = {scratch, (phasor *)scratch + HALF_SPECTRUM(width, height)};
+    const bool of_change = job->kind == WINDOWS_OF_CHANGE;
     window_sums sums[2];
     place_batch(job, batch);
-    if (job->kind == WINDOWS_OF_CHANGE) {
-        sums[0] = sums[1] =
-            transform_rows(&batch->corners[0], &batch->corners[1], batch->gains, size, first);
-        correlate_with_negative(first, size);
-    } else {
-        sums[0] = transform_rows(&batch->corners[0], NULL, batch->gains, size, first);
-        sums[1] = transform_rows(&batch->corners[1], NULL, batch->gains, size, second);
-        correlate_columns(first, second, size);
+    for (int side = 0; side < (of_change ? 1 : 2); side++) {
+        const window_source source = {&batch->corners[side], of_change ? &batch->corners[1] : NULL,
+                                      batch->gains};
+        sums[side] = sums[1] = transform_rows(&form, source, spectra[side]);
+        if (shape->is_tapered)
+            take_off_mean(&form, sums[side].sum / shape->weight_sum, spectra[side]);
     }
-    restore_rows(first, size, plane);
+    correlate_columns(&form, spectra[0], of_change ? NULL : spectra[1]);
+    restore_rows(&form, spectra[0], spectra[1]);
+    batch->planes = (plane_batch){spectra[1], width, height};
+    find_energies(job, shape, sums, batch);
+}
 
-    float energies[LANES][2];
-    vfloat unit;
-    for (int lane = 0; lane < LANES; lane++) {
-        for (int side = 0; side < 2; side++)
-            energies[lane][side] = window_energy(sums[side].count[lane], sums[side].sum[lane],
-                                                 sums[side].squares[lane], area);
-        const float norm = sqrt(energies[lane][0]) * sqrt(energies[lane][1]);
-        unit[lane] = norm > 0 ? 0.25F / (float)area / norm : 0;
-        for (int side = 0; side < 2; side++)
-            energies[lane][side] = whole_energy(energies[lane][side], sums[side].count[lane], area);
-    }
-    const plane_ranking best = scan_plane(plane, size, unit);
-    const float loss = job->kind == WINDOWS_WARPED ? 0 : 1 / (float)size;
+static void store_peaks(const piv_correlation *job, const window_shape *shape,
+                        const window_batch *batch) {
+    const plane_findings findings = scan_planes(batch->planes, shape, batch->unit);
+    plane_view view = {batch->planes};
+    if (job->kind != WINDOWS_WARPED && shape->is_tapered)
+        view.overlaps = (const float *)job->tables.handle + TABLE_OVERLAPS * TABLE_LENGTH;
+    for (int axis = 0; axis < 2 && job->kind != WINDOWS_WARPED; axis++)
+        view.losses[axis] = 1 / (float)job->grid.window[axis];
     for (int lane = 0; lane < batch->count; lane++) {
-        const plane_view view = {plane, size, lane, unit[lane], loss};
-        const float keys[] = {best.keys[0][lane], best.keys[1][lane], best.keys[2][lane]};
+        float found[FINDINGS];
+        for (int i = 0; i < FINDINGS; i++)
+            found[i] = findings.at[i][lane];
+        view.lane = lane;
+        view.unit = batch->unit[lane];
         const plane_summary summary =
-            summarise_square(view, keys, best.squares[lane] / (float)area, energies[lane], size);
+            summarise_findings(view, found, batch->whole_energies[lane], *shape);
         if (job->kind == WINDOWS_OF_CHANGE)
             store_change(view, &summary, batch->places[lane], job->grid, batch->indices[lane],
                          job->peaks.handle);
@@ -297,20 +244,63 @@ static void correlate_batch(const piv_correlation *job, window_batch *batch, voi
     }
 }
 
+/* Adds `count` points of a row of the planes to each window's sum, from `start` on. */
+VECTOR_INLINE void add_points(const vfloat *points, int count, vfloat weights,
+                              float *const sums[LANES], int start) {
+    vfloat block[LANES];
+    SPX_UNROLL
+    for (int i = 0; i < LANES; i++)
+        block[i] = i < count ? weights * points[2 * i] : splat(0);
+    transpose(block);
+    for (int lane = 0; lane < LANES; lane++) {
+        if (sums[lane] && count == LANES)
+            store_floats(sums[lane] + start,
+                         load_pixels(sums[lane] + start, SPX_F32) + block[lane]);
+        else if (sums[lane])
+            for (int i = 0; i < count; i++)
+                sums[lane][start + i] += block[lane][i];
+    }
+}
+
+static void add_to_ensemble(const piv_correlation *job, const window_shape *shape,
+                            const window_batch *batch) {
+    const int width = shape->plane[0], height = shape->plane[1];
+    float *sums[LANES] = {0};
+    vfloat weights = {0};
+    for (int lane = 0; lane < batch->count; lane++) {
+        const ptrdiff_t index = batch->indices[lane];
+        weights[lane] = batch->unit[lane] * ensemble_weight(batch->energies[lane], *shape);
+        if (!(weights[lane] > 0))
+            continue;
+        sums[lane] = (float *)job->peaks.handle + index * width * height;
+        float *energy_sums = (float *)job->energy_sums.handle + index * ENERGY_SUMS;
+        for (int side = 0; side < 2; side++) {
+            energy_sums[side] += batch->energies[lane][side];
+            energy_sums[2 + side] += batch->whole_energies[lane][side];
+        }
+    }
+    for (int y = 0; y < height; y++)
+        for (int x = 0; x < width; x += LANES)
+            add_points(plane_row(batch->planes, y) + 2 * x, MIN(LANES, width - x), weights, sums,
+                       y * width + x);
+}
+
 static void correlate(const piv_correlation *job, int first_window, int end, void *scratch) {
+    const window_shape shape = shape_of(job);
     window_batch batch = {0};
     for (int index = first_window; index < end; index++) {
         if (!is_window_skipped(job->grid, job->kind, job->guide.handle, index))
             batch.indices[batch.count++] = index;
         if (batch.count == LANES || (batch.count && index == end - 1)) {
-            correlate_batch(job, &batch, scratch);
+            correlate_batch(job, &shape, &batch, scratch);
+            (shape.accumulates ? add_to_ensemble : store_peaks)(job, &shape, &batch);
             batch.count = 0;
         }
     }
 }
 
-static size_t scratch_bytes(int window) {
-    return 2 * sizeof(phasor) * (size_t)HALF_SPECTRUM(window);
+static size_t scratch_bytes(const int plane[2]) {
+    return 2 * sizeof(phasor) * (size_t)HALF_SPECTRUM(plane[0], plane[1]);
 }
 
 const piv_correlator ISA_NAME(piv_correlator) = {LANES, scratch_bytes, correlate};

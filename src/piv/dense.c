@@ -76,7 +76,8 @@ spx_status refiner_create(refiner *self, workspace *work, const spx_piv_params *
                        level,
                        .width = size[0],
                        .height = size[1]},
-                      .has_uncertainty = params->uncertainty};
+                      .has_uncertainty = params->uncertainty,
+                      .has_halos = !is_host(work->device) /* a driver's new memory is zeroed */};
     self->borrows =
         EQUATION_PLANES * (int64_t)(level.columns + 2 * HALO) * (level.rows + 2 * HALO) <=
         (int64_t)size[0] * size[1];

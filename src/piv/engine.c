@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/image.h"
+#include "piv/uncertainty.h"
 
 _Static_assert((int)FLAG_REPLACED == SPX_FLAG_REPLACED && (int)FLAG_OUTLIER == SPX_FLAG_OUTLIER &&
                    (int)FLAG_NO_SIGNAL == SPX_FLAG_NO_SIGNAL &&
@@ -16,16 +17,11 @@ _Static_assert((int)PLANE_FLAG == SPX_PIV_FLAG && (int)PLANE_RATIO == SPX_PIV_PE
 ISA_DECLARE(stage_set, piv_optional_stages);
 ISA_DECLARE(stage_set, piv_vectors);
 
-/* The sigmas, in px, of two blurs for the uncertainty. The first finds the level of light to take
- * off. The second spans the pixels whose errors covary. Of eight widths from 0.6 to 2.5 px, it came
- * closest to holding 68% of the errors on generated pairs. */
-static const double LEVEL_BLUR = 6, COVARIANCE_BLUR = 1.25;
-
 /* The memory that one pair needs while it is computed. There is one for each lane of the queue,
  * which is a thread or stream that can work on a pair beside the others. */
 typedef struct pair_scratch {
     device_memory predictor, peaks, raw, test_flags, middle_field, carried, flat[2], warped[2],
-        totals;
+        totals, workspaces, column_sums;
     plane_stack frames;
     pyramid pyramid;
     validator validator;
@@ -70,6 +66,10 @@ static spx_status allocate_scratch(piv_engine *self, pair_scratch *scratch) {
         {&scratch->warped[0], warped},
         {&scratch->warped[1], warped},
         {&scratch->totals, MOST_SUMS},
+        {&scratch->column_sums, params->uncertainty && !params->dense
+                                    ? uncertainty_floats(layout->output, layout->size[0])
+                                    : 1},
+        {&scratch->workspaces, MAX(self->workspace_floats, 1)},
     };
     TRY(workspace_requests(&self->work, wanted, LENGTH(wanted)));
     scratch->validator =
@@ -101,20 +101,44 @@ static spx_status upload_mask(piv_engine *self) {
     return workspace_constants(&self->work, (const float *)bytes, floats, &self->fixed_mask.memory);
 }
 
+static spx_status prepare_correlator(piv_engine *self, piv_grid grid, int kind) {
+    size_t floats;
+    TRY(self->stages->prepare(self->fused, &(piv_correlation){grid, kind}, &floats));
+    self->workspace_floats = MAX(self->workspace_floats, floats);
+    return SPX_OK;
+}
+
+static spx_status create_correlators(piv_engine *self, int lanes) {
+    const piv_layout *layout = self->layout;
+    for (int i = 0; i < layout->pass_count; i++) {
+        size_t floats;
+        self->correlators[i] =
+            (window_correlator){&self->work,
+                                self->stages,
+                                self->fused,
+                                {.grid = layout->grids[i], .shape = layout->shapes[i]}};
+        TRY(windows_create(&self->correlators[i], self->params->weighting, lanes, &floats));
+        self->workspace_floats = MAX(self->workspace_floats, floats);
+    }
+    if (layout->searches_far)
+        TRY(prepare_correlator(self, pyramid_windows(layout->size), WINDOWS_LISTED));
+    return tiles_of(self).columns ? prepare_correlator(self, tiles_of(self), WINDOWS_OF_CHANGE)
+                                  : SPX_OK;
+}
+
 spx_status piv_engine_create(piv_engine *self, spx_device *device) {
     const piv_layout *layout = self->layout;
     const spx_piv_params *params = self->params;
-    bool is_plain = !layout->prepares && !layout->screens && !params->uncertainty;
-    piv_needs needs = {.type = layout->prepares ? SPX_F32 : self->type,
-                       .has_mask = !layout->prepares && (params->mask || params->mask_each_pair),
-                       .has_backgrounds = !layout->prepares && params->backgrounds[0],
-                       .windows = layout->searches_far ? LEVEL_WINDOW : 0,
-                       .change_window = tiles_of(self).window[0]};
-    for (int i = 0; i < layout->pass_count; i++) {
-        is_plain &= layout->is_fused[i];
-        if (layout->is_fused[i])
-            needs.windows |= (unsigned)layout->grids[i].window[0];
-    }
+    const piv_needs needs = {.type = layout->prepares ? SPX_F32 : self->type,
+                             .has_mask =
+                                 !layout->prepares && (params->mask || params->mask_each_pair),
+                             .has_backgrounds = !layout->prepares && params->backgrounds[0]};
+    bool only_launches =
+        !params->ensemble; /* and so calls no FFT library, and is the same for each pair */
+    for (int i = 0; i < layout->pass_count; i++)
+        only_launches &= is_fused(&layout->shapes[i]);
+    const bool is_plain =
+        only_launches && !layout->prepares && !layout->screens && !params->uncertainty;
     TRY(workspace_open(&self->work, device,
                        is_plain ? NULL : (const stage_set *[]){ISA_LIST(piv_optional_stages)}));
     self->stages = is_host(device) ? &piv_host_stages : &piv_gpu_stages;
@@ -122,17 +146,11 @@ spx_status piv_engine_create(piv_engine *self, spx_device *device) {
     TRY(stages_open(device, (const stage_set *[]){ISA_LIST(piv_vectors)}, &self->vector_stages));
     int lanes;
     TRY(queue_lanes(device, params->queue_depth, &lanes));
-    /* Two pairs run at once on two streams only in a plain run, because the optional stages are
-     * bound to the device's own stream, and only on CUDA, where it is faster. A caller who lends a
-     * stream is promised that all kernels run on it. */
-    self->pairs_overlap =
-        is_plain && device->backend == &cuda_backend && !device->adopted && params->queue_depth > 1;
-    if (self->pairs_overlap)
-        lanes = QUEUE_GPU_LANES;
-    for (int i = 0; i < layout->pass_count; i++)
-        if (!layout->is_fused[i])
-            TRY(windows_create(&self->correlators[i], &self->work, params, layout->grids[i], i == 0,
-                               layout->searches[i], lanes));
+    if (only_launches)
+        self->graph_lanes = queue_graph_lanes(device, params->queue_depth,
+                                              (int64_t)layout->size[0] * layout->size[1]);
+    lanes = MAX(lanes, self->graph_lanes);
+    TRY(create_correlators(self, lanes));
     TRY(preparer_create(&self->preparer, &self->work, params, layout->origin, layout->size));
     if (params->mask)
         TRY(upload_mask(self));
@@ -181,6 +199,7 @@ static piv_pass pass_of(const piv_engine *self, const pair_scratch *scratch, int
         .test_flags = scratch->test_flags,
         .field = scratch->middle_field,
         .carried = scratch->carried,
+        .workspaces = scratch->workspaces,
     };
 }
 
@@ -193,8 +212,7 @@ static spx_status take_frames(const piv_engine *self, const pair_scratch *scratc
         {job->frames[0], job->frames[1], layout->size[0], layout->size[1], self->type},
         frames_of(layout, scratch->flat),
         mask,
-        backgrounds->handle ? backgrounds : NULL,
-        .stream = job->stream};
+        backgrounds->handle ? backgrounds : NULL};
     if (layout->prepares) {
         TRY(prepare_frames(&self->preparer, &flattening.frames, mask, &scratch->frames,
                            scratch->totals));
@@ -239,13 +257,9 @@ static spx_status correlate(const piv_engine *self, int lane, int number, piv_pa
     } else if (!isnan(self->params->first_blur)) {
         TRY(blur_first_frames(self, own, pass));
     }
-    if (!self->layout->is_fused[number])
-        return windows_correlate(&self->correlators[number], lane, pass);
     if (number == 0 && self->layout->searches_far)
         TRY(pyramid_search(&own->pyramid, self->stages, self->fused, pass));
-    const piv_correlation job = {pass->grid,      kind_of_windows(pass), *correlated_frames(pass),
-                                 pass->predictor, pass->peaks,           pass->stream};
-    return self->stages->correlate(self->fused, &job);
+    return windows_correlate(&self->correlators[number], lane, pass);
 }
 
 static vector_limits limits_of(const spx_piv_params *params) {
@@ -267,7 +281,7 @@ static spx_status validate(const piv_engine *self, const pair_scratch *scratch, 
         .far = number == 0 && self->layout->searches_far ? &scratch->pyramid : NULL,
         .checks_hidden_motion =
             has_frames && (is_last || (number == 0 && self->layout->pass_count > 2)),
-        .checks_aliases = has_frames && is_last && !(number == 0 && starts_direct(params)),
+        .period = has_frames && is_last ? self->layout->shapes[number].plane : NULL,
     };
     TRY(validator_test(&scratch->validator, pass, extra));
     if (self->layout->screens) {
@@ -287,33 +301,13 @@ static spx_status validate(const piv_engine *self, const pair_scratch *scratch, 
     return validator_replace(&scratch->validator, pass);
 }
 
-/* Warps the frames by the final field, and estimates each vector's uncertainty from them. */
-static spx_status add_uncertainty(const piv_engine *self, const pair_scratch *scratch,
+static spx_status estimate_errors(const piv_engine *self, const pair_scratch *scratch,
                                   piv_pass pass) {
-    const workspace *work = &self->work;
-    const plane_stack *frames = &scratch->frames;
-    const place size = frames->size;
     pass.frames = pass_of(self, scratch, 0).frames; /* never blurred */
     pass.predictor = pass.carried;
     TRY(warp(self, scratch, &pass));
-    TRY(load_frames(work, &pass.warped, NULL, NULL, frames));
-    if (!flattens(self->params)) /* the user's high-pass may be a weak one */
-        TRY(high_pass(work, frames, LEVEL_BLUR));
-    const plane_setup planes = {.width = size.x, .height = size.y};
-    const plane_stack parts = {size, frames->spare[1], {frames->spare[0], frames->spare[1]}};
-    device_memory blurred;
-    TRY(RUN_STAGE(work->stages, find_asymmetry, size, planes, frames->planes, parts.planes));
-    TRY(blur_stack(work, &parts, COVARIANCE_BLUR, &blurred));
-    const screen_setup setup = {.grid = pass.grid,
-                                .width = size.x,
-                                .pixels = size.x * size.y,
-                                .smoothing_gain =
-                                    (float)(1 / (4 * M_PI * COVARIANCE_BLUR * COVARIANCE_BLUR))};
-    const place both = box_of(pass.grid.columns, pass.grid.rows, 2);
-    _Static_assert(2 * ERROR_KINDS <= PEAK_PLANES, "the errors take the place of the peaks");
-    TRY(RUN_STAGE_ON(NULL, VECTORS_PER_PIECE, work->stages, find_errors, both, setup,
-                     frames->planes, blurred, pass.predictor, pass.peaks));
-    return RUN_STAGE(work->stages, find_uncertainty, both, setup, pass.peaks, pass.field);
+    return add_uncertainty(&self->work, &pass, flattens(self->params), &scratch->frames,
+                           scratch->column_sums);
 }
 
 static spx_status refine(const piv_engine *self, pair_scratch *scratch, const piv_pass *pass,
@@ -350,7 +344,6 @@ spx_status piv_engine_compute(void *engine, const queue_job *job) {
     piv_pass pass = {0};
     for (int number = self->ensemble_pass; number < layout->pass_count; number++) {
         pass = pass_of(self, scratch, number);
-        pass.stream = job->stream;
         if (number == layout->pass_count - 1 && !params->dense)
             pass.field = job->outputs[FINAL_FIELD];
         else if (number == 0 && layout->pass_count > 1)
@@ -360,9 +353,16 @@ spx_status piv_engine_compute(void *engine, const queue_job *job) {
             return SPX_OK;
         TRY(validate(self, scratch, number, &pass, mask));
     }
-    return params->dense         ? refine(self, scratch, &pass, mask, job)
-           : params->uncertainty ? add_uncertainty(self, scratch, pass)
-                                 : SPX_OK;
+    if (params->dense)
+        TRY(refine(self, scratch, &pass, mask, job));
+    else if (params->uncertainty)
+        TRY(estimate_errors(self, scratch, pass));
+    if (!job->outputs[DERIVATIVES].handle)
+        return SPX_OK;
+    const vector_setup setup = {.grid = layout->output};
+    return RUN_STAGE(self->vector_stages, differentiate,
+                     box_of(setup.grid.columns, setup.grid.rows, 1), setup,
+                     job->outputs[FINAL_FIELD], job->outputs[DERIVATIVES]);
 }
 
 spx_status piv_engine_restart(piv_engine *self) {

@@ -10,8 +10,8 @@
 #include "piv/windows.h"
 #include "queue/queue.h"
 
-enum { FINAL_FIELD, FIRST_FIELD }; /* a job's outputs */
-enum { PAIR_MASK = 2 };            /* the frame that follows a pair's two, if it has its own mask */
+enum { FINAL_FIELD, DERIVATIVES, FIRST_FIELD }; /* a job's outputs */
+enum { PAIR_MASK = 2 }; /* the frame that follows a pair's two, if it has its own mask */
 
 /* What makes the frames on a plane that a camera sees at a slant. The engine then reads no pixel of
  * a job's own frames, which have the sensor's size, and the layout is that of the plane. The mask
@@ -39,7 +39,8 @@ typedef struct piv_engine {
     window_correlator correlators[SPX_PIV_MAX_PASSES];
     device_image fixed_mask;
     struct pair_scratch *scratches;
-    bool pairs_overlap; /* as queue_spec's jobs_overlap */
+    size_t workspace_floats; /* that the fused correlator needs */
+    int graph_lanes;         /* as queue_spec's */
     int ensemble_pass;
 } piv_engine;
 

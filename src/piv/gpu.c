@@ -1,16 +1,22 @@
 /* The stages as kernel launches, on CUDA and OpenCL alike. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "device/module.h"
 #include "piv/stages.h"
+#include "subpix/piv.h"
 
 #include "piv/flatten.h"
 
 extern const char piv_correlate_source[], piv_flatten_source[], piv_warp_source[];
 
 enum {
-    WINDOW_SIZES = 3,
+    MOST_CORRELATORS = SPX_PIV_MAX_PASSES + 2, /* with those of the pyramid and of change */
+    CORRELATOR_THREADS = 128,
+    /* A group gets no more local memory on most cards, and others run few such groups at once. */
+    MOST_LOCAL_BYTES = 48 << 10,
+    GLOBAL_WORKSPACES = 1024, /* the windows of one launch, if they do not fit that */
     VECTOR_GROUP = 64,
     FLAT_GROUP_WIDTH = 32,
     FLAT_GROUP_HEIGHT = 8,
@@ -19,38 +25,77 @@ enum {
     WARP_ROWS_PER_THREAD = 8,
 };
 
+/* What correlate.cl is built with. */
+typedef struct correlator_form {
+    int window[2], plane[2];
+    int is_tapered, is_limited, accumulates, of_change;
+} correlator_form;
+
+typedef struct correlator {
+    correlator_form form;
+    int lines, windows_per_group;
+    bool fits_locally;
+    device_kernel kernel;
+} correlator;
+
 typedef struct gpu_engine {
     spx_device *device;
-    device_kernel flatten, predict, warp, correlate[WINDOW_SIZES], correlate_change;
+    device_kernel flatten, predict, warp;
+    correlator correlators[MOST_CORRELATORS];
+    int correlator_count;
 } gpu_engine;
 
-static device_kernel *correlate_kernel(gpu_engine *self, int window, bool of_change) {
-    return of_change ? &self->correlate_change : &self->correlate[window / 32];
+/* Returns the job's correlator, or the next free one, with its form. */
+static correlator *correlator_of(gpu_engine *self, const piv_correlation *job) {
+    const window_shape shape = shape_of(job);
+    const correlator_form form = {{job->grid.window[0], job->grid.window[1]},
+                                  {shape.plane[0], shape.plane[1]},
+                                  shape.is_tapered,
+                                  shape.is_limited,
+                                  shape.accumulates,
+                                  job->kind == WINDOWS_OF_CHANGE};
+    correlator *own = self->correlators;
+    for (; own < self->correlators + self->correlator_count; own++)
+        if (memcmp(&own->form, &form, sizeof form) == 0)
+            return own;
+    own->form = form;
+    return own;
 }
 
-/* The size of one window's workspace in correlate.cl. */
-static uint64_t local_bytes(int window) {
-    return (uint64_t)(window * (window + 8) + 16) * sizeof(float);
+static spx_status open_correlator(spx_device *device, correlator *self) {
+    const correlator_form *form = &self->form;
+    const int lines = self->lines = MAX(form->plane[0], form->plane[1]);
+    const int fitting = (int)(MIN(device->info.local_memory, MOST_LOCAL_BYTES) /
+                              (sizeof(float) * (size_t)WORKSPACE_FLOATS(lines)));
+    self->fits_locally = fitting > 0;
+    self->windows_per_group =
+        MAX(MIN(MIN(CORRELATOR_THREADS / lines, lines < 16 ? 8 : 4), fitting), 1);
+    char options[256];
+    snprintf(options, sizeof options,
+             "-DWINDOW_WIDTH=%d -DWINDOW_HEIGHT=%d -DWIDTH=%d -DHEIGHT=%d -DIS_TAPERED=%d "
+             "-DIS_LIMITED=%d -DACCUMULATES=%d -DOF_CHANGE=%d -DWINDOWS_PER_GROUP=%d "
+             "-DFITS_LOCALLY=%d %s",
+             form->window[0], form->window[1], form->plane[0], form->plane[1], form->is_tapered,
+             form->is_limited, form->accumulates, form->of_change, self->windows_per_group,
+             self->fits_locally, quick_math_option(device));
+    return kernel_open(device, piv_correlate_source, options, "correlate", &self->kernel);
 }
 
-/* Two windows of 64 px do not fit into 32 KiB of local memory. */
-static int windows_per_group(const gpu_engine *self, int window) {
-    return window < 64 ? 4 : 2 * local_bytes(window) <= self->device->info.local_memory ? 2 : 1;
+static int windows_per_launch(const correlator *self, piv_grid grid) {
+    return self->fits_locally ? vector_count(grid) : MIN(vector_count(grid), GLOBAL_WORKSPACES);
 }
 
-static spx_status open_correlate(gpu_engine *self, int window, bool of_change) {
-    const int windows = windows_per_group(self, window);
-    const uint64_t needed = (uint64_t)windows * local_bytes(window);
-    if (needed > self->device->info.local_memory)
-        return FAIL(SPX_ERROR_UNSUPPORTED,
-                    "%d px windows need %llu bytes of local memory, and %s has %llu", window,
-                    (unsigned long long)needed, self->device->info.name,
-                    (unsigned long long)self->device->info.local_memory);
-    char options[128];
-    snprintf(options, sizeof options, "-DWINDOW=%d -DWINDOWS_PER_GROUP=%d -DOF_CHANGE=%d %s",
-             window, windows, of_change, quick_math_option(self->device));
-    return kernel_open(self->device, piv_correlate_source, options, "correlate",
-                       correlate_kernel(self, window, of_change));
+static spx_status prepare(void *engine, const piv_correlation *job, size_t *workspace_floats) {
+    gpu_engine *self = engine;
+    correlator *own = correlator_of(self, job);
+    if (own == self->correlators + self->correlator_count) {
+        self->correlator_count++;
+        TRY(open_correlator(self->device, own));
+    }
+    *workspace_floats = own->fits_locally ? 0
+                                          : (size_t)windows_per_launch(own, job->grid) *
+                                                (size_t)WORKSPACE_FLOATS(own->lines);
+    return SPX_OK;
 }
 
 static spx_status create(spx_device *device, piv_needs needs, void **engine) {
@@ -58,11 +103,6 @@ static spx_status create(spx_device *device, piv_needs needs, void **engine) {
     if (!self)
         return OUT_OF_MEMORY();
     self->device = device;
-    for (int window = 16; window <= 64; window *= 2)
-        if (needs.windows & (unsigned)window)
-            TRY(open_correlate(self, window, false));
-    if (needs.change_window)
-        TRY(open_correlate(self, needs.change_window, true));
     char options[128];
     snprintf(
         options, sizeof options,
@@ -77,17 +117,12 @@ static spx_status create(spx_device *device, piv_needs needs, void **engine) {
 
 static void destroy(void *engine) {
     gpu_engine *self = engine;
-    device_kernel *const kernels[] = {
-        &self->flatten,         &self->predict,      &self->warp,
-        &self->correlate[0],    &self->correlate[1], &self->correlate[2],
-        &self->correlate_change};
+    device_kernel *const kernels[] = {&self->flatten, &self->predict, &self->warp};
     for (int i = 0; i < LENGTH(kernels); i++)
         kernel_close(self->device, kernels[i]);
+    for (int i = 0; i < self->correlator_count; i++)
+        kernel_close(self->device, &self->correlators[i].kernel);
     free(self);
-}
-
-static device_stream *or_own(const gpu_engine *self, device_stream *stream) {
-    return stream ? stream : self->device->stream;
 }
 
 /* A kernel needs valid memory for every argument, so any that the job lacks is given a stand-in
@@ -101,21 +136,18 @@ static spx_status flatten(void *engine, const piv_flattening *job) {
     const spx_grid grid = {{(unsigned)CEIL_DIV(frames->width, FLAT_GROUP_WIDTH * BLOCK),
                             (unsigned)CEIL_DIV(frames->height, FLAT_GROUP_HEIGHT * BLOCK), 2},
                            {FLAT_GROUP_WIDTH, FLAT_GROUP_HEIGHT}};
-    return LAUNCH_ON(self->device, or_own(self, job->stream), &self->flatten, grid,
-                     IMAGE(frames->first), IMAGE(frames->second), VALUE(frames->width),
-                     VALUE(frames->height), IMAGE(mask), MEMORY(backgrounds),
-                     MEMORY(flat->first.memory), MEMORY(flat->second.memory),
-                     VALUE(flat->first.pitch), MEMORY(binned), VALUE(job->binned_pitch),
-                     VALUE(job->binned_rows));
+    return LAUNCH(self->device, &self->flatten, grid, IMAGE(frames->first), IMAGE(frames->second),
+                  VALUE(frames->width), VALUE(frames->height), IMAGE(mask), MEMORY(backgrounds),
+                  MEMORY(flat->first.memory), MEMORY(flat->second.memory), VALUE(flat->first.pitch),
+                  MEMORY(binned), VALUE(job->binned_pitch), VALUE(job->binned_rows));
 }
 
 static spx_status predict(void *engine, const piv_pass *pass) {
     gpu_engine *self = engine;
     const spx_grid grid = {{(unsigned)CEIL_DIV(vector_count(pass->grid), VECTOR_GROUP)},
                            {VECTOR_GROUP}};
-    return LAUNCH_ON(self->device, or_own(self, pass->stream), &self->predict, grid,
-                     MEMORY(pass->carried), VALUE(pass->previous_grid), VALUE(pass->grid),
-                     MEMORY(pass->predictor));
+    return LAUNCH(self->device, &self->predict, grid, MEMORY(pass->carried),
+                  VALUE(pass->previous_grid), VALUE(pass->grid), MEMORY(pass->predictor));
 }
 
 static spx_status warp(void *engine, const piv_pass *pass) {
@@ -125,22 +157,31 @@ static spx_status warp(void *engine, const piv_pass *pass) {
         {(unsigned)CEIL_DIV(frames->width, WARP_GROUP_WIDTH),
          (unsigned)CEIL_DIV(frames->height, WARP_GROUP_HEIGHT * WARP_ROWS_PER_THREAD)},
         {WARP_GROUP_WIDTH, WARP_GROUP_HEIGHT}};
-    return LAUNCH_ON(self->device, or_own(self, pass->stream), &self->warp, grid,
-                     IMAGE(frames->first), IMAGE(frames->second), VALUE(frames->width),
-                     VALUE(frames->height), VALUE(pass->margin), VALUE(pass->grid),
-                     MEMORY(pass->predictor), MEMORY(warped->first.memory),
-                     MEMORY(warped->second.memory), VALUE(warped->first.pitch));
+    return LAUNCH(self->device, &self->warp, grid, IMAGE(frames->first), IMAGE(frames->second),
+                  VALUE(frames->width), VALUE(frames->height), VALUE(pass->margin),
+                  VALUE(pass->grid), MEMORY(pass->predictor), MEMORY(warped->first.memory),
+                  MEMORY(warped->second.memory), VALUE(warped->first.pitch));
 }
 
 static spx_status correlate(void *engine, const piv_correlation *job) {
     gpu_engine *self = engine;
-    const int window = job->grid.window[0], windows = windows_per_group(self, window);
-    const spx_grid grid = {{(unsigned)CEIL_DIV(vector_count(job->grid), windows)},
-                           {(unsigned)(windows * window)}};
-    return LAUNCH_ON(self->device, or_own(self, job->stream),
-                     correlate_kernel(self, window, job->kind == WINDOWS_OF_CHANGE), grid,
-                     IMAGE(job->frames.first), IMAGE(job->frames.second), VALUE(job->grid),
-                     VALUE(job->kind), MEMORY(job->guide), MEMORY(job->peaks));
+    const correlator *own = correlator_of(self, job);
+    const window_shape shape = shape_of(job);
+    const device_memory unread = job->guide;
+    const device_memory tables = shape.is_tapered ? job->tables : unread;
+    const device_memory energy_sums = shape.accumulates ? job->energy_sums : unread;
+    const device_memory workspaces = own->fits_locally ? unread : job->workspaces;
+    const int count = vector_count(job->grid), most = windows_per_launch(own, job->grid);
+    for (int first = 0; first < count; first += most) {
+        const spx_grid grid = {
+            {(unsigned)CEIL_DIV(MIN(most, count - first), own->windows_per_group)},
+            {(unsigned)(own->windows_per_group * own->lines)}};
+        TRY(LAUNCH(self->device, &own->kernel, grid, IMAGE(job->frames.first),
+                   IMAGE(job->frames.second), VALUE(job->grid), VALUE(job->kind), VALUE(first),
+                   VALUE(shape), MEMORY(tables), MEMORY(job->guide), MEMORY(job->peaks),
+                   MEMORY(energy_sums), MEMORY(workspaces)));
+    }
+    return SPX_OK;
 }
 
-const piv_stages piv_gpu_stages = {create, destroy, flatten, predict, warp, correlate};
+const piv_stages piv_gpu_stages = {create, prepare, destroy, flatten, predict, warp, correlate};

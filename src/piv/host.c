@@ -26,6 +26,7 @@ static spx_status create(spx_device *device, piv_needs needs, void **engine) {
     static const piv_flattener *const flatteners[] = {ISA_LIST(piv_flattener)};
     static const piv_correlator *const correlators[] = {ISA_LIST(piv_correlator)};
     static const piv_warper *const warpers[] = {ISA_LIST(piv_warper)};
+    (void)needs;
     host_engine *self = *engine = calloc(1, sizeof *self);
     if (!self)
         return OUT_OF_MEMORY();
@@ -33,10 +34,20 @@ static spx_status create(spx_device *device, piv_needs needs, void **engine) {
     self->flattener = flatteners[device->isa];
     self->correlator = correlators[device->isa];
     self->warper = warpers[device->isa];
-    const int largest = (needs.windows | (unsigned)needs.change_window) & 64 ? 64 : 32;
-    self->scratch_bytes = ROUND_UP(self->correlator->scratch_bytes(largest), ALIGNMENT);
-    self->scratch =
-        aligned_alloc(ALIGNMENT, self->scratch_bytes * (size_t)pool_threads(self->pool));
+    return SPX_OK;
+}
+
+/* Each thread has room for the largest windows. */
+static spx_status prepare(void *engine, const piv_correlation *job, size_t *workspace_floats) {
+    host_engine *self = engine;
+    const window_shape shape = shape_of(job);
+    const size_t bytes = ROUND_UP(self->correlator->scratch_bytes(shape.plane), ALIGNMENT);
+    *workspace_floats = 0;
+    if (bytes <= self->scratch_bytes)
+        return SPX_OK;
+    free(self->scratch);
+    self->scratch_bytes = bytes;
+    self->scratch = aligned_alloc(ALIGNMENT, bytes * (size_t)pool_threads(self->pool));
     return self->scratch ? SPX_OK : OUT_OF_MEMORY();
 }
 
@@ -113,4 +124,4 @@ static spx_status correlate(void *engine, const piv_correlation *job) {
                   correlate_piece);
 }
 
-const piv_stages piv_host_stages = {create, destroy, flatten, predict, warp, correlate};
+const piv_stages piv_host_stages = {create, prepare, destroy, flatten, predict, warp, correlate};

@@ -13,7 +13,7 @@ typedef struct piv_flattener {
 
 typedef struct piv_correlator {
     int lanes; /* windows that it correlates at once */
-    size_t (*scratch_bytes)(int window);
+    size_t (*scratch_bytes)(const int plane[2]);
     void (*correlate)(const piv_correlation *job, int first_window, int end, void *scratch);
 } piv_correlator;
 

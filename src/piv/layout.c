@@ -35,16 +35,29 @@ static spx_status lay_out_axis(const spx_piv_params *params, int pass, int axis,
     grid->step[axis] = wanted > 1 ? (float)room / (float)(wanted - 1) : (float)step;
     const int corner = margin + (wanted == 1 ? room / 2 : 0);
     grid->start[axis] = (float)corner + (float)(window - 1) / 2;
-    layout->searches[pass][axis] =
-        for_pass(axis && params->search_y[0] ? params->search_y : params->search, pass, 0);
     return SPX_OK;
 }
 
-static bool can_fuse(const spx_piv_params *params, const piv_layout *layout, int pass) {
-    const int *window = layout->grids[pass].window;
-    return window[0] == window[1] && (window[0] == 16 || window[0] == 32 || window[0] == 64) &&
-           !layout->searches[pass][0] && !layout->searches[pass][1] && !params->weighting &&
-           !(params->direct && pass == 0) && !params->ensemble;
+/* An ensemble of one pass is direct, since it has nothing else to tell a peak from its alias. */
+static window_shape shape_pass(const spx_piv_params *params, int pass, piv_grid grid) {
+    const int search[2] = {
+        for_pass(params->search, pass, 0),
+        for_pass(params->search_y[0] ? params->search_y : params->search, pass, 0)};
+    const bool is_direct =
+        pass == 0 && (params->direct || (params->ensemble && !params->passes[1]));
+    window_shape shape = shape_windows(grid.window, params->weighting, search, is_direct);
+    shape.accumulates = params->ensemble;
+    return shape;
+}
+
+/* The default passes do, unless the user has said how far to look. The far windows' peaks are
+ * compared with the first pass's, so those must be of plain windows too. */
+static bool searches_far(const spx_piv_params *params, const piv_layout *layout) {
+    const window_shape *first = layout->shapes;
+    const spx_piv_params usual = spx_piv_defaults();
+    return layout->pass_count == 3 && memcmp(params->passes, usual.passes, 3 * sizeof(int)) == 0 &&
+           first->plane[1] == first->plane[0] && !first->is_tapered && !first->accumulates &&
+           !params->search[0] && !params->search_y[0];
 }
 
 static spx_status check_companion(const char *name, const spx_image *image, int width, int height) {
@@ -83,11 +96,9 @@ spx_status piv_lay_out(const spx_piv_params *params, int width, int height, piv_
     for (int pass = 0; pass < SPX_PIV_MAX_PASSES && params->passes[pass]; pass++) {
         for (int axis = 0; axis < 2; axis++)
             TRY(lay_out_axis(params, pass, axis, layout));
-        layout->is_fused[pass] = can_fuse(params, layout, pass);
+        layout->shapes[pass] = shape_pass(params, pass, layout->grids[pass]);
         layout->output = layout->grids[layout->pass_count++];
     }
-    const spx_piv_params usual = spx_piv_defaults();
-    layout->searches_far = layout->is_fused[0] && layout->pass_count == 3 &&
-                           memcmp(params->passes, usual.passes, 3 * sizeof(int)) == 0;
+    layout->searches_far = searches_far(params, layout);
     return params->dense ? lay_out_dense(params, layout) : SPX_OK;
 }

@@ -3,27 +3,19 @@
 #ifndef SUBPIX_PIV_LAYOUT_H
 #define SUBPIX_PIV_LAYOUT_H
 
-#include "piv/stages.h"
+#include "piv/shape.h"
 #include "subpix/piv.h"
 
 typedef struct piv_layout {
     int origin[2], size[2]; /* of the region of interest, in which the grids lie */
     int pass_count;
     piv_grid grids[SPX_PIV_MAX_PASSES], output;
-    int searches[SPX_PIV_MAX_PASSES][2];
-    bool
-        is_fused[SPX_PIV_MAX_PASSES]; /* whether the pass can use the fast correlator of stages.h */
+    window_shape shapes[SPX_PIV_MAX_PASSES];
     int output_planes;
     bool prepares; /* the frames are copied as floats, for the user's filters or the dense field */
     bool searches_far; /* for motion beyond the first pass's reach */
     bool screens;      /* the user has limits or a mask for the vectors */
 } piv_layout;
-
-/* Whether the first pass's correlation is padded, so that it does not wrap around. An ensemble of
- * one pass has nothing else to tell a peak from its alias. */
-static inline bool starts_direct(const spx_piv_params *params) {
-    return params->direct || (params->ensemble && !params->passes[1]);
-}
 
 spx_status piv_lay_out(const spx_piv_params *params, int width, int height, piv_layout *layout);
 

@@ -43,6 +43,39 @@ typedef struct window_place {
     int kind;
 } window_place;
 
+/* How a pass weighs and pads its windows, and how far it looks. */
+typedef struct window_shape {
+    int plane[2];                /* the size of the transform, in whose corner a window lies */
+    int reach[2], full_reach[2]; /* of the search, in px; and what it would be without a limit */
+    int is_tapered;              /* by weights or padding, as its tables say */
+    int is_limited;              /* if the search leaves out lags that the plane tells apart */
+    int accumulates;             /* an ensemble's sums, in place of finding peaks */
+    float weight_sum, weight_squares; /* over a window */
+    float noise_gain; /* the variance of noise at lag 0, over its mean across the plane */
+} window_shape;
+
+/* A shape's tables hold a window's weights along x and y, then the share of them that overlaps at
+ * each lag, and then the real and imaginary parts of the spectrum of those along x. */
+enum { TABLE_WEIGHTS = 0, TABLE_OVERLAPS = 2, TABLE_SPECTRUM = 4, WINDOW_TABLES = 6 };
+enum { TABLE_LENGTH = 256 };
+
+/* An ensemble adds up each window's energy in both frames, and then their whole_energy(). */
+enum { ENERGY_SUMS = 4 };
+
+/* The largest lag that a window can measure. */
+SPX_INLINE int full_reach_of(int window) {
+    return (window - 1) / 2 - (window > 8);
+}
+
+/* The shape of windows that are correlated as they are. */
+SPX_INLINE window_shape plain_shape(int width, int height) {
+    const int across = full_reach_of(width), down = full_reach_of(height);
+    const float area = (float)(width * height);
+    const window_shape shape = {
+        {width, height}, {across, down}, {across, down}, 0, 0, 0, area, area, 1};
+    return shape;
+}
+
 SPX_INLINE bool is_listed(int kind) {
     return kind == WINDOWS_LISTED || kind == WINDOWS_OF_CHANGE;
 }

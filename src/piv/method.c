@@ -15,7 +15,7 @@ static const char *const weightings[] = {"none", "gaussian", "lfc", NULL};
 
 static const spx_option options[] = {
     {EACH_PASS(passes, "PX", 8, SPX_PIV_MAX_WINDOW),
-     .help = "the window of each pass; 16, 32 and 64 px are the fastest"},
+     .help = "the window of each pass; those over 128 px are slow"},
     {OPTIONAL_EACH(pass_heights, "PX", 8, SPX_PIV_MAX_WINDOW), .help = "if they are not square"},
     {REAL(overlap, "SHARE", 0, 0.95), .help = "how much of a window the next one covers"},
     {OPTIONAL_EACH(columns, "N", 1, SPX_MAX_SIDE), .help = "or how many are spread across"},
@@ -50,7 +50,7 @@ static const spx_option options[] = {
     {OPTIONAL_REAL(smoothness, "LAMBDA", 0.1, 1e7),
      .help = "of the dense field; none chooses it from each pair"},
     {WHOLE(queue_depth, "N", 1, QUEUE_MAX_DEPTH), .traits = SPX_OPTION_INCIDENTAL,
-     .help = "pairs in flight"},
+     .help = "pairs in flight, and up to four times as many small ones"},
     {0},
 };
 
@@ -148,10 +148,19 @@ static spx_status start_recorder(spx_piv_recorder *self, const spx_piv_params *p
     return self->derivatives ? SPX_OK : OUT_OF_MEMORY();
 }
 
+/* A small pair is mostly waiting: for the driver, and for one small kernel after another. */
+static int depth_for(const spx_piv_params *params, int width, int height) {
+    const int64_t large = 1 << 22, pixels = MAX((int64_t)width * height, 1);
+    const int factor =
+        params->ensemble || params->queue_depth == 1 ? 1 : (int)MIN(MAX(large / pixels, 1), 4);
+    return MIN(factor * params->queue_depth, MAX(params->queue_depth, QUEUE_MAX_GRAPH_LANES - 1));
+}
+
 static spx_status create(spx_device *device, int width, int height, spx_pixel type,
                          const void *params, void **plan, spx_plan_info *info) {
     spx_piv_params on_host = *(const spx_piv_params *)params;
     on_host.leave_on_device = 0;
+    on_host.queue_depth = depth_for(&on_host, width, height);
     spx_piv_recorder *self = calloc(1, sizeof *self);
     if (!self)
         return OUT_OF_MEMORY();
@@ -181,9 +190,10 @@ spx_status spx_piv_record(spx_piv_recorder *recorder, const spx_piv_field *field
             *next++ = optional[i];
     if (!recorder->derivatives || !field->u)
         return SPX_OK;
+    const float *derivatives = field->derivatives ? field->derivatives : recorder->derivatives;
     for (size_t i = 0; i < SPX_PIV_DERIVATIVES; i++)
-        *next++ = recorder->derivatives + i * (size_t)field->columns * (size_t)field->rows;
-    return spx_piv_derivatives(field, recorder->derivatives);
+        *next++ = derivatives + i * (size_t)field->columns * (size_t)field->rows;
+    return field->derivatives ? SPX_OK : spx_piv_derivatives(field, recorder->derivatives);
 }
 
 static spx_status fetch(void *plan, double timeout, spx_record *record) {

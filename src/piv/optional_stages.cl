@@ -1,5 +1,6 @@
 /* All the stages of optional_stages.h, as one program. */
 #include "dsp/elementary.h"
+#include "piv/flatten.h"
 #include "piv/neighbours.h"
 #include "piv/optional_stages.h"
 #include "piv/predict.h"

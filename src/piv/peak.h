@@ -302,29 +302,68 @@ SPX_INLINE float whole_energy(float energy, float present, int area) {
     return energy * ((float)area / greater(present, 1));
 }
 
-/* The fused correlators rank peaks as floats whose low bits hold the place on the plane. */
-enum { PLACE_BITS = 0xfff };
+/* Returns a weighted window's sum of squares about its weighted mean. It takes the sums of the
+ * weighted pixels, of their squares, and of those pixels times their weights once more. */
+SPX_INLINE float tapered_squares(window_shape shape, float sum, float squares, float cross) {
+    const float mean = sum / shape.weight_sum;
+    return squares - mean * (2 * cross - mean * shape.weight_squares);
+}
 
-SPX_INLINE piv_peak peak_of_key(plane_view plane, float key, int window) {
-    const int cell = (int)(spx_float_bits(key) & PLACE_BITS), middle = window / 2;
-    piv_peak peak = {(cell % window + middle) % window - middle,
-                     (cell / window + middle) % window - middle, 0};
+/* A narrow search holds too few peaks to show how high noise goes, which would inflate the peak
+ * ratio. So the `highest` peak beyond it also counts as the second highest, but only up to a height
+ * that noise could have, since the user has ruled it out as motion. `squares` is summed over the
+ * lags beyond the search. */
+SPX_INLINE float least_runner_up(window_shape shape, float highest, float squares) {
+    const float highest_noise = 3.5F; /* times the RMS */
+    const int count = (2 * shape.full_reach[0] + 1) * (2 * shape.full_reach[1] + 1) -
+                      (2 * shape.reach[0] + 1) * (2 * shape.reach[1] + 1);
+    return greater(lesser(highest, highest_noise * sqrt(squares / greater((float)count, 1))),
+                   1e-3F);
+}
+
+/* The fused correlators rank peaks as floats whose low bits hold the place on the plane. */
+SPX_INLINE int place_bits(int plane_area) {
+    return plane_area <= 0x1000 ? 0xfff : 0x3fff;
+}
+
+/* The lag at an index of the plane. */
+SPX_INLINE int lag_at(int index, int period) {
+    return 2 * index < period ? index : index - period;
+}
+
+/* What a fused correlator finds on a plane: the keys of its three highest peaks, and its sum of
+ * squares. A limited search adds the highest point on its rim, and the highest peak and the sum of
+ * squares beyond that. All but the keys are of correlation coefficients. */
+enum { FOUND_KEYS, FOUND_SQUARES = 3, FOUND_RIM, FOUND_BEYOND, FOUND_SQUARES_BEYOND, FINDINGS };
+
+SPX_INLINE piv_peak peak_of_key(plane_view plane, float key, window_shape shape) {
+    const int width = shape.plane[0], height = shape.plane[1];
+    const int cell = (int)spx_float_bits(key) & place_bits(width * height);
+    piv_peak peak = {lag_at(cell % width, width), lag_at(cell / width, height), 0};
     peak.height = key > 0 ? height_at(plane, peak.x, peak.y) : 0;
     return peak;
 }
 
-SPX_INLINE plane_summary summarise_square(plane_view plane, const float *keys, float mean_square,
-                                          const float *energies, int window) {
-    const plane_summary summary = {{peak_of_key(plane, keys[0], window),
-                                    peak_of_key(plane, keys[1], window),
-                                    peak_of_key(plane, keys[2], window)},
-                                   mean_square,
-                                   1e-3F,
-                                   0,
-                                   {energies[0], energies[1]},
-                                   {window, window},
-                                   {window / 2 - 2, window / 2 - 2}};
+SPX_INLINE plane_summary summarise_findings(plane_view plane, const float *found,
+                                            const float *energies, window_shape shape) {
+    const plane_summary summary = {
+        {peak_of_key(plane, found[FOUND_KEYS], shape),
+         peak_of_key(plane, found[FOUND_KEYS + 1], shape),
+         peak_of_key(plane, found[FOUND_KEYS + 2], shape)},
+        shape.noise_gain * found[FOUND_SQUARES] / (float)(shape.plane[0] * shape.plane[1]),
+        shape.is_limited ? least_runner_up(shape, found[FOUND_BEYOND], found[FOUND_SQUARES_BEYOND])
+                         : 1e-3F,
+        shape.is_limited ? found[FOUND_RIM] : 0,
+        {energies[0], energies[1]},
+        {shape.plane[0], shape.plane[1]},
+        {shape.full_reach[0], shape.full_reach[1]}};
     return summary;
+}
+
+/* Returns the factor that makes a pair's correlation coefficients terms of an ensemble's sum. It is
+ * 0 unless both windows have a signal. */
+SPX_INLINE float ensemble_weight(const float *energies, window_shape shape) {
+    return sqrt(energies[0]) * sqrt(energies[1]) * (float)(shape.plane[0] * shape.plane[1]);
 }
 
 #endif

@@ -29,20 +29,24 @@ static spx_status allocate_resources(void *plan, spx_device *device) {
     TRY(piv_engine_create(&self->engine, device));
     const queue_shape part = {layout->size[0], layout->size[1], self->frame.type};
     const size_t bytes = (size_t)layout->output_planes * plane_bytes(layout->output);
+    const bool downloads = !params->leave_on_device && !params->ensemble;
+    const bool differentiates = downloads && params->derivatives;
     const queue_spec spec = {
         .shapes = {part, part, [PAIR_MASK] = {part.width, part.height, SPX_U8}},
         .frames_per_job = params->mask_each_pair ? 3 : 2,
         .most_items = 1,
         .output_bytes = {[FINAL_FIELD] = bytes,
+                         [DERIVATIVES] =
+                             differentiates ? SPX_PIV_DERIVATIVES * plane_bytes(layout->output) : 0,
                          [FIRST_FIELD] = layout->pass_count > 1
                                              ? FIELD_PLANES * plane_bytes(layout->grids[0])
                                              : 0},
-        .downloads = !params->leave_on_device && !params->ensemble,
+        .downloads = downloads + differentiates,
         .depth = params->queue_depth,
         .submit_timeout = params->submit_timeout,
         .compute = piv_engine_compute,
         .plan = &self->engine,
-        .jobs_overlap = self->engine.pairs_overlap,
+        .graph_lanes = self->engine.graph_lanes,
     };
     TRY(queue_create(device, &spec, &self->queue));
     if (!params->ensemble)
@@ -161,8 +165,11 @@ spx_status spx_piv_fetch(spx_piv *piv, double timeout, spx_piv_field *field) {
     REQUIRE(piv && field);
     const queue_result *result;
     TRY(queue_fetch(piv->queue, timeout, &result));
-    return expose_field(piv, result->tag,
-                        piv->params.ensemble ? NULL : result->outputs[FINAL_FIELD], false, field);
+    TRY(expose_field(piv, result->tag, piv->params.ensemble ? NULL : result->outputs[FINAL_FIELD],
+                     false, field));
+    spx_array *derivatives = result->outputs[DERIVATIVES];
+    return derivatives ? spx_array_host(derivatives, SPX_READ, (void **)&field->derivatives)
+                       : SPX_OK;
 }
 
 spx_status spx_piv_run(spx_piv *piv, const spx_image *first, const spx_image *second,

@@ -93,11 +93,23 @@ spx_status blur_stack(const workspace *work, const plane_stack *stack, double si
     return SPX_OK;
 }
 
+/* A wide blur is done on bins that are no wider than its sigma, which costs far less. Binning and
+ * interpolating blur too, with a variance of a quarter of a bin squared. */
 spx_status high_pass(const workspace *work, const plane_stack *stack, double sigma) {
-    const plane_setup setup = setup_of(stack);
+    plane_setup setup = setup_of(stack);
     device_memory blurred;
-    TRY(blur_stack(work, stack, sigma, &blurred));
-    return RUN_STAGE(work->stages, take_off, stack->size, setup, blurred, stack->planes);
+    if (sigma < 2) {
+        TRY(blur_stack(work, stack, sigma, &blurred));
+        return RUN_STAGE(work->stages, take_off, stack->size, setup, blurred, stack->planes);
+    }
+    setup.bin_shift = sigma < 4 ? 1 : 2;
+    const int bin = 1 << setup.bin_shift;
+    const place size =
+        box_of(CEIL_DIV(setup.width, bin), CEIL_DIV(setup.height, bin), stack->size.z);
+    const plane_stack bins = {size, stack->spare[1], {stack->spare[0], stack->spare[1]}};
+    TRY(RUN_STAGE(work->stages, bin_planes, size, setup, stack->planes, bins.planes));
+    TRY(blur_stack(work, &bins, sqrt(pow(sigma / bin, 2) - 0.25), &blurred));
+    return RUN_STAGE(work->stages, take_off_binned, stack->size, setup, blurred, stack->planes);
 }
 
 spx_status prepare_frames(const preparer *self, const piv_frames *frames, const device_image *mask,

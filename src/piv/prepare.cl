@@ -56,6 +56,52 @@ SPX_INLINE void take_off(place at, plane_setup setup, INPUT blurred, OUTPUT plan
     planes[plane_index(at, setup)] -= blurred[plane_index(at, setup)];
 }
 
+SPX_INLINE int bins_along(plane_setup setup, int pixels) {
+    return ((pixels - 1) >> setup.bin_shift) + 1;
+}
+
+SPX_INLINE int bin_index(plane_setup setup, int plane, int column, int row) {
+    return (plane * bins_along(setup, setup.height) + row) * bins_along(setup, setup.width) +
+           column;
+}
+
+/* Writes the mean of the pixels that a bin of 2 x 2 or 4 x 4 px has, or NaN. */
+SPX_INLINE void bin_planes(place at, plane_setup setup, INPUT planes, OUTPUT binned) {
+    const int side = 1 << setup.bin_shift;
+    float sum = 0, count = 0;
+    SPX_UNROLL
+    for (int i = 0; i < 16; i++) {
+        const place pixel = {at.x * side + i % 4, at.y * side + i / 4, at.z};
+        const bool is_inside =
+            i % 4 < side && i / 4 < side && pixel.x < setup.width && pixel.y < setup.height;
+        const float value = is_inside ? planes[plane_index(pixel, setup)] : NAN;
+        sum += or_zero(value);
+        count += is_present(value) ? 1.0F : 0.0F;
+    }
+    binned[bin_index(setup, at.z, at.x, at.y)] = sum / count;
+}
+
+/* Takes off the level that lies between the four bins around a pixel. One is the pixel's own, and
+ * those that are NaN are ignored. */
+SPX_INLINE void take_off_binned(place at, plane_setup setup, INPUT binned, OUTPUT planes) {
+    const int side = 1 << setup.bin_shift, x = at.x + side / 2, y = at.y + side / 2;
+    const float across = ((float)(x & (side - 1)) + 0.5F) * (1 / (float)side);
+    const float down = ((float)(y & (side - 1)) + 0.5F) * (1 / (float)side);
+    float sum = 0, total = 0;
+    SPX_UNROLL
+    for (int i = 0; i < 4; i++) {
+        const int column =
+            clamp_int((x >> setup.bin_shift) - 1 + i % 2, 0, bins_along(setup, setup.width) - 1);
+        const int row =
+            clamp_int((y >> setup.bin_shift) - 1 + i / 2, 0, bins_along(setup, setup.height) - 1);
+        const float level = binned[bin_index(setup, at.z, column, row)];
+        const float weight = (i % 2 ? across : 1 - across) * (i / 2 ? down : 1 - down);
+        sum += weight * or_zero(level);
+        total += is_present(level) ? weight : 0;
+    }
+    planes[plane_index(at, setup)] = less_level(planes[plane_index(at, setup)], sum / total);
+}
+
 /* `totals` gets each frame's sum and count, and then each one's squared deviations. */
 SPX_INLINE void sum_pixels(place at, plane_setup setup, INPUT frames, float *sums) {
     const float value = frames[plane_index(at, setup)];

@@ -36,6 +36,10 @@ static pyramid_setup lay_out_levels(piv_grid grid, const int size[2]) {
     return setup;
 }
 
+piv_grid pyramid_windows(const int size[2]) {
+    return lay_out_levels((piv_grid){0}, size).windows;
+}
+
 static void list_level(const pyramid_level *level, int count, float *list) {
     for (int i = 0; i < level->windows[0] * level->windows[1]; i++) {
         for (int axis = 0; axis < 2; axis++) {
@@ -77,7 +81,6 @@ spx_status pyramid_create(pyramid *self, workspace *work, const stages *set, piv
     TRY(workspace_requests(work, wanted, LENGTH(wanted)));
     TRY(RUN_STAGE(set, blank_atlas, whole, self->setup, self->atlas));
     TRY(RUN_STAGE(set, blank_atlas, whole, self->setup, self->sharp));
-    /* This comes last, because it waits for the stages above before another stream can run. */
     return upload_list(self, work);
 }
 
@@ -92,20 +95,19 @@ spx_status pyramid_search(const pyramid *self, const piv_stages *table, void *en
     pyramid_setup setup = self->setup;
     for (setup.level = 1; setup.level < setup.level_count; setup.level++) {
         const int *size = setup.levels[setup.level].size;
-        TRY(RUN_STAGE_ON(pass->stream, 0, self->set, shrink_level, box_of(size[0], size[1], 2),
-                         setup, self->atlas));
+        TRY(RUN_STAGE(self->set, shrink_level, box_of(size[0], size[1], 2), setup, self->atlas));
     }
-    TRY(RUN_STAGE_ON(pass->stream, 0, self->set, sharpen_atlas,
-                     box_of(setup.pitch - 2, setup.rows - 2, 2), setup, self->atlas, self->sharp));
+    TRY(RUN_STAGE(self->set, sharpen_atlas, box_of(setup.pitch - 2, setup.rows - 2, 2), setup,
+                  self->atlas, self->sharp));
     const piv_frames binned = {
         {self->sharp, 0, setup.pitch},
         {self->sharp, (uint64_t)setup.pitch * (uint64_t)setup.rows, setup.pitch}};
     TRY(table->correlate(engine, &(piv_correlation){setup.windows, WINDOWS_LISTED, binned,
-                                                    self->list, self->peaks, pass->stream}));
-    TRY(RUN_STAGE_ON(pass->stream, VECTORS_PER_PIECE, self->set, list_far_windows,
-                     box_of(pass->grid.columns, pass->grid.rows, 1), setup, self->peaks,
-                     self->far_list));
+                                                    self->list, self->peaks, pass->workspaces}));
+    TRY(RUN_STAGE_IN_PIECES(VECTORS_PER_PIECE, self->set, list_far_windows,
+                            box_of(pass->grid.columns, pass->grid.rows, 1), setup, self->peaks,
+                            self->far_list));
     return table->correlate(engine,
                             &(piv_correlation){pass->grid, WINDOWS_LISTED, pass->frames,
-                                               self->far_list, self->far_peaks, pass->stream});
+                                               self->far_list, self->far_peaks, pass->workspaces});
 }

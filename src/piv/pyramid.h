@@ -16,6 +16,9 @@ typedef struct pyramid {
     device_memory far_list, far_peaks; /* of the first pass's windows, moved apart */
 } pyramid;
 
+/* Returns the windows of all the levels, as one row. */
+piv_grid pyramid_windows(const int size[2]);
+
 /* `grid` is the first pass's, and `size` the frames'. */
 spx_status pyramid_create(pyramid *self, workspace *work, const stages *set, piv_grid grid,
                           const int size[2]);

@@ -6,6 +6,7 @@
 
 #include "device/device.h"
 #include "device/host_prelude.h"
+#include "piv/correlate_layout.h"
 #include "piv/measurement.h"
 #include "subpix/image.h"
 
@@ -26,16 +27,18 @@ typedef struct piv_flattening {
     const device_memory *backgrounds; /* or NULL: floats, one frame's after the other's */
     device_memory binned;             /* gets the means of 4 x 4 px, unless its pitch is 0 */
     int binned_pitch, binned_rows;    /* the second frame's lie so many rows below the first's */
-    device_stream *stream;            /* on a GPU, if not the device's own */
 } piv_flattening;
 
-/* Correlates square windows of 16, 32 or 64 px. measurement.h explains the kinds and the memory. */
+/* Correlates windows of a shape that is_fused() (shape.h). measurement.h explains the kinds and the
+ * memory. */
 typedef struct piv_correlation {
     piv_grid grid;
     int kind;
-    piv_frames frames; /* floats whose level is about 0 */
-    device_memory guide, peaks;
-    device_stream *stream;
+    piv_frames frames;          /* floats whose level is about 0 */
+    device_memory guide, peaks; /* an ensemble has the sums of its planes in place of peaks */
+    device_memory workspaces;   /* of the size that prepare() asked for */
+    const window_shape *shape;  /* NULL for plain windows, which need none of the rest */
+    device_memory tables, energy_sums;
 } piv_correlation;
 
 /* All that one pass reads and writes. Each memory holds planes of 32-bit values, as field.h and
@@ -53,20 +56,20 @@ typedef struct piv_pass {
     device_memory test_flags; /* one plane: the flags that validation gives each vector */
     device_memory field;      /* the field as reported */
     device_memory carried;    /* the previous pass's field without gaps, and then this pass's */
-    device_stream *stream;
+    device_memory workspaces; /* the correlator's */
 } piv_pass;
 
 /* What a plan will ask of the stages. */
 typedef struct piv_needs {
     spx_pixel type;                 /* of the frames to flatten */
     bool has_mask, has_backgrounds; /* likewise */
-    unsigned windows;               /* the window sizes to correlate, which are powers of 2, ORed */
-    int change_window;              /* the size for WINDOWS_OF_CHANGE, or 0 */
 } piv_needs;
 
 typedef struct piv_stages {
     /* Makes the kernels or scratch memory. The caller destroys the engine even after a failure. */
     spx_status (*create)(spx_device *device, piv_needs needs, void **engine);
+    /* Gets ready for jobs of this grid, kind and shape. */
+    spx_status (*prepare)(void *engine, const piv_correlation *job, size_t *workspace_floats);
     void (*destroy)(void *engine);
 
     spx_status (*flatten)(void *engine, const piv_flattening *job);
@@ -76,6 +79,10 @@ typedef struct piv_stages {
 } piv_stages;
 
 extern const piv_stages piv_host_stages, piv_gpu_stages;
+
+static inline window_shape shape_of(const piv_correlation *job) {
+    return job->shape ? *job->shape : plain_shape(job->grid.window[0], job->grid.window[1]);
+}
 
 static inline int kind_of_windows(const piv_pass *pass) {
     return !pass->is_first ? WINDOWS_WARPED : pass->limits.is_last ? WINDOWS_ONLY : WINDOWS_FIRST;

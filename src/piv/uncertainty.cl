@@ -2,15 +2,72 @@
  * them. It has a random part, and a part for the detail that the window has smoothed away. The
  * stages work on u where z is 0, and on v where it is 1. */
 
-/* Each pixel's part in the difference between the correlation one step forwards and one back, along
- * x for z = 0 and along y for 1. */
-SPX_INLINE void find_asymmetry(place at, plane_setup setup, INPUT frames, OUTPUT parts) {
-    const place own = {at.x, at.y, 0};
-    const place next = {clamp_int(at.x + 1 - at.z, 0, setup.width - 1),
-                        clamp_int(at.y + at.z, 0, setup.height - 1), 0};
-    const int i = plane_index(own, setup), j = plane_index(next, setup);
-    INPUT second = frames + setup.width * setup.height;
-    parts[plane_index(at, setup)] = or_zero(frames[i] * second[j] - frames[j] * second[i]);
+SPX_INLINE float warped_pixel(INPUT frame, pixel_layout layout, int x, int y) {
+    return (frame + layout.offset + (spx_u64)y * (spx_u64)layout.pitch)[x];
+}
+
+/* The pixels of both frames at one place, and one step further along an axis. */
+typedef struct pixel_step {
+    float a, b, next_a, next_b;
+} pixel_step;
+
+SPX_INLINE pixel_step step_at(uncertainty_setup setup, INPUT first, INPUT second, int x, int y,
+                              int axis) {
+    const int next_x = clamp_int(x + 1 - axis, 0, setup.width - 1);
+    const int next_y = clamp_int(y + axis, 0, setup.height - 1);
+    const pixel_step own = {warped_pixel(first, setup.frames[0], x, y),
+                            warped_pixel(second, setup.frames[1], x, y),
+                            warped_pixel(first, setup.frames[0], next_x, next_y),
+                            warped_pixel(second, setup.frames[1], next_x, next_y)};
+    return own;
+}
+
+SPX_INLINE int part_index(uncertainty_setup setup, int axis, int x, int y) {
+    return (axis * setup.height + y) * setup.width + x;
+}
+
+/* Each pixel's part in the difference between the correlation one step forwards and one back, as a
+ * plane for each axis. */
+SPX_INLINE void find_asymmetry(place at, uncertainty_setup setup, INPUT first, INPUT second,
+                               OUTPUT parts) {
+    SPX_UNROLL
+    for (int axis = 0; axis < 2; axis++) {
+        const pixel_step own = step_at(setup, first, second, at.x, at.y, axis);
+        parts[part_index(setup, axis, at.x, at.y)] =
+            or_zero(own.a * own.next_b - own.next_a * own.b);
+    }
+}
+
+/* The sigma, in px, of the blur that spans the pixels whose errors covary. Of eight widths from 0.6
+ * to 2.5 px, it came closest to holding 68% of the errors on generated pairs. */
+#define COVARIANCE_BLUR 1.25F
+enum { COVARIANCE_REACH = 4 };
+
+SPX_INLINE float covariance_weight(int offset) {
+    const int square = offset * offset;
+    return square == 0   ? 0.3311F
+           : square == 1 ? 0.2324F
+           : square == 4 ? 0.0801F
+           : square == 9 ? 0.0176F
+                         : 0.0044F;
+}
+
+SPX_INLINE void blur_parts_across(place at, uncertainty_setup setup, INPUT parts, OUTPUT blurred) {
+    float sum = 0;
+    SPX_UNROLL
+    for (int k = -COVARIANCE_REACH; k <= COVARIANCE_REACH; k++)
+        sum += covariance_weight(k) *
+               parts[part_index(setup, at.z, clamp_int(at.x + k, 0, setup.width - 1), at.y)];
+    blurred[part_index(setup, at.z, at.x, at.y)] = sum;
+}
+
+SPX_INLINE void blur_parts_down(place at, uncertainty_setup setup, INPUT parts, OUTPUT blurred) {
+    float sum = 0;
+    SPX_UNROLL
+    for (int k = -COVARIANCE_REACH; k <= COVARIANCE_REACH; k++)
+        sum += covariance_weight(k) *
+               parts[part_index(setup, at.z, at.x, clamp_int(at.y + k, 0, setup.height - 1))];
+    blurred[part_index(setup, at.z, at.x, at.y)] = sum;
 }
 
 /* Sums over some pixels, along one axis. */
@@ -41,7 +98,8 @@ SPX_INLINE float shift_by(peak_sums sums, float swing) {
 #define CENTRE_REACH (1.0F / 3)
 
 SPX_INLINE float centre_weight(int pixel, int window) {
-    return greater(1 - fabs(((float)pixel + 0.5F) / (float)window - 0.5F) / CENTRE_REACH, 0);
+    const float offset = ((float)pixel + 0.5F) * (1 / (float)window) - 0.5F;
+    return greater(1 - fabs(offset) * (1 / CENTRE_REACH), 0);
 }
 
 /* The warp interpolates the vectors linearly, which misses part of a curved flow even where the
@@ -60,30 +118,58 @@ SPX_INLINE float missed_between_vectors(place at, piv_grid grid, INPUT predictor
     return sum;
 }
 
-/* Following Wieneke (2015), the scatter of the pixels' parts is the noise of the peak's asymmetry,
- * which the peak fit turns into a distance. The parts have been blurred, so that their squares
- * include the covariances between pixels. The same sums over the window's centre alone give the
- * displacement that the field has missed there, and the noise of that. */
-SPX_INLINE void find_errors(place at, screen_setup setup, INPUT frames, INPUT parts,
-                            INPUT predictor, OUTPUT errors) {
-    const int left = window_corner(setup.grid, 0, at.x), top = window_corner(setup.grid, 1, at.y);
-    const int width = setup.grid.window[0], height = setup.grid.window[1];
-    const int step = at.z ? setup.width : 1;
-    INPUT second = frames + setup.pixels;
-    INPUT own_parts = parts + at.z * setup.pixels;
+/* The planes of column sums have a row for each row of windows. Those of a whole column come first,
+ * and then those under the centre's weights. */
+SPX_INLINE spx_u64 column_index(uncertainty_setup setup, int axis, int sum, int x, int row) {
+    return (spx_u64)((axis * COLUMN_SUMS + sum) * setup.grid.rows + row) * (spx_u64)setup.width +
+           (spx_u64)x;
+}
+
+/* Adds up one column of pixels over the height of a row of windows, all of which share it. The
+ * parts have been blurred, so that their squares include the covariances between pixels. */
+SPX_INLINE void sum_columns(place at, uncertainty_setup setup, INPUT first, INPUT second,
+                            INPUT parts, OUTPUT columns) {
+    /* The blur lowers the variance of white noise by this factor. */
+    const float smoothing_loss = 4 * 3.14159265F * COVARIANCE_BLUR * COVARIANCE_BLUR;
+    const int top = window_corner(setup.grid, 1, at.y), height = setup.grid.window[1];
     peak_sums whole = {0, 0, 0, 0}, centre = whole;
     for (int y = 0; y < height - at.z; y++) {
-        const float row_weight = centre_weight(y, height);
-        for (int x = 0; x < width - 1 + at.z; x++) {
-            const int i = (top + y) * setup.width + left + x, j = i + step;
-            const float forwards = frames[i] * second[j], back = frames[j] * second[i];
-            const peak_sums pixel = {or_zero(frames[i] * second[i] + frames[j] * second[j]),
-                                     or_zero(forwards + back), or_zero(forwards - back),
-                                     own_parts[i] * own_parts[i] / setup.smoothing_gain};
-            whole = add_pixel(whole, pixel, 1);
-            if (row_weight > 0)
-                centre = add_pixel(centre, pixel, row_weight * centre_weight(x, width));
-        }
+        const pixel_step own = step_at(setup, first, second, at.x, top + y, at.z);
+        const float forwards = own.a * own.next_b, back = own.next_a * own.b;
+        const float part = parts[part_index(setup, at.z, at.x, top + y)];
+        const peak_sums pixel = {or_zero(own.a * own.b + own.next_a * own.next_b),
+                                 or_zero(forwards + back), or_zero(forwards - back),
+                                 part * part * smoothing_loss};
+        whole = add_pixel(whole, pixel, 1);
+        centre = add_pixel(centre, pixel, centre_weight(y, height));
+    }
+    const float sums[COLUMN_SUMS] = {whole.middle,  whole.flank,  whole.asymmetry,  whole.scatter,
+                                     centre.middle, centre.flank, centre.asymmetry, centre.scatter};
+    SPX_UNROLL
+    for (int k = 0; k < COLUMN_SUMS; k++)
+        columns[column_index(setup, at.z, k, at.x, at.y)] = sums[k];
+}
+
+SPX_INLINE peak_sums load_column_sums(place at, uncertainty_setup setup, INPUT columns,
+                                      int first_sum, int x) {
+    const peak_sums own = {columns[column_index(setup, at.z, first_sum, x, at.y)],
+                           columns[column_index(setup, at.z, first_sum + 1, x, at.y)],
+                           columns[column_index(setup, at.z, first_sum + 2, x, at.y)],
+                           columns[column_index(setup, at.z, first_sum + 3, x, at.y)]};
+    return own;
+}
+
+/* Following Wieneke (2015), the scatter of the pixels' parts is the noise of the peak's asymmetry,
+ * which the peak fit turns into a distance. The same sums over the window's centre alone give the
+ * displacement that the field has missed there, and the noise of that. */
+SPX_INLINE void find_errors(place at, uncertainty_setup setup, INPUT columns, INPUT predictor,
+                            OUTPUT errors) {
+    const int left = window_corner(setup.grid, 0, at.x), width = setup.grid.window[0];
+    peak_sums whole = {0, 0, 0, 0}, centre = whole;
+    for (int x = 0; x < width - 1 + at.z; x++) {
+        whole = add_pixel(whole, load_column_sums(at, setup, columns, 0, left + x), 1);
+        centre = add_pixel(centre, load_column_sums(at, setup, columns, COLUMN_SUMS / 2, left + x),
+                           centre_weight(x, width));
     }
     const int count = vector_count(setup.grid);
     errors += at.z * count + at.y * setup.grid.columns + at.x;
@@ -99,7 +185,7 @@ SPX_INLINE void find_errors(place at, screen_setup setup, INPUT frames, INPUT pa
  * underestimates the error, since the centre's weights smooth too and the estimate of the noise
  * includes some signal. `gain` makes up for it. It was chosen on generated vortices, waves and
  * turbulence, so that the uncertainty holds about two thirds of their errors. */
-SPX_INLINE void find_uncertainty(place at, screen_setup setup, INPUT errors, OUTPUT field) {
+SPX_INLINE void find_uncertainty(place at, uncertainty_setup setup, INPUT errors, OUTPUT field) {
     const int count = vector_count(setup.grid), index = at.y * setup.grid.columns + at.x;
     SPX_GLOBAL const unsigned *flags = flags_of(field, setup.grid);
     errors += at.z * count;

@@ -168,7 +168,7 @@ SPX_INLINE bool is_held_back(place at, vector_setup setup, INPUT raw, piv_measur
            normalised_residual(&around, own.vector.u, own.vector.v, 0.05F) > least_residual;
 }
 
-/* A circular correlation cannot tell the lag (dx, dy) from one a whole window further. This tells
+/* A circular correlation cannot tell the lag (dx, dy) from one a whole period further. This tells
  * them apart by whether the peak comes mostly from pixels that meet directly, or from those that
  * meet only by wrapping around. */
 SPX_INLINE bool is_alias(place at, vector_setup setup, PIXELS first, PIXELS second, int dx,
@@ -177,13 +177,15 @@ SPX_INLINE bool is_alias(place at, vector_setup setup, PIXELS first, PIXELS seco
     const int width = setup.grid.window[0], height = setup.grid.window[1];
     float direct = 0, wrapped = 0;
     for (int y = 0; y < height; y++) {
-        const int turns_y = (y + dy < 0) - (y + dy >= height);
-        for (int x = 0; x < width; x++) {
-            const int turns_x = (x + dx < 0) - (x + dx >= width);
-            const float product =
-                read_pixel(first, setup.frames[0], left + x, top + y) *
-                read_pixel(second, setup.frames[1], left + x + dx + turns_x * width,
-                           top + y + dy + turns_y * height);
+        const int turns_y = (y + dy < 0) - (y + dy >= setup.period[1]);
+        const int row = y + dy + turns_y * setup.period[1];
+        for (int x = 0; x < width && row < height; x++) {
+            const int turns_x = (x + dx < 0) - (x + dx >= setup.period[0]);
+            const int column = x + dx + turns_x * setup.period[0];
+            if (column >= width) /* in the padding */
+                continue;
+            const float product = read_pixel(first, setup.frames[0], left + x, top + y) *
+                                  read_pixel(second, setup.frames[1], left + column, top + row);
             const float counted = fabs(product) < INFINITY ? product : 0;
             direct += turns_x || turns_y ? 0 : counted;
             wrapped += turns_x || turns_y ? counted : 0;
@@ -201,7 +203,7 @@ SPX_INLINE bool is_out_of_range(place at, vector_setup setup, INPUT raw, INPUT p
     const float dy = rint(correction_of(setup, raw, predictor, PLANE_V, index));
     const float wrapping =
         fabs(dx) / (float)setup.grid.window[0] + fabs(dy) / (float)setup.grid.window[1];
-    return setup.wraps && own.correlation < 2.5F * wrapping &&
+    return setup.period[0] && own.correlation < 2.5F * wrapping &&
            is_alias(at, setup, first, second, (int)dx, (int)dy);
 }
 

@@ -1,6 +1,6 @@
 #include "piv/validator.h"
 
-/* Larger tiles would detect fainter and faster motion, but the fused correlator ends at 64 px. */
+/* Larger tiles would detect fainter and faster motion, but would blur where it lies. */
 enum { LARGEST_TILE = 64, SMALLEST_TILE = 16 };
 
 piv_grid hidden_motion_tiles(const int size[2]) {
@@ -36,27 +36,29 @@ spx_status validator_test(const validator *self, const piv_pass *pass, extra_tes
         .is_first = pass->is_first,
         .has_far_peaks = extra.far != NULL,
         .tiles = extra.checks_hidden_motion ? self->tiles : (piv_grid){0},
-        .wraps = extra.checks_aliases,
+        .period = {extra.period ? extra.period[0] : 0, extra.period ? extra.period[1] : 0},
         .frames = {layout_of(&frames->first, SPX_F32), layout_of(&frames->second, SPX_F32)},
     };
     const place both = box_of(MAX(setup.grid.columns, setup.tiles.columns),
                               MAX(setup.grid.rows, setup.tiles.rows), setup.tiles.columns ? 2 : 1);
-    TRY(RUN_STAGE_ON(pass->stream, VECTORS_PER_PIECE, self->set, choose_and_list, both, setup,
-                     pass->peaks, extra.far ? extra.far->far_list : pass->peaks,
-                     extra.far ? extra.far->far_peaks : pass->peaks, pass->raw, self->still_list));
+    TRY(RUN_STAGE_IN_PIECES(VECTORS_PER_PIECE, self->set, choose_and_list, both, setup, pass->peaks,
+                            extra.far ? extra.far->far_list : pass->peaks,
+                            extra.far ? extra.far->far_peaks : pass->peaks, pass->raw,
+                            self->still_list));
     if (setup.tiles.columns)
-        TRY(self->table->correlate(
-            self->engine, &(piv_correlation){setup.tiles, WINDOWS_OF_CHANGE, *frames,
-                                             self->still_list, self->still_peaks, pass->stream}));
-    return RUN_STAGE_ON(pass->stream, VECTORS_PER_PIECE, self->set, validate_vector,
-                        places_of(setup.grid), setup, pass->raw, pass->predictor, self->still_list,
-                        self->still_peaks, frames->first.memory, frames->second.memory,
-                        pass->test_flags);
+        TRY(self->table->correlate(self->engine,
+                                   &(piv_correlation){setup.tiles, WINDOWS_OF_CHANGE, *frames,
+                                                      self->still_list, self->still_peaks,
+                                                      pass->workspaces}));
+    return RUN_STAGE_IN_PIECES(VECTORS_PER_PIECE, self->set, validate_vector, places_of(setup.grid),
+                               setup, pass->raw, pass->predictor, self->still_list,
+                               self->still_peaks, frames->first.memory, frames->second.memory,
+                               pass->test_flags);
 }
 
 spx_status validator_replace(const validator *self, const piv_pass *pass) {
     const vector_setup setup = {.grid = pass->grid, .is_first = pass->is_first};
-    return RUN_STAGE_ON(pass->stream, VECTORS_PER_PIECE, self->set, replace_outlier,
-                        places_of(setup.grid), setup, pass->raw, pass->test_flags, pass->predictor,
-                        pass->field, pass->carried);
+    return RUN_STAGE_IN_PIECES(VECTORS_PER_PIECE, self->set, replace_outlier, places_of(setup.grid),
+                               setup, pass->raw, pass->test_flags, pass->predictor, pass->field,
+                               pass->carried);
 }

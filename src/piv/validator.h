@@ -18,7 +18,7 @@ typedef struct validator {
 typedef struct extra_tests {
     const pyramid *far;        /* the search for large motion, or NULL if this pass had none */
     bool checks_hidden_motion; /* where vectors read about 0; see hidden_motion.cl */
-    bool checks_aliases;       /* for a correlation that wraps around */
+    const int *period;         /* of the correlation, to check for aliases; or NULL */
 } extra_tests;
 
 /* Returns the tiles that cover frames of this size, or 0 columns if the frames are too small. */

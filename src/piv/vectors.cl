@@ -1,4 +1,5 @@
 /* All the stages of vectors.h, as one program. */
+#include "piv/derivatives.h"
 #include "piv/neighbours.h"
 #include "piv/vectors.h"
 
@@ -15,6 +16,12 @@ SPX_INLINE void choose_and_list(place at, vector_setup setup, INPUT peaks, INPUT
         choose_peak(at, setup, peaks, far_list, far_peaks, raw);
     if (at.z == 1 && at.x < setup.tiles.columns && at.y < setup.tiles.rows)
         list_still_tiles(at, setup, peaks, still_list);
+}
+
+SPX_INLINE void differentiate(place at, vector_setup setup, INPUT field, OUTPUT planes) {
+    store_derivatives(setup.grid, plane_of(field, setup.grid, PLANE_U),
+                      plane_of(field, setup.grid, PLANE_V), flags_of(field, setup.grid), at.x, at.y,
+                      planes);
 }
 
 #define STAGES VECTOR_STAGES

@@ -11,7 +11,7 @@ typedef struct vector_setup {
     int is_first;
     int has_far_peaks;      /* whether the search for large motion (pyramid.h) gave peaks */
     piv_grid tiles;         /* for hidden_motion.cl; 0 columns if that test is off */
-    int wraps;              /* 1 if the frames are at hand to tell a peak from its alias */
+    int period[2];          /* of the correlation, or 0 if no peak is to be told from its alias */
     pixel_layout frames[2]; /* as they were correlated */
 } vector_setup;
 
@@ -45,7 +45,8 @@ typedef struct pyramid_setup {
     X(list_far_windows, MAP, pyramid_setup, 2, 0)                                                  \
     X(choose_and_list, MAP, vector_setup, 5, 0)                                                    \
     X(validate_vector, MAP, vector_setup, 7, 0)                                                    \
-    X(replace_outlier, MAP, vector_setup, 5, 0)
+    X(replace_outlier, MAP, vector_setup, 5, 0)                                                    \
+    X(differentiate, MAP, vector_setup, 2, 0)
 
 enum { VECTOR_STAGES(STAGE_NUMBER) };
 

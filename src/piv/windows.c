@@ -1,93 +1,65 @@
 #include "piv/windows.h"
 
-#include "dsp/fft_size.h"
-#include "piv/layout.h"
+#include "piv/shape.h"
 
-enum { BATCH_PIXELS = 1 << 22, HOST_BATCH_PIXELS = 1 << 18, LONGEST_WINDOW = SPX_PIV_MAX_WINDOW };
-
-/* Returns a window's weight at `offset`, which runs from -1/2 to 1/2 across it. SPX_WEIGHT_LFC is
- * the weighting of Nogueira, Lecuona and Rodriguez (1999). */
-static double weight_at(int weighting, double offset) {
-    return weighting == SPX_WEIGHT_GAUSSIAN ? exp(-8 * offset * offset)
-           : weighting == SPX_WEIGHT_LFC    ? 3 * pow(1 - 2 * fabs(offset), 2)
-                                            : 1;
-}
-
-/* Weights and padding concentrate a correlation's noise near lag 0. This returns the factor by
- * which they raise its variance there, along one axis. */
-static float noise_gain_of(const float *weights, int length, int fft_length) {
-    double squares = 0, fourths = 0;
-    for (int i = 0; i < length; i++) {
-        squares += pow(weights[i], 2);
-        fourths += pow(weights[i], 4);
-    }
-    return (float)(fft_length * fourths / (squares * squares));
-}
-
-static spx_status make_tables(window_correlator *self, workspace *work, int weighting) {
-    float tables[WINDOW_TABLES * LONGEST_WINDOW] = {0};
-    for (int axis = 0; axis < 2; axis++) {
-        const int length = self->setup.grid.window[axis];
-        float *weights = tables + (TABLE_WEIGHTS + axis) * self->setup.longest;
-        float *overlaps = tables + (TABLE_OVERLAPS + axis) * self->setup.longest;
-        for (int i = 0; i < length; i++)
-            weights[i] = (float)weight_at(weighting, (i + 0.5) / length - 0.5);
-        for (int lag = 0; lag < length; lag++)
-            for (int i = lag; i < length; i++)
-                overlaps[lag] += weights[i] * weights[i - lag];
-        self->setup.noise_gain *= noise_gain_of(weights, length, self->setup.fft_size[axis]);
-        for (int lag = length - 1; lag >= 0; lag--)
-            overlaps[lag] /= overlaps[0];
-    }
-    return workspace_constants(work, tables, LENGTH(tables), &self->tables);
-}
+enum { BATCH_PIXELS = 1 << 22, HOST_BATCH_PIXELS = 1 << 18 };
 
 static int summed_windows(const window_setup *setup) {
-    return setup->accumulates ? vector_count(setup->grid) : setup->batch;
+    return setup->shape.accumulates ? vector_count(setup->grid) : setup->batch;
 }
 
-static spx_status allocate_scratch(const window_correlator *self, workspace *work,
-                                   window_scratch *scratch) {
+static int floats_of_sum(const window_correlator *self) {
+    const int *plane = self->setup.shape.plane;
+    return self->transform ? (int)spectrum_floats(self->transform->spec) : plane[0] * plane[1];
+}
+
+static spx_status allocate_scratch(const window_correlator *self, window_scratch *scratch) {
+    workspace *work = self->work;
+    const size_t batch = (size_t)self->setup.batch, summed = (size_t)summed_windows(&self->setup);
+    if (!self->transform && !self->setup.shape.accumulates)
+        return SPX_OK;
+    TRY(workspace_floats(work, summed * (size_t)floats_of_sum(self), &scratch->sums));
+    TRY(workspace_floats(work, ENERGY_SUMS * summed, &scratch->energy_sums));
+    if (!self->transform)
+        return SPX_OK;
     const fft_spec spec = self->transform->spec;
-    const size_t batch = (size_t)spec.batch, summed = (size_t)summed_windows(&self->setup);
     TRY(workspace_floats(work, 6 * batch, &scratch->levels));
     TRY(workspace_floats(work, 2 * batch, &scratch->energies));
-    TRY(workspace_floats(work, batch * (size_t)spec.width * (size_t)spec.height, &scratch->pixels));
     for (int side = 0; side < 2; side++)
         TRY(workspace_floats(work, batch * spectrum_floats(spec), &scratch->spectra[side]));
-    TRY(workspace_floats(work, summed * spectrum_floats(spec), &scratch->sums));
-    return workspace_floats(work, ENERGY_SUMS * summed, &scratch->energy_sums);
+    return workspace_floats(work, batch * (size_t)spec.width * (size_t)spec.height,
+                            &scratch->pixels);
 }
 
-spx_status windows_create(window_correlator *self, workspace *work, const spx_piv_params *params,
-                          piv_grid grid, bool is_first, const int search[2], int lanes) {
-    *self = (window_correlator){work, {.grid = grid}};
+static spx_status plan_batches(window_correlator *self) {
     window_setup *setup = &self->setup;
-    setup->accumulates = params->ensemble;
-    setup->noise_gain = 1;
-    setup->longest = MAX(grid.window[0], grid.window[1]);
-    for (int axis = 0; axis < 2; axis++) {
-        const int farthest = (grid.window[axis] - 1) / 2 - (grid.window[axis] > 8);
-        setup->full_reach[axis] = farthest;
-        setup->reach[axis] = search[axis] ? MIN(search[axis], farthest) : farthest;
-        const int padding = is_first && starts_direct(params) ? setup->reach[axis] + 1 : 0;
-        setup->fft_size[axis] = quick_fft_length(grid.window[axis] + padding);
-    }
-    const int fitting = (is_host(work->device) ? HOST_BATCH_PIXELS : BATCH_PIXELS) /
-                        (setup->fft_size[0] * setup->fft_size[1]);
-    const int batches = CEIL_DIV(vector_count(grid), MAX(MIN(fitting, MOST_STAGE_PLANES), 1));
-    setup->batch = CEIL_DIV(vector_count(grid), batches);
-    TRY(workspace_fft(work, (fft_spec){setup->fft_size[0], setup->fft_size[1], setup->batch},
-                      &self->transform));
-    TRY(make_tables(self, work, params->weighting));
-    TRY(workspace_host(work, (size_t)lanes, sizeof *self->scratches, &self->scratches));
+    const int *plane = setup->shape.plane, count = vector_count(setup->grid);
+    const int fitting =
+        (is_host(self->work->device) ? HOST_BATCH_PIXELS : BATCH_PIXELS) / (plane[0] * plane[1]);
+    const int batches = CEIL_DIV(count, MAX(MIN(fitting, MOST_STAGE_PLANES), 1));
+    setup->batch = CEIL_DIV(count, batches);
+    return workspace_fft(self->work, (fft_spec){plane[0], plane[1], setup->batch},
+                         &self->transform);
+}
+
+spx_status windows_create(window_correlator *self, int weighting, int lanes,
+                          size_t *workspace_floats) {
+    const window_shape *shape = &self->setup.shape;
+    const piv_correlation job = {self->setup.grid, WINDOWS_FIRST, .shape = shape};
+    *workspace_floats = 0;
+    TRY(is_fused(shape) ? self->stages->prepare(self->engine, &job, workspace_floats)
+                        : plan_batches(self));
+    float tables[WINDOW_TABLES * TABLE_LENGTH];
+    make_window_tables(job.grid.window, weighting, shape, tables);
+    TRY(workspace_constants(self->work, tables, LENGTH(tables), &self->tables));
+    TRY(workspace_host(self->work, (size_t)lanes, sizeof *self->scratches, &self->scratches));
     for (int lane = 0; lane < lanes; lane++)
-        TRY(allocate_scratch(self, work, &self->scratches[lane]));
+        TRY(allocate_scratch(self, &self->scratches[lane]));
     return SPX_OK;
 }
 
 static place batch_terms(const window_correlator *self, const window_setup *setup) {
-    return box_of((int)spectrum_floats(self->transform->spec) / 2,
+    return box_of(floats_of_sum(self) / 2,
                   MIN(setup->batch, vector_count(setup->grid) - setup->first), 1);
 }
 
@@ -101,8 +73,9 @@ static spx_status add_batch(const window_correlator *self, const window_scratch 
         TRY(SUM_STAGE(set, find_level,
                       box_of(setup.grid.window[0], setup.grid.window[1], setup.batch), setup,
                       own->levels, 3 * setup.side * setup.batch, frame->memory, self->tables));
-        TRY(SUM_STAGE(set, cut_window, box_of(setup.fft_size[0], setup.fft_size[1], setup.batch),
-                      setup, own->energies, setup.side * setup.batch, frame->memory, self->tables,
+        TRY(SUM_STAGE(set, cut_window,
+                      box_of(setup.shape.plane[0], setup.shape.plane[1], setup.batch), setup,
+                      own->energies, setup.side * setup.batch, frame->memory, self->tables,
                       own->levels, own->pixels));
         TRY(fft_forward(self->transform, (fft_images){own->pixels}, own->spectra[setup.side]));
     }
@@ -123,11 +96,28 @@ static spx_status find_peaks(const window_correlator *self, const window_scratch
                      self->tables, pass->predictor, pass->peaks);
 }
 
+static spx_status correlate_fused(const window_correlator *self, const window_scratch *own,
+                                  const piv_pass *pass) {
+    const window_shape *shape = &self->setup.shape;
+    const piv_correlation job = {pass->grid,
+                                 kind_of_windows(pass),
+                                 *correlated_frames(pass),
+                                 pass->predictor,
+                                 shape->accumulates ? own->sums : pass->peaks,
+                                 pass->workspaces,
+                                 shape,
+                                 self->tables,
+                                 own->energy_sums};
+    return self->stages->correlate(self->engine, &job);
+}
+
 spx_status windows_correlate(const window_correlator *self, int lane, const piv_pass *pass) {
+    if (!self->transform)
+        return correlate_fused(self, &self->scratches[lane], pass);
     for (window_setup setup = self->setup; setup.first < vector_count(setup.grid);
          setup.first += setup.batch) {
         TRY(add_batch(self, &self->scratches[lane], setup, correlated_frames(pass)));
-        if (!setup.accumulates)
+        if (!setup.shape.accumulates)
             TRY(find_peaks(self, &self->scratches[lane], setup, pass));
     }
     return SPX_OK;
@@ -135,14 +125,18 @@ spx_status windows_correlate(const window_correlator *self, int lane, const piv_
 
 spx_status windows_clear_sums(const window_correlator *self) {
     const int count = summed_windows(&self->setup);
-    TRY(clear_rows(self->work, (int)spectrum_floats(self->transform->spec), count,
-                   self->scratches->sums));
+    TRY(clear_rows(self->work, floats_of_sum(self), count, self->scratches->sums));
     return clear_rows(self->work, ENERGY_SUMS * count, 1, self->scratches->energy_sums);
 }
 
 spx_status windows_conclude(const window_correlator *self, const piv_pass *pass) {
-    for (window_setup setup = self->setup; setup.first < vector_count(setup.grid);
-         setup.first += setup.batch)
-        TRY(find_peaks(self, self->scratches, setup, pass));
+    const window_scratch *own = self->scratches;
+    window_setup setup = self->setup;
+    setup.kind = kind_of_windows(pass);
+    if (!self->transform)
+        TRY(RUN_STAGE(self->work->stages, find_peak, box_of(vector_count(setup.grid), 1, 1), setup,
+                      own->sums, own->energy_sums, self->tables, pass->predictor, pass->peaks));
+    for (; self->transform && setup.first < vector_count(setup.grid); setup.first += setup.batch)
+        TRY(find_peaks(self, own, setup, pass));
     return windows_clear_sums(self);
 }

@@ -1,4 +1,4 @@
-/* The stages that correlate windows of any size, in batches, before and after the FFT library.
+/* The stages that correlate large windows, in batches, before and after the FFT library.
  * `levels` has three sums and `energies` one for each window of the first frame, and then for each
  * of the second. */
 
@@ -34,14 +34,14 @@ SPX_INLINE float window_pixel(place at, window_setup setup, PIXELS pixels) {
                       window_corner(setup.grid, 1, index / setup.grid.columns) + at.y);
 }
 
-SPX_INLINE float window_weight(place at, window_setup setup, INPUT tables) {
-    return tables[TABLE_WEIGHTS * setup.longest + at.x] *
-           tables[(TABLE_WEIGHTS + 1) * setup.longest + at.y];
+SPX_INLINE float window_weight(place at, INPUT tables) {
+    return tables[TABLE_WEIGHTS * TABLE_LENGTH + at.x] *
+           tables[(TABLE_WEIGHTS + 1) * TABLE_LENGTH + at.y];
 }
 
 /* Pixels that are left out count as 0, which is the level of a flattened frame. */
 SPX_INLINE void find_level(place at, window_setup setup, PIXELS pixels, INPUT tables, float *sums) {
-    const float value = window_pixel(at, setup, pixels), weight = window_weight(at, setup, tables);
+    const float value = window_pixel(at, setup, pixels), weight = window_weight(at, tables);
     sums[0] += weight * or_zero(value);
     sums[1] += weight;
     sums[2] += is_present(value) ? 1.0F : 0.0F;
@@ -53,9 +53,9 @@ SPX_INLINE void cut_window(place at, window_setup setup, PIXELS pixels, INPUT ta
     const place inside = {clamp_int(at.x, 0, setup.grid.window[0] - 1),
                           clamp_int(at.y, 0, setup.grid.window[1] - 1), at.z};
     const float value = (or_zero(window_pixel(inside, setup, pixels)) - own[0] / own[1]) *
-                        window_weight(inside, setup, tables) *
+                        window_weight(inside, tables) *
                         (float)((at.x == inside.x) & (at.y == inside.y));
-    windows[(at.z * setup.fft_size[1] + at.y) * setup.fft_size[0] + at.x] = value;
+    windows[(at.z * setup.shape.plane[1] + at.y) * setup.shape.plane[0] + at.x] = value;
     *energy += value * value;
 }
 
@@ -74,12 +74,13 @@ SPX_INLINE float usable_energy(window_setup setup, INPUT levels, INPUT energies,
 }
 
 SPX_INLINE int window_terms(window_setup setup) {
-    return (setup.fft_size[0] / 2 + 1) * setup.fft_size[1];
+    return (setup.shape.plane[0] / 2 + 1) * setup.shape.plane[1];
 }
 
 /* An ensemble has a sum for every window of the grid, and a pair one for each of the batch. */
 SPX_INLINE spx_u64 sum_start(window_setup setup, int in_batch) {
-    return 2 * (spx_u64)(setup.accumulates * setup.first + in_batch) * (spx_u64)window_terms(setup);
+    return 2 * (spx_u64)(setup.shape.accumulates * setup.first + in_batch) *
+           (spx_u64)window_terms(setup);
 }
 
 SPX_INLINE void multiply_spectra(place at, window_setup setup, INPUT first, INPUT second,
@@ -88,18 +89,17 @@ SPX_INLINE void multiply_spectra(place at, window_setup setup, INPUT first, INPU
     const phasor product = against(load_phasor(second, i), load_phasor(first, i));
     const float counts = usable_energy(setup, levels, energies, at.y, 0) > 0 ? 1.0F : 0.0F;
     OUTPUT own = sums + sum_start(setup, at.y);
-    const phasor before = setup.accumulates ? load_phasor(own, at.x) : phasor_of(0, 0);
+    const phasor before = setup.shape.accumulates ? load_phasor(own, at.x) : phasor_of(0, 0);
     store_phasor(own, at.x, plus(before, scaled(product, counts)));
 }
 
-/* Each window has the energies of both frames, and then their whole_energy(). */
 SPX_INLINE void add_energies(place at, window_setup setup, INPUT levels, INPUT energies,
                              OUTPUT sums) {
-    OUTPUT own = sums + ENERGY_SUMS * (setup.accumulates * setup.first + at.x) + at.y;
+    OUTPUT own = sums + ENERGY_SUMS * (setup.shape.accumulates * setup.first + at.x) + at.y;
     const float energy = usable_energy(setup, levels, energies, at.x, at.y);
     const float present = levels[3 * (at.y * setup.batch + at.x) + 2];
-    own[0] = (setup.accumulates ? own[0] : 0) + energy;
-    own[2] = (setup.accumulates ? own[2] : 0) +
+    own[0] = (setup.shape.accumulates ? own[0] : 0) + energy;
+    own[2] = (setup.shape.accumulates ? own[2] : 0) +
              whole_energy(energy, present, setup.grid.window[0] * setup.grid.window[1]);
 }
 
@@ -118,25 +118,21 @@ SPX_INLINE bool is_local_maximum(plane_view plane, int x, int y) {
     return highest;
 }
 
-/* A narrow search holds too few peaks to show how high noise goes, which would inflate the peak
- * ratio. So peaks beyond it also count as the second highest, but only up to a height that noise
- * could have, since the user has ruled them out as motion. */
+/* Returns least_runner_up() of a plane. */
 SPX_INLINE float noise_beyond_search(plane_view plane, window_setup setup) {
-    const float highest_noise = 3.5F; /* times the RMS */
-    float highest = 0, squares = 0, count = 0;
-    for (int y = -setup.full_reach[1]; y <= setup.full_reach[1]; y++) {
-        for (int x = -setup.full_reach[0]; x <= setup.full_reach[0]; x++) {
-            if (x * x <= setup.reach[0] * setup.reach[0] &&
-                y * y <= setup.reach[1] * setup.reach[1])
+    float highest = 0, squares = 0;
+    for (int y = -setup.shape.full_reach[1]; y <= setup.shape.full_reach[1]; y++) {
+        for (int x = -setup.shape.full_reach[0]; x <= setup.shape.full_reach[0]; x++) {
+            if (x * x <= setup.shape.reach[0] * setup.shape.reach[0] &&
+                y * y <= setup.shape.reach[1] * setup.shape.reach[1])
                 continue;
             const float value = height_at(plane, x, y);
             squares += value * value;
-            count++;
             if (value > highest && is_local_maximum(plane, x, y))
                 highest = value;
         }
     }
-    return lesser(highest, highest_noise * sqrt(squares / greater(count, 1)));
+    return least_runner_up(setup.shape, highest, squares);
 }
 
 /* Returns the variance of chance correlations near the middle of the plane. An ensemble's noise is
@@ -151,8 +147,9 @@ SPX_INLINE float mean_square_of(plane_view plane, window_setup setup) {
         magnitudes += fabs(value);
     }
     const float mean_magnitude = magnitudes / (float)count, half_pi = 1.5707963F;
-    return setup.noise_gain *
-           (setup.accumulates ? half_pi * mean_magnitude * mean_magnitude : squares / (float)count);
+    return setup.shape.noise_gain * (setup.shape.accumulates
+                                         ? half_pi * mean_magnitude * mean_magnitude
+                                         : squares / (float)count);
 }
 
 SPX_INLINE void rank_peak(plane_summary *summary, piv_peak peak) {
@@ -167,33 +164,31 @@ SPX_INLINE void rank_peak(plane_summary *summary, piv_peak peak) {
  * edge of the search than at its peak. */
 SPX_INLINE void find_peak(place at, window_setup setup, INPUT planes, INPUT energies, INPUT tables,
                           INPUT predictor, OUTPUT peaks) {
-    INPUT own = energies + ENERGY_SUMS * (setup.accumulates * setup.first + at.x);
-    const int pixels = setup.fft_size[0] * setup.fft_size[1], index = setup.first + at.x;
+    INPUT own = energies + ENERGY_SUMS * (setup.shape.accumulates * setup.first + at.x);
+    const int pixels = setup.shape.plane[0] * setup.shape.plane[1], index = setup.first + at.x;
     const float norm = sqrt(own[0]) * sqrt(own[1]) * (float)pixels;
     const plane_view plane = {
-        planes + at.x * pixels,
-        {tables + TABLE_OVERLAPS * setup.longest, tables + (TABLE_OVERLAPS + 1) * setup.longest},
-        {setup.fft_size[0], setup.fft_size[1]},
+        planes + (spx_u64)at.x * (spx_u64)pixels,
+        {tables + TABLE_OVERLAPS * TABLE_LENGTH, tables + (TABLE_OVERLAPS + 1) * TABLE_LENGTH},
+        {setup.shape.plane[0], setup.shape.plane[1]},
         setup.kind != WINDOWS_WARPED,
         norm > 0 ? 1 / norm : 0};
     const window_place where = place_window(setup.grid, setup.kind, predictor, index);
-    const bool is_limited =
-        setup.reach[0] < setup.full_reach[0] || setup.reach[1] < setup.full_reach[1];
     plane_summary summary = {{{0, 0, 0}, {0, 0, 0}, {0, 0, 0}},
                              mean_square_of(plane, setup),
-                             greater(is_limited ? noise_beyond_search(plane, setup) : 0, 1e-3F),
+                             setup.shape.is_limited ? noise_beyond_search(plane, setup) : 1e-3F,
                              0,
                              {own[2], own[3]},
-                             {setup.fft_size[0], setup.fft_size[1]},
-                             {setup.full_reach[0], setup.full_reach[1]}};
-    for (int y = -setup.reach[1]; y <= setup.reach[1]; y++) {
-        for (int x = -setup.reach[0]; x <= setup.reach[0]; x++) {
+                             {setup.shape.plane[0], setup.shape.plane[1]},
+                             {setup.shape.full_reach[0], setup.shape.full_reach[1]}};
+    for (int y = -setup.shape.reach[1]; y <= setup.shape.reach[1]; y++) {
+        for (int x = -setup.shape.reach[0]; x <= setup.shape.reach[0]; x++) {
             const piv_peak peak = {x, y, height_at(plane, x, y)};
-            if (x * x == setup.reach[0] * setup.reach[0] ||
-                y * y == setup.reach[1] * setup.reach[1])
+            if (x * x == setup.shape.reach[0] * setup.shape.reach[0] ||
+                y * y == setup.shape.reach[1] * setup.shape.reach[1])
                 summary.rim = greater(summary.rim, peak.height);
             if (peak.height > summary.peaks[2].height && is_local_maximum(plane, x, y) &&
-                !(setup.accumulates && !stands_still(where, peak) &&
+                !(setup.shape.accumulates && !stands_still(where, peak) &&
                   has_mirror_image(plane, &summary, where, peak)))
                 rank_peak(&summary, peak);
         }

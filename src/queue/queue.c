@@ -3,19 +3,27 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/image.h"
 #include "base/threads.h"
+#include "device/graph.h"
+#include "device/stage.h"
+
+/* Small kernels, and the ends of large ones, leave most of a GPU idle unless other jobs run beside
+ * them. Frames of about this many px in all keep it busy; more only take memory. */
+enum { BUSY_PIXELS = 13000000 };
 
 typedef struct slot {
     queue *queue;
     queue_result result;
     uint64_t number;
-    int items;
+    int items, lane;
     device_image frames[QUEUE_MAX_FRAMES];
     /* On a GPU: */
     device_memory uploads[QUEUE_MAX_FRAMES];
     device_event *uploaded, *computed, *downloaded;
+    launch_graph *graph;
     /* On the host: */
     pool_task task;
     bool done;
@@ -24,9 +32,8 @@ typedef struct slot {
 struct queue {
     spx_device *device;
     queue_spec spec;
-    device_stream *up, *down, *lanes[QUEUE_GPU_LANES];
-    device_event *changed_stream;
-    bool was_from_host; /* whether all frames of the last job came from the host */
+    device_stream *up, *down, *lanes[QUEUE_MAX_GRAPH_LANES];
+    device_event *caller_reached;
     pool *pool;
 
     pthread_mutex_t lock; /* guards the rest, and each slot's `done` */
@@ -36,7 +43,7 @@ struct queue {
     spx_status failure; /* once a device has failed, its results cannot be trusted again */
     char reason[512];
 
-    int slot_count; /* one more than the depth: the caller holds the last result */
+    int slot_count; /* more than the depth, since the caller holds the last result */
     slot slots[];
 };
 
@@ -54,9 +61,10 @@ static spx_status remember_failure(queue *self, spx_status status) {
     return status;
 }
 
-static spx_status compute(const slot *job, int lane, device_stream *stream) {
+static spx_status compute(void *context) {
+    const slot *job = context;
     const queue_spec *spec = &job->queue->spec;
-    queue_job work = {job->number, lane, job->items, job->frames, .stream = stream};
+    queue_job work = {job->number, job->lane, job->items, job->frames};
     for (int i = 0; i < QUEUE_MAX_OUTPUTS; i++)
         if (job->result.outputs[i])
             work.outputs[i] = job->result.outputs[i]->memory;
@@ -75,7 +83,8 @@ static void compute_on_host(void *context) {
     self->lane_busy[lane] = true;
     pthread_mutex_unlock(&self->lock);
 
-    const spx_status status = compute(job, lane, NULL);
+    job->lane = lane;
+    const spx_status status = compute(job);
     if (status != SPX_OK)
         remember_failure(self, status);
 
@@ -86,51 +95,37 @@ static void compute_on_host(void *context) {
     pthread_mutex_unlock(&self->lock);
 }
 
-/* Chooses a job's stream. A job with a frame on the device runs on the device's own stream, in
- * order with the caller's kernels, and uses the scratch memory of lane 0. A job from the host runs
- * on its lane's stream, but waits for the caller's kernels, which may still be reading the result
- * that it will overwrite. */
-static spx_status enter_lane(queue *self, const slot *job, bool is_from_host, int *lane,
-                             device_stream **stream) {
-    device_stream *own = self->device->stream;
-    const bool was_from_host = self->was_from_host;
-    self->was_from_host = is_from_host;
-    if (!is_from_host)
-        return was_from_host
-                   ? follow_stream(self->device, self->lanes[0], self->changed_stream, own)
-                   : SPX_OK;
-    *lane = (int)(job->number % QUEUE_GPU_LANES);
-    *stream = self->lanes[*lane];
-    return follow_stream(self->device, own, self->changed_stream, *stream);
-}
-
-/* `rows` has a NULL start for each frame that is on the device already. */
+/* `rows` has a NULL start for each frame that is on the device already. A job on a lane's stream
+ * waits for the caller's kernels, which may be making its frames or reading the result that it will
+ * overwrite. If no other job in flight has that stream, the copies go there too, which saves the
+ * host the events between streams. */
 static spx_status start_on_gpu(queue *self, slot *job, const host_rows *rows) {
     spx_device *device = self->device;
     const backend *driver = device->backend;
-    int uploads = 0, lane = 0;
+    device_stream *stream = self->lanes[job->lane] ? self->lanes[job->lane] : device->stream;
+    const bool is_alone = self->spec.graph_lanes == self->slot_count;
+    device_stream *up = is_alone ? stream : self->up, *down = is_alone ? stream : self->down;
+    bool uploads = false;
     for (int i = 0; i < self->spec.frames_per_job; i++) {
         if (rows[i].first) {
-            TRY(driver->upload(device, self->up, rows[i], job->uploads[i]));
-            uploads++;
+            TRY(device_upload(device, up, rows[i], job->uploads[i]));
+            uploads = true;
         }
     }
-    device_stream *stream = device->stream;
-    if (self->spec.jobs_overlap)
-        TRY(enter_lane(self, job, uploads == self->spec.frames_per_job, &lane, &stream));
+    TRY(follow_stream(device, device->stream, self->caller_reached, stream));
     if (uploads)
-        TRY(follow_stream(device, self->up, job->uploaded, stream));
-    TRY(compute(job, lane, stream));
+        TRY(follow_stream(device, up, job->uploaded, stream));
+    TRY(job->graph ? graph_run(job->graph, stream, compute, job) : compute(job));
     device_stream *last = self->spec.last_stream ? self->spec.last_stream : stream;
     if (self->spec.downloads == 0)
         return driver->record(device, last, job->downloaded);
-    TRY(follow_stream(device, last, job->computed, self->down));
+    TRY(follow_stream(device, last, job->computed, down));
     for (int i = 0; i < self->spec.downloads; i++) {
         const spx_array *result = job->result.outputs[i];
         const size_t bytes = (size_t)job->items * self->spec.output_bytes[i];
-        TRY(driver->download(device, self->down, result->memory, bytes, result->host));
+        TRY(driver->download(device, down, result->memory, bytes, result->host));
     }
-    return driver->record(device, self->down, job->downloaded);
+    return driver->record(device, down, job->downloaded);
 }
 
 spx_status queue_check_frame(queue_shape shape, int items, const spx_image *image) {
@@ -199,8 +194,9 @@ static spx_status await_free_slot(queue *self, slot **job) {
 }
 
 static void finish_streams(queue *self) {
-    device_stream *const streams[] = {self->up,       self->device->stream, self->spec.last_stream,
-                                      self->lanes[0], self->lanes[1],       self->down};
+    device_stream *streams[4 + QUEUE_MAX_GRAPH_LANES] = {self->up, self->device->stream,
+                                                         self->spec.last_stream, self->down};
+    memcpy(streams + 4, self->lanes, sizeof self->lanes);
     char message[sizeof self->reason];
     snprintf(message, sizeof message, "%s", spx_last_error());
     bool overwritten = false;
@@ -322,6 +318,16 @@ spx_status queue_lanes(spx_device *device, int depth, int *lanes) {
     return SPX_OK;
 }
 
+/* A caller who lends a stream is promised that all kernels run on it. */
+int queue_graph_lanes(const spx_device *device, int depth, int64_t pixels) {
+    if (!has_graphs(device))
+        return 0;
+    const int most = device->adopted || depth == 1 ? 1 : MIN(depth + 1, QUEUE_MAX_GRAPH_LANES);
+    if (getenv("TRY_LANES"))
+        return MIN(atoi(getenv("TRY_LANES")), most);
+    return (int)MAX(MIN(BUSY_PIXELS / pixels, most), 1);
+}
+
 static spx_status create_slot(queue *self, slot *job) {
     spx_device *device = self->device;
     const queue_spec *spec = &self->spec;
@@ -340,6 +346,10 @@ static spx_status create_slot(queue *self, slot *job) {
         const queue_shape shape = spec->shapes[i];
         const size_t bytes = (size_t)shape.width * (size_t)shape.height * shape.type;
         TRY(device->backend->alloc(device, items * bytes, &job->uploads[i]));
+    }
+    if (spec->graph_lanes) {
+        job->lane = (int)(job - self->slots) % spec->graph_lanes;
+        TRY(graph_create(device, PARTIAL_SUMS_BYTES, &job->graph));
     }
     TRY(device->backend->event_create(device, &job->uploaded));
     TRY(device->backend->event_create(device, &job->computed));
@@ -362,7 +372,8 @@ static spx_status rehearse(queue *self) {
 }
 
 spx_status queue_create(spx_device *device, const queue_spec *spec, queue **created) {
-    const int slot_count = spec->depth + 1;
+    /* Each slot keeps to one lane, so that its graph stays the same. */
+    const int slot_count = ROUND_UP(spec->depth + 1, MAX(spec->graph_lanes, 1));
     queue *self = *created = calloc(1, sizeof *self + (size_t)slot_count * sizeof(slot));
     if (!self)
         return OUT_OF_MEMORY();
@@ -377,14 +388,15 @@ spx_status queue_create(spx_device *device, const queue_spec *spec, queue **crea
         return device_pool(device, &self->pool);
     TRY(device->backend->stream_create(device, &self->up));
     TRY(device->backend->stream_create(device, &self->down));
-    for (int i = 0; i < QUEUE_GPU_LANES && spec->jobs_overlap; i++)
+    for (int i = 0; i < spec->graph_lanes && spec->graph_lanes > 1; i++)
         TRY(device->backend->stream_create(device, &self->lanes[i]));
-    if (spec->jobs_overlap)
-        TRY(device->backend->event_create(device, &self->changed_stream));
+    if (spec->graph_lanes > 1)
+        TRY(device->backend->event_create(device, &self->caller_reached));
     return rehearse(self);
 }
 
 static void destroy_slot(spx_device *device, slot *job) {
+    graph_destroy(job->graph);
     device_event *const events[] = {job->uploaded, job->computed, job->downloaded};
     for (int i = 0; i < LENGTH(events); i++)
         if (events[i])
@@ -404,9 +416,10 @@ void queue_destroy(queue *self) {
     finish_streams(self);
     for (int i = 0; i < self->slot_count; i++)
         destroy_slot(device, &self->slots[i]);
-    if (self->changed_stream)
-        device->backend->event_destroy(device, self->changed_stream);
-    device_stream *const streams[] = {self->up, self->down, self->lanes[0], self->lanes[1]};
+    if (self->caller_reached)
+        device->backend->event_destroy(device, self->caller_reached);
+    device_stream *streams[2 + QUEUE_MAX_GRAPH_LANES] = {self->up, self->down};
+    memcpy(streams + 2, self->lanes, sizeof self->lanes);
     for (int i = 0; i < LENGTH(streams); i++)
         if (streams[i])
             device->backend->stream_destroy(device, streams[i]);

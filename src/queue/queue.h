@@ -8,7 +8,12 @@
 #include "device/array.h"
 #include "subpix/image.h"
 
-enum { QUEUE_MAX_FRAMES = 6, QUEUE_MAX_OUTPUTS = 2, QUEUE_MAX_DEPTH = 256, QUEUE_GPU_LANES = 2 };
+enum {
+    QUEUE_MAX_FRAMES = 6,
+    QUEUE_MAX_OUTPUTS = 3,
+    QUEUE_MAX_DEPTH = 256,
+    QUEUE_MAX_GRAPH_LANES = 17
+};
 
 typedef struct queue queue;
 
@@ -18,13 +23,12 @@ typedef struct queue_shape {
 } queue_shape;
 
 /* What a plan is handed to compute. No two jobs use a lane at once, so the plan keeps one set of
- * scratch memory for each of queue_lanes(), or of QUEUE_GPU_LANES if its jobs overlap. */
+ * scratch memory for each of queue_lanes(), or of its `graph_lanes`. */
 typedef struct queue_job {
     uint64_t number; /* of jobs before it; 0 too for the blank one */
     int lane, items;
     const device_image *frames;
     device_memory outputs[QUEUE_MAX_OUTPUTS];
-    device_stream *stream; /* to launch on; it is the device's own unless jobs overlap */
 } queue_job;
 
 /* A job is a batch of items, which lie one below the other in each frame and follow each other in
@@ -42,9 +46,8 @@ typedef struct queue_spec {
     spx_status (*compute)(void *plan, const queue_job *job);
     void *plan;
     device_stream *last_stream; /* that a job ends on, if not the device's own */
-    /* On a GPU, jobs whose frames are on the host take turns on streams of their own. One's small
-     * kernels, and the ends of its large ones, then leave nothing idle. */
-    bool jobs_overlap;
+    /* 0, or the result of queue_graph_lanes() if `compute` does nothing but launch kernels. */
+    int graph_lanes;
 } queue_spec;
 
 typedef struct queue_result {
@@ -53,6 +56,10 @@ typedef struct queue_result {
 } queue_result;
 
 spx_status queue_lanes(spx_device *device, int depth, int *lanes);
+
+/* Returns how many jobs on frames of `pixels` px should run at once, each as a graph on a stream of
+ * its own, or 0 if the device has no graphs. */
+int queue_graph_lanes(const spx_device *device, int depth, int64_t pixels);
 
 /* On a GPU this runs one blank job, so that a device that cannot is found out now. The caller
  * destroys the queue even after a failure. */

@@ -16,6 +16,15 @@ typedef struct our_memcpy2d {
 CUDA_MEMCPY2D_FIELDS(SAME_PLACE)
 _Static_assert(sizeof(our_memcpy2d) == sizeof(CUDA_MEMCPY2D), "CUDA_MEMCPY2D");
 
+typedef struct our_kernel_node {
+    CUDA_KERNEL_NODE_FIELDS(CUDA_FIELD)
+} our_kernel_node;
+#define SAME_NODE_PLACE(type, name)                                                                \
+    _Static_assert(offsetof(our_kernel_node, name) == offsetof(CUDA_KERNEL_NODE_PARAMS, name),     \
+                   #name);
+CUDA_KERNEL_NODE_FIELDS(SAME_NODE_PLACE)
+_Static_assert(sizeof(our_kernel_node) == sizeof(CUDA_KERNEL_NODE_PARAMS), "a kernel node");
+
 #define SAME_TYPE(result, name, parameters)                                                        \
     _Static_assert(__builtin_types_compatible_p(__typeof__(name), result parameters), #name);
 #define SAME_CUDA_TYPE(name, optional, parameters) SAME_TYPE(CUresult, name, parameters)

@@ -9,7 +9,7 @@
 static void succeed(const char *name, void *first, void *second) {
     static const char *const handle_makers =
         "cuDevicePrimaryCtxRetain cuStreamCreate cuEventCreate cuMemAlloc_v2 cuModuleLoadData "
-        "cuModuleGetFunction nvrtcCreateProgram";
+        "cuModuleGetFunction cuGraphCreate cuGraphInstantiateWithFlags nvrtcCreateProgram";
     static char handle;
     if (strstr(handle_makers, name))
         *(void **)first = &handle;

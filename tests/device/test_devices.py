@@ -151,7 +151,8 @@ def test_cuda_without_its_compiler_falls_back():
     "cuCtxPushCurrent_v2:5:201 cuStreamCreate:0:999 cuStreamCreate:2:999 nvrtcCompileProgram:0:6 "
     "cuModuleLoadData:1:209 cuModuleGetFunction:0:999 cuMemAlloc_v2:0:2 cuMemAlloc_v2:9:2 "
     "cuMemsetD8Async:1:999 cuMemHostAlloc:1:2 cuEventCreate:4:999 cuStreamSynchronize:0:999 "
-    "cuMemcpyHtoDAsync_v2:0:999 cuEventRecord:0:999 cuStreamWaitEvent:1:999 cuLaunchKernel:1:701 "
+    "cuMemcpyHtoDAsync_v2:0:999 cuEventRecord:0:999 cuStreamWaitEvent:0:999 cuGraphCreate:0:2 "
+    "cuGraphAddKernelNode_v2:1:701 cuGraphInstantiateWithFlags:0:2 cuGraphLaunch:0:719 "
     "cuMemcpyDtoHAsync_v2:0:999 cuEventSynchronize:0:700".split(),
 )
 def test_cuda_failing_at_each_step(fault):

@@ -21,12 +21,24 @@ static void assert_compiles(const char *source, const char *options, int archite
     free(whole);
 }
 
+static void assert_correlator_compiles(int window, int plane, const char *rest, int architecture) {
+    char options[256];
+    snprintf(options, sizeof options,
+             "-DWINDOW_WIDTH=%d -DWINDOW_HEIGHT=16 -DWIDTH=%d -DHEIGHT=16 -DIS_TAPERED=%d "
+             "-DWINDOWS_PER_GROUP=1 %s",
+             window, plane, plane > window, rest);
+    assert_compiles(piv_correlate_source, options, architecture);
+}
+
 static void kernels_compile(void **state) {
     (void)state;
-    assert_compiles(piv_correlate_source, "-DWINDOW=16 -DWINDOWS_PER_GROUP=4 -DOF_CHANGE=0", 75);
-    assert_compiles(piv_correlate_source, "-DWINDOW=32 -DWINDOWS_PER_GROUP=4 -DOF_CHANGE=0", 90);
-    assert_compiles(piv_correlate_source,
-                    "-DWINDOW=64 -DWINDOWS_PER_GROUP=2 -DOF_CHANGE=1 --use_fast_math", 90);
+    assert_correlator_compiles(
+        16, 16, "-DIS_LIMITED=0 -DACCUMULATES=0 -DOF_CHANGE=1 -DFITS_LOCALLY=1 --use_fast_math",
+        75);
+    assert_correlator_compiles(20, 24,
+                               "-DIS_LIMITED=1 -DACCUMULATES=0 -DOF_CHANGE=0 -DFITS_LOCALLY=1", 90);
+    assert_correlator_compiles(128, 128,
+                               "-DIS_LIMITED=0 -DACCUMULATES=1 -DOF_CHANGE=0 -DFITS_LOCALLY=0", 90);
     assert_compiles(piv_warp_source, "-DROWS_PER_THREAD=8", 90);
     assert_compiles(
         piv_flatten_source,

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "subpix/piv.h"
+
 typedef double square[LARGEST_REFERENCE][LARGEST_REFERENCE];
 
 piv_grid grid_for(int width, int height, int window, int step) {
@@ -80,39 +82,64 @@ double reference_flatten(const spx_image *frame, int x, int y) {
     return get_pixel(frame, x, y) - level;
 }
 
-/* Cuts a window with a mean of 0, and returns its energy, or 0 if it has no signal. */
-static double cut_window(const spx_image *image, int size, const int corner[2], square window,
-                         double *whole) {
-    double count = 0, mean = 0, energy = 0;
-    for (int i = 0; i < size * size; i++) {
-        const double value = get_pixel(image, corner[0] + i % size, corner[1] + i / size);
-        window[i / size][i % size] = isfinite(value) ? value : 0;
+static double weight_along(const reference_plane *plane, int axis, int pixel) {
+    const double from_middle = fabs(2 * (pixel + 0.5) / plane->window[axis] - 1);
+    return plane->weighting == SPX_WEIGHT_GAUSSIAN ? exp(-2 * from_middle * from_middle)
+           : plane->weighting == SPX_WEIGHT_LFC    ? 3 * (1 - from_middle) * (1 - from_middle)
+                                                   : 1;
+}
+
+double reference_overlap(const reference_plane *plane, int axis, int lag) {
+    double shared = 0, all = 0;
+    for (int i = 0; i < plane->window[axis]; i++) {
+        all += pow(weight_along(plane, axis, i), 2);
+        shared += i >= lag ? weight_along(plane, axis, i) * weight_along(plane, axis, i - lag) : 0;
+    }
+    return shared / all;
+}
+
+/* Cuts and weighs a window whose weighted mean is 0. Returns its energy, or 0 if it has no signal.
+ */
+static double cut_window(const spx_image *image, const reference_plane *plane, const int corner[2],
+                         square window, double *whole) {
+    const int width = plane->window[0], area = width * plane->window[1];
+    double count = 0, sum = 0, weights = 0, energy = 0;
+    memset(window, 0, sizeof(square));
+    for (int i = 0; i < area; i++) {
+        const double value = get_pixel(image, corner[0] + i % width, corner[1] + i / width);
+        const double weight = weight_along(plane, 0, i % width) * weight_along(plane, 1, i / width);
+        window[i / width][i % width] = isfinite(value) ? value : 0;
         count += isfinite(value) ? 1 : 0;
-        mean += window[i / size][i % size] / (size * size);
+        sum += weight * window[i / width][i % width];
+        weights += weight;
     }
-    for (int i = 0; i < size * size; i++) {
-        window[i / size][i % size] -= mean;
-        energy += window[i / size][i % size] * window[i / size][i % size];
+    for (int i = 0; i < area; i++) {
+        double *own = &window[i / width][i % width];
+        *own = (*own - sum / weights) * weight_along(plane, 0, i % width) *
+               weight_along(plane, 1, i / width);
+        energy += *own * *own;
     }
-    energy = 4 * count >= size * size ? energy : 0;
-    *whole = energy * size * size / fmax(count, 1);
+    energy = 4 * count >= area ? energy : 0;
+    *whole = energy * area / fmax(count, 1);
     return energy;
 }
 
-void reference_correlate(const test_pair *pair, int size, const int corners[2][2],
-                         reference_plane *plane) {
+void reference_correlate(const test_pair *pair, const int corners[2][2], reference_plane *plane) {
     static square a, b;
-    memset(plane, 0, sizeof *plane);
-    plane->size = size;
-    const double energy = sqrt(cut_window(&pair->first, size, corners[0], a, &plane->energies[0]) *
-                               cut_window(&pair->second, size, corners[1], b, &plane->energies[1]));
-    for (int shift = 0; shift < size * size && energy > 0; shift++) {
-        const int dx = shift % size, dy = shift / size;
-        double sum = 0;
-        for (int y = 0; y < size; y++)
-            for (int x = 0; x < size; x++)
-                sum += a[y][x] * b[(y + dy) & (size - 1)][(x + dx) & (size - 1)];
-        plane->heights[dy][dx] = sum / energy;
+    const int width = plane->size[0], height = plane->size[1];
+    const double energy =
+        sqrt(cut_window(&pair->first, plane, corners[0], a, &plane->energies[0]) *
+             cut_window(&pair->second, plane, corners[1], b, &plane->energies[1]));
+    memset(plane->heights, 0, sizeof plane->heights);
+    for (int dy = 0; dy < height && energy > 0; dy++) {
+        for (int y = 0; y < plane->window[1]; y++) {
+            double twice[2 * LARGEST_REFERENCE];
+            for (int x = 0; x < 2 * width; x++)
+                twice[x] = b[(y + dy) % height][x % width] / energy;
+            for (int x = 0; x < plane->window[0]; x++)
+                for (int dx = 0; dx < width; dx++)
+                    plane->heights[dy][dx] += a[y][x] * twice[x + dx];
+        }
     }
 }
 

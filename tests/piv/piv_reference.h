@@ -6,11 +6,11 @@
 #include "piv/stages.h"
 #include "stage_bench.h"
 
-enum { LARGEST_REFERENCE = 64 };
+enum { LARGEST_REFERENCE = 128 };
 
 /* The correlation coefficient of two windows at each lag, wrapped around: [dy][dx]. */
 typedef struct reference_plane {
-    int size;
+    int window[2], size[2], weighting; /* which the caller sets */
     double heights[LARGEST_REFERENCE][LARGEST_REFERENCE];
     double energies[2]; /* as if no pixel were missing; 0 without signal, as the heights are then */
 } reference_plane;
@@ -25,8 +25,10 @@ double reference_block_mean(const spx_image *frame, int column, int row);
 double reference_flatten(const spx_image *frame, int x, int y);
 
 /* `corners` are those of the two windows, as [frame][axis]. */
-void reference_correlate(const test_pair *pair, int size, const int corners[2][2],
-                         reference_plane *plane);
+void reference_correlate(const test_pair *pair, const int corners[2][2], reference_plane *plane);
+
+/* The share of the weights that two windows have in common at a lag along one axis. */
+double reference_overlap(const reference_plane *plane, int axis, int lag);
 
 /* The median of one plane over the unflagged neighbours so many windows away, or NaN if there is
  * none. */

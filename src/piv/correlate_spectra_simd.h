@@ -1,0 +1,209 @@
+/* The part of correlate_simd.c that turns windows into their plane of correlations. Two real rows
+ * go through one complex FFT, and only the non-negative x frequencies are kept. */
+#ifndef SUBPIX_PIV_CORRELATE_SPECTRA_SIMD_H
+#define SUBPIX_PIV_CORRELATE_SPECTRA_SIMD_H
+
+#include "dsp/window_fft_simd.h"
+#include "piv/correlate_layout.h"
+#include "piv/host.h"
+
+/* The spectrum of a window is stored by x frequency, each a line over y. */
+#define LINE_PITCH(height) ((height) + 1) /* so that a row does not fall into one cache set */
+#define HALF_SPECTRUM(width, height) (((width) / 2 + 1) * LINE_PITCH(height))
+
+/* What is the same for all the windows of a job. */
+typedef struct window_form {
+    int window[2], width, height; /* the last two of the plane */
+    vector_fft *across, *down;
+    const float *tables; /* NULL unless the windows are tapered */
+} window_form;
+
+/* As tapered_squares() in peak.h takes them. */
+typedef struct window_sums {
+    vfloat count, sum, squares, cross;
+} window_sums;
+
+/* Where each lane's window of one frame starts. */
+typedef struct window_corners {
+    const float *lanes[LANES];
+    ptrdiff_t pitch;
+} window_corners;
+
+/* The windows of one frame. If `subtracted` is not NULL, its windows are taken off, times their
+ * gains. */
+typedef struct window_source {
+    const window_corners *corners, *subtracted;
+    vfloat gains;
+} window_source;
+
+/* Loads LANES columns of a row of every window, from column x on. */
+VECTOR_INLINE void load_block(window_source source, int x, int y, vfloat block[LANES]) {
+    SPX_UNROLL
+    for (int lane = 0; lane < LANES; lane++) {
+        block[lane] =
+            load_pixels(source.corners->lanes[lane] + y * source.corners->pitch + x, SPX_F32);
+        if (source.subtracted)
+            block[lane] -= source.gains[lane] * load_pixels(source.subtracted->lanes[lane] +
+                                                                y * source.subtracted->pitch + x,
+                                                            SPX_F32);
+    }
+    transpose(block);
+}
+
+VECTOR_INLINE vfloat take_pixel(vfloat pixel, const float *weights, int x, float row_weight,
+                                window_sums *sums, vint *count) {
+    const vint present = is_finite(pixel);
+    vfloat value = only_where(present, pixel);
+    if (weights) {
+        const float weight = row_weight * weights[x];
+        value *= weight;
+        sums->cross += value * weight;
+    }
+    *count -= present;
+    sums->sum += value;
+    sums->squares += value * value;
+    return value;
+}
+
+/* Loads the columns from x to the end of a row, which are fewer than LANES. They are cut from the
+ * row's last whole block, if it has one, so that nothing beyond a window is read. */
+static const vfloat *load_rest(window_source source, int x, int y, int width, vfloat block[LANES]) {
+    if (width >= LANES) {
+        load_block(source, width - LANES, y, block);
+        return block + x - (width - LANES);
+    }
+    for (int lane = 0; lane < LANES; lane++)
+        for (int i = 0; i < width; i++)
+            block[i][lane] = source.corners->lanes[lane][y * source.corners->pitch + i];
+    return block;
+}
+
+/* Writes one row of every window to every second element of `target`. */
+VECTOR_INLINE void gather_row(window_source source, const float *weights, int y, int width,
+                              window_sums *totals, vfloat *target) {
+    const float row_weight = weights ? weights[TABLE_LENGTH + y] : 1;
+    window_sums sums = {0};
+    vint count = {0};
+    int x = 0;
+    for (; x + LANES <= width; x += LANES) {
+        vfloat block[LANES];
+        load_block(source, x, y, block);
+        SPX_UNROLL
+        for (int i = 0; i < LANES; i++)
+            target[2 * (x + i)] = take_pixel(block[i], weights, x + i, row_weight, &sums, &count);
+    }
+    if (x < width) {
+        vfloat block[LANES];
+        for (const vfloat *rest = load_rest(source, x, y, width, block); x < width; x++)
+            target[2 * x] = take_pixel(*rest++, weights, x, row_weight, &sums, &count);
+    }
+    totals->count += to_float(count);
+    totals->sum += sums.sum;
+    totals->squares += sums.squares;
+    totals->cross += sums.cross;
+}
+
+/* A window's rows lie a page or more apart, which is too far for the processor's own
+ * prefetching. */
+enum { ROWS_AHEAD = 4, FLOATS_PER_LINE = 16 };
+
+VECTOR_INLINE void prefetch_row(const window_corners *corners, int y, int width) {
+    for (int x = width - 1; x >= width / 2; x -= FLOATS_PER_LINE) {
+        SPX_UNROLL
+        for (int lane = 0; lane < LANES; lane++)
+            __builtin_prefetch(corners->lanes[lane] + y * corners->pitch + x);
+    }
+}
+
+/* Each kind of row is compiled apart, so that its inner loop has no choice to make. Beyond the
+ * window, a row is padded with zeros. */
+static void fill_row(const window_form *form, window_source source, int y, window_sums *sums,
+                     vfloat *target) {
+    const int width = y < form->window[1] ? form->window[0] : 0;
+    const window_source plain = {source.corners};
+    if (y + ROWS_AHEAD < form->window[1])
+        prefetch_row(source.corners, y + ROWS_AHEAD, width);
+    if (source.subtracted)
+        gather_row(source, NULL, y, width, sums, target);
+    else if (form->tables)
+        gather_row(plain, form->tables + TABLE_WEIGHTS * TABLE_LENGTH, y, width, sums, target);
+    else
+        gather_row(plain, NULL, y, width, sums, target);
+    for (int x = width; x < form->width; x++)
+        target[2 * x] = splat(0);
+}
+
+/* Leaves twice the spectrum of each row in `spectrum`. */
+static window_sums transform_rows(const window_form *form, window_source source, phasor *spectrum) {
+    const int width = form->width, pitch = LINE_PITCH(form->height);
+    window_sums sums = {0};
+    int y = 0;
+    for (; y < form->window[1]; y += 2) {
+        phasor line[LARGEST_FUSED_PLANE + 1];
+        for (int part = 0; part < 2; part++)
+            fill_row(form, source, y + part, &sums, (vfloat *)line + part);
+        form->across(line, line);
+        line[width] = line[0];
+        for (int k = 0; k <= width / 2; k++) {
+            const phasor own = line[k], mirror = line[width - k];
+            spectrum[k * pitch + y] = phasor_of(own.re + mirror.re, own.im - mirror.im);
+            spectrum[k * pitch + y + 1] = phasor_of(own.im + mirror.im, mirror.re - own.re);
+        }
+    }
+    for (; y < form->height; y++)
+        for (int k = 0; k <= width / 2; k++)
+            spectrum[k * pitch + y] = (phasor){0};
+    return sums;
+}
+
+/* A tapered window's mean is known only once its rows are transformed, so it is taken off their
+ * spectra. */
+static void take_off_mean(const window_form *form, vfloat mean, phasor *spectrum) {
+    const float *weights = form->tables + (TABLE_WEIGHTS + 1) * TABLE_LENGTH;
+    const float *terms = form->tables + TABLE_SPECTRUM * TABLE_LENGTH;
+    for (int k = 0; k <= form->width / 2; k++) {
+        const phasor share = phasor_of(2 * terms[k] * mean, 2 * terms[TABLE_LENGTH + k] * mean);
+        phasor *line = spectrum + k * LINE_PITCH(form->height);
+        for (int y = 0; y < form->window[1]; y++)
+            line[y] = minus(line[y], scaled(share, splat(weights[y])));
+    }
+}
+
+/* Transforms along y, multiplies, and transforms back into `first`. Taking the conjugate of the
+ * product lets the forward transform serve for the way back. Without `second`, the first windows
+ * are correlated with their own negatives. */
+static void correlate_columns(const window_form *form, phasor *first, const phasor *second) {
+    const int height = form->height;
+    for (int k = 0; k <= form->width / 2; k++) {
+        phasor a[LARGEST_FUSED_PLANE], b[LARGEST_FUSED_PLANE];
+        phasor *line = first + k * LINE_PITCH(height);
+        form->down(line, a);
+        if (second) {
+            form->down(second + k * LINE_PITCH(height), b);
+            for (int i = 0; i < height; i++)
+                a[i] = against(a[i], b[i]);
+        } else {
+            for (int i = 0; i < height; i++)
+                a[i] = phasor_of(-power_of(a[i]), splat(0));
+        }
+        if (k == 0)
+            a[0] = (phasor){0}; /* takes off the windows' means */
+        form->down(a, line);
+    }
+}
+
+/* Rows y and y + 1 of the plane come out as the real and imaginary parts of one line. */
+static void restore_rows(const window_form *form, const phasor *spectrum, phasor *plane) {
+    const int width = form->width, pitch = LINE_PITCH(form->height);
+    for (int y = 0; y < form->height; y += 2) {
+        phasor line[LARGEST_FUSED_PLANE + 1];
+        for (int k = 0; k <= width / 2; k++) {
+            const phasor upper = spectrum[k * pitch + y], lower = spectrum[k * pitch + y + 1];
+            line[width - k] = phasor_of(upper.re + lower.im, lower.re - upper.im);
+            line[k] = phasor_of(upper.re - lower.im, upper.im + lower.re);
+        }
+        form->across(line, plane + y / 2 * width);
+    }
+}
+
+#endif
