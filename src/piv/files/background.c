@@ -2,10 +2,9 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/image.h"
-#include "piv/files/still_map.h"
+#include "piv/files/survey.h"
 
 /* Of fewer pairs, a background would hold their particles. */
 enum { FEWEST_IF_ASKED = 3, FEWEST_IF_FOUND = 5 };
@@ -15,85 +14,21 @@ enum { VIDEO_SPAN = 64 };
 
 enum { MEDIAN_RUN = 256 }; /* pixels that are sorted side by side */
 
-typedef struct survey {
-    const spx_source *source;
-    schedule plan; /* with an end, even for a video */
-    spx_source *reader;
-    spx_image samples[MOST_STILL_SAMPLES];
-    int sample_count;
+typedef struct estimate {
+    survey frames;
     still_map map;
     double *sums; /* for each pixel */
-} survey;
-
-static spx_status start_reading(survey *self) {
-    spx_source_close(&self->reader);
-    return source_open_again(self->source, &self->reader);
-}
-
-/* The frame has no pixels if it cannot be read, which the run itself will report. */
-static spx_status read_frame(survey *self, int64_t number, spx_image *frame) {
-    TRY(source_seek(self->reader, number));
-    const spx_status status = spx_source_read(self->reader, frame);
-    if (stop_wanted(&self->source->stop))
-        return FAIL(SPX_INTERRUPTED, "stopped");
-    if (status != SPX_ERROR_INPUT && status != SPX_EMPTY)
-        return status;
-    frame->data = NULL;
-    return SPX_OK;
-}
-
-static spx_status find_end(survey *self, int64_t span) {
-    if (spx_source_length(self->source) >= 0)
-        return SPX_OK;
-    TRY(start_reading(self));
-    TRY(source_seek(self->reader, MIN(self->plan.end, self->plan.first + span)));
-    self->plan.end = self->reader->next;
-    return SPX_OK;
-}
-
-static int64_t frame_of(const survey *self, int64_t pair, int side) {
-    return self->plan.first + pair * self->plan.stride + side * self->plan.gap;
-}
-
-/* The particles of a frame that a recording repeats would seem to stand still. */
-static bool is_sampled(const survey *self, const spx_image *frame, size_t bytes) {
-    for (int i = 0; i < self->sample_count; i++)
-        if (memcmp(self->samples[i].data, frame->data, bytes) == 0)
-            return true;
-    return false;
-}
-
-/* Both sides come from the same pairs. So what the particles leave in the backgrounds moves as they
- * do, and pulls no peak aside. */
-static spx_status read_samples(survey *self, int side) {
-    const int64_t pairs = jobs_before(&self->plan, self->plan.end);
-    const int wanted = (int)MIN(pairs, MOST_STILL_SAMPLES);
-    const size_t bytes = frame_bytes(self->source->files.shape);
-    self->sample_count = 0;
-    TRY(start_reading(self));
-    for (int i = 0; i < wanted; i++) {
-        spx_image frame, *kept = &self->samples[self->sample_count];
-        TRY(read_frame(self, frame_of(self, i * (pairs - 1) / (wanted - 1), side), &frame));
-        if (!frame.data || is_sampled(self, &frame, bytes))
-            continue;
-        void *pixels = kept->data ? (void *)kept->data : malloc(bytes);
-        if (!pixels)
-            return OUT_OF_MEMORY();
-        *kept = frame;
-        kept->data = memcpy(pixels, frame.data, bytes);
-        self->sample_count++;
-    }
-    return SPX_OK;
-}
+} estimate;
 
 /* Sorts a run of pixels at once, by exchanging neighbours, which a compiler makes vector code of.
  */
-static void find_medians(const survey *self, ptrdiff_t first, int length, float *medians) {
-    const int count = self->sample_count;
+static void find_medians(const estimate *self, ptrdiff_t first, int length, float *medians) {
+    const int count = self->frames.sample_count;
     float values[MOST_STILL_SAMPLES][MEDIAN_RUN] = {0};
     for (int k = 0; k < count; k++)
         for (int i = 0; i < length; i++)
-            values[k][i] = pixel_value(self->samples[k].data, first + i, self->samples[k].type);
+            values[k][i] =
+                pixel_value(self->frames.samples[k].data, first + i, self->frames.samples[k].type);
     for (int round = 0; round < count; round++) {
         for (int k = round % 2; k + 1 < count; k += 2) {
             for (int i = 0; i < MEDIAN_RUN; i++) {
@@ -107,23 +42,24 @@ static void find_medians(const survey *self, ptrdiff_t first, int length, float 
         medians[i] = (values[(count - 1) / 2][i] + values[count / 2][i]) / 2;
 }
 
-static spx_status take_median(survey *self, int side, float *background) {
+static spx_status take_median(estimate *self, int side, float *background) {
     if (side > 0)
-        TRY(read_samples(self, side));
+        TRY(survey_read_samples(&self->frames, side));
     const ptrdiff_t pixels = (ptrdiff_t)self->map.width * self->map.height;
-    for (ptrdiff_t i = 0; i < pixels && self->sample_count >= FEWEST_IF_ASKED; i += MEDIAN_RUN)
+    for (ptrdiff_t i = 0; i < pixels && self->frames.sample_count >= FEWEST_IF_ASKED;
+         i += MEDIAN_RUN)
         find_medians(self, i, (int)MIN(MEDIAN_RUN, pixels - i), background + i);
     return SPX_OK;
 }
 
-static spx_status sum_up(survey *self, int side, bool is_mean, float *background) {
+static spx_status sum_up(estimate *self, int side, bool is_mean, float *background) {
     const ptrdiff_t pixels = (ptrdiff_t)self->map.width * self->map.height;
     double *values = self->sums;
     int64_t count = 0;
-    TRY(start_reading(self));
-    for (int64_t pair = 0; pair < jobs_before(&self->plan, self->plan.end); pair++) {
+    TRY(survey_rewind(&self->frames));
+    for (int64_t pair = 0; pair < jobs_before(&self->frames.plan, self->frames.plan.end); pair++) {
         spx_image frame;
-        TRY(read_frame(self, frame_of(self, pair, side), &frame));
+        TRY(survey_read(&self->frames, pair, side, &frame));
         count += frame.data != NULL;
         for (ptrdiff_t i = 0; i < pixels && frame.data; i++) {
             const double value = pixel_value(frame.data, i, frame.type);
@@ -196,7 +132,7 @@ static double share_taken(const still_map *map, bool asked) {
     return sum / ((map->columns + 1) * (map->rows + 1));
 }
 
-static spx_status make_side(survey *self, background_kind kind, int side, spx_image *background) {
+static spx_status make_side(estimate *self, background_kind kind, int side, spx_image *background) {
     const still_map *map = &self->map;
     float *values = calloc((size_t)map->width * (size_t)map->height, sizeof *values);
     *background = (spx_image){values, map->width, map->height, 0, SPX_F32};
@@ -207,19 +143,19 @@ static spx_status make_side(survey *self, background_kind kind, int side, spx_im
     return fade_detail(map, kind != BACKGROUND_FOUND, values);
 }
 
-static spx_status make_both(survey *self, background_kind kind, spx_image *backgrounds) {
+static spx_status make_both(estimate *self, background_kind kind, spx_image *backgrounds) {
     const bool asked = kind != BACKGROUND_FOUND;
     const int fewest = asked ? FEWEST_IF_ASKED : FEWEST_IF_FOUND;
-    TRY(find_end(self, asked ? NO_END : VIDEO_SPAN));
-    if (jobs_before(&self->plan, self->plan.end) >= fewest)
-        TRY(read_samples(self, 0));
-    if (self->sample_count < fewest)
+    TRY(survey_find_end(&self->frames, asked ? NO_END : VIDEO_SPAN));
+    if (jobs_before(&self->frames.plan, self->frames.plan.end) >= fewest)
+        TRY(survey_read_samples(&self->frames, 0));
+    if (self->frames.sample_count < fewest)
         return asked ? FAIL(SPX_ERROR_INPUT,
                             "that background needs %d pairs or more, since of fewer it would hold "
                             "their particles; leave it out, or give an image",
                             fewest)
                      : SPX_OK;
-    TRY(still_map_make(self->samples, self->sample_count, &self->map));
+    TRY(still_map_make(self->frames.samples, self->frames.sample_count, &self->map));
     const double share = share_taken(&self->map, asked);
     if (!asked && share == 0)
         return SPX_OK;
@@ -240,11 +176,9 @@ static spx_status make_both(survey *self, background_kind kind, spx_image *backg
 
 spx_status make_backgrounds(const spx_source *source, const schedule *plan, background_kind kind,
                             spx_image *backgrounds) {
-    survey self = {source, *plan};
+    estimate self = {{source, *plan}};
     const spx_status status = make_both(&self, kind, backgrounds);
-    spx_source_close(&self.reader);
-    for (int i = 0; i < MOST_STILL_SAMPLES; i++)
-        free((void *)self.samples[i].data);
+    survey_free(&self.frames);
     free(self.map.kinds);
     free(self.sums);
     return status;

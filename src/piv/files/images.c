@@ -5,6 +5,7 @@
 
 #include "base/image.h"
 #include "piv/files/background.h"
+#include "piv/files/found_mask.h"
 #include "piv/files/mask_shapes.h"
 
 spx_image piv_images_mask(piv_images *self, const spx_image *stored) {
@@ -47,10 +48,15 @@ static spx_status draw_mask(piv_images *self, const run *owner, spx_piv_params *
     bool has_auto;
     TRY(draw_mask_shapes(self->job->mask, &(mask_canvas){bytes, shape.width, shape.height, 0, 0, 1},
                          &count, &has_auto));
-    if (has_auto)
-        return FAIL(SPX_ERROR_ARGUMENT, "a mask cannot be found from the recording yet");
+    if (count == 0 && self->job->mask_keeps)
+        return FAIL(SPX_ERROR_ARGUMENT, "mask_keeps turns an image or shapes round, and not a mask "
+                                        "that is found; leave it out");
     for (size_t i = 0; i < pixels && self->job->mask_keeps; i++)
         bytes[i] = !bytes[i];
+    if (has_auto) {
+        TRY(check_rereadable(&owner->params, "--mask auto"));
+        TRY(add_found_mask(owner->source, &owner->schedule, bytes));
+    }
     self->fixed_mask = (spx_image){bytes, shape.width, shape.height, 0, SPX_U8};
     params->mask = &self->fixed_mask;
     return SPX_OK;

@@ -21,7 +21,7 @@ typedef struct piv_state {
 
 const spx_option *spx_piv_job_options(void) {
     static const spx_option options[] = {
-        {INPUT_FILE(mask, "IMAGE|SHAPES"),
+        {INPUT_FILE(mask, "IMAGE|SHAPES|auto"),
          .help = "leave out what is not 0, or 'polygon X,Y X,Y X,Y; circle X,Y,R'"},
         {SWITCH(mask_keeps), .help = "keep what the image or the shapes mark, instead"},
         {INPUT_FILE(background, "min|mean|off|IMAGE"),
