@@ -49,7 +49,8 @@ add_library(engine OBJECT ${engine_sources})
 subpix_embed(engine
     src/device/prelude.cl src/piv/correlate.cl src/piv/flatten.cl src/piv/warp.cl
     src/track/locate.cl src/dsp/repack.cl src/shift/stages.cl src/shift/lines.cl src/align/stages.cl
-    src/focus/stages.cl src/piv/optional_stages.cl src/piv/vectors.cl)
+    src/focus/stages.cl src/piv/optional_stages.cl src/piv/vectors.cl
+    src/piv/view.cl src/stereo/stages.cl)
 # VkFFT is a generator of 30,000 lines, which runs once for a plan.
 set_source_files_properties(src/dsp/vkfft.c PROPERTIES COMPILE_OPTIONS "-O0;-fno-sanitize=all")
 target_link_libraries(engine PUBLIC internal_headers Threads::Threads ${CMAKE_DL_LIBS} m

@@ -34,6 +34,7 @@ int run_command(const char *name, int count, char **words);
 /* Each takes the words after its name, and returns the exit status. */
 int piv_command(int count, char **words);
 int plate_command(int count, char **words);
+int stereo_command(int count, char **words);
 int zlut_command(int count, char **words);
 int track_command(int count, char **words);
 int force_command(int count, char **words);

@@ -10,6 +10,7 @@ static const struct {
 } commands[] = {
     {"piv", "flow fields from pairs of particle images", piv_command},
     {"plate", "a camera's calibration, from images of a plate of dots", plate_command},
+    {"stereo", "three components of a flow, from two calibrated cameras", stereo_command},
     {"zlut", "a table for the height of beads, from a focus stack", zlut_command},
     {"track", "positions of beads in three dimensions", track_command},
     {"force", "forces on tethered beads, from their traces", force_command},

@@ -101,8 +101,10 @@ int run_and_report(const spx_method *method, const void *params, const invocatio
     spx_status status = call->show ? window_open(method, drawing, &run) : SPX_OK;
     if (status != SPX_OK)
         return exit_status_of(status);
-    status = call->piv_job ? spx_run_piv(params, call->piv_job, &run, report)
-                           : spx_run(method, params, &run, report);
+    status = call->stereo_job
+                 ? spx_run_stereo(params, call->piv_job, call->stereo_job, &run, report)
+             : call->piv_job ? spx_run_piv(params, call->piv_job, &run, report)
+                             : spx_run(method, params, &run, report);
     const bool quit = call->show && window_close() && status == SPX_INTERRUPTED;
     if (call->piv_job && !*run.output) /* pictures alone are like a pipe: they keep no record */
         run.output = *call->piv_job->statistics ? call->piv_job->statistics : "-";

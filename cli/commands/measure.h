@@ -22,8 +22,9 @@ typedef struct invocation {
     char shard[32];
     int quiet, print_config, show;
     spx_camera_params camera;
-    const spx_piv_job *piv_job; /* or NULL */
-    spx_run_params run;         /* starts as the defaults, and ends ready to run */
+    const spx_piv_job *piv_job;       /* or NULL */
+    const spx_stereo_job *stereo_job; /* likewise */
+    spx_run_params run;               /* starts as the defaults, and ends ready to run */
 } invocation;
 
 /* Returns GO_ON, or the exit status if there is no more to do. `command` must outlast the run. */

@@ -4,7 +4,8 @@
 
 int piv_command(int count, char **words) {
     spx_piv_params params = spx_piv_defaults();
-    spx_piv_job job = {0};
+    spx_piv_world world = spx_piv_world_defaults();
+    spx_piv_job job = {.world = &world};
     flow_pictures pictures = {0};
     invocation call;
     const measuring_command command = {
@@ -19,6 +20,7 @@ int piv_command(int count, char **words) {
         .job_name = "pair",
         .settings = {{flow_picture_options, &pictures},
                      {spx_piv_job_options(), &job},
+                     {spx_piv_world_options(), &world},
                      {spx_piv_method()->options, &params},
                      {spx_pair_options(), &call.run}},
         .check = spx_piv_method()->check,
@@ -27,6 +29,9 @@ int piv_command(int count, char **words) {
     };
     const int status = read_invocation(&command, count, words, &call);
     call.piv_job = &job;
+    if (status == GO_ON && call.show && *world.camera)
+        return usage_error(
+            "--show draws on the camera's own frames; leave out --camera, or use --plot");
     if (status == GO_ON && call.show && params.ensemble)
         return usage_error("an ensemble has no field to show until its end; use --plot");
     const flow_command flow = {spx_piv_method(), &params, &params, &job, &pictures};

@@ -85,8 +85,11 @@ int synth_command(int count, char **words) {
     static const struct {
         const char *name;
         int (*make)(int count, char **words);
-    } kinds[] = {
-        {"piv", synth_piv}, {"beads", synth_beads}, {"movie", synth_movie}, {"focus", synth_focus}};
+    } kinds[] = {{"piv", synth_piv},
+                 {"stereo", synth_stereo},
+                 {"beads", synth_beads},
+                 {"movie", synth_movie},
+                 {"focus", synth_focus}};
     for (int i = 0; count > 0 && i < LENGTH(kinds); i++)
         if (strcmp(words[0], kinds[i].name) == 0)
             return kinds[i].make(count - 1, words + 1);

@@ -19,6 +19,7 @@ typedef struct sample_kind {
 int make_sample(const sample_kind *kind, int count, char **words);
 
 int synth_piv(int count, char **words);
+int synth_stereo(int count, char **words);
 int synth_beads(int count, char **words);
 int synth_movie(int count, char **words);
 int synth_focus(int count, char **words);

@@ -34,9 +34,12 @@ static void draw_vectors(cairo_t *page, const snapshot *shown, box picture, doub
             if (isnan(u[i] + v[i]))
                 continue;
             use_colour(page, flags[i] ? ALARM : TRUSTED);
-            trace_arrow(page, across(picture, zoom, axes[0].start + column * axes[0].step),
-                        down(picture, zoom, axes[1].start + row * axes[1].step), stretch * u[i],
-                        stretch * v[i]);
+            trace_arrow(
+                page,
+                across(picture, zoom,
+                       shown->plan.origin[0] + axes[0].start + column * axes[0].step),
+                down(picture, zoom, shown->plan.origin[1] + axes[1].start + row * axes[1].step),
+                stretch * u[i], stretch * v[i]);
             cairo_stroke(page);
         }
     }

@@ -34,6 +34,17 @@ static float value_at(const spx_column *columns, const spx_record *record, int c
                                                           : ((const float *)values)[i];
 }
 
+/* A frame does not lie on a plane that it shows at a slant. */
+static void place_picture(kept_field *self, const spx_plan_info *plan) {
+    const extent *frame = &self->pictured;
+    self->pictured = (extent){frame->left - plan->origin[0], frame->top - plan->origin[1],
+                              frame->right - plan->origin[0], frame->bottom - plan->origin[1]};
+    if (plan->scale > 0) {
+        cairo_surface_destroy(self->picture);
+        self->picture = NULL;
+    }
+}
+
 /* The components come first, and the flag follows them. */
 void keep_field(kept_field *self, const spx_plan_info *plan, const spx_units *units,
                 const spx_record *record, const char *name) {
@@ -41,6 +52,7 @@ void keep_field(kept_field *self, const spx_plan_info *plan, const spx_units *un
     const int column = find_column(plan->columns, name), flag = find_column(plan->columns, "flag");
     memcpy(self->axes, plan->axes, sizeof self->axes);
     self->units = *units;
+    place_picture(self, plan);
     self->column = column < 0 ? (spx_column){SPEED, "", SPX_DISPLACEMENT} : plan->columns[column];
     self->values = calloc(count, 4 * sizeof(float));
     if (!self->values)

@@ -21,7 +21,8 @@ typedef struct kept_field {
 /* The index of the column of that name, or -1. */
 int find_column(const spx_column *columns, const char *name);
 
-/* `name` is one of the columns, or SPEED. The values stay NULL if there is no memory. */
+/* keep_frame() comes first. `name` is one of the columns, or SPEED. The values stay NULL if there
+ * is no memory. */
 void keep_field(kept_field *self, const spx_plan_info *plan, const spx_units *units,
                 const spx_record *record, const char *name);
 void keep_frame(kept_field *self, const spx_image *frame);

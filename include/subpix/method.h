@@ -43,7 +43,12 @@ typedef struct spx_plan_info {
     const char *const *notes;    /* name, text, ..., NULL: what else defines the results */
     size_t state_size;           /* bytes, if a job's result depends on the jobs before it */
     const spx_column *columns;   /* if not the method's own, which it then starts with */
-    uint64_t reserved[15];
+
+    /* If the axes lie on a plane of the world, and not on the frame: the size of its px, else 0. */
+    double scale;
+    const char *length_unit;
+    double origin[2]; /* otherwise, the pixel of the frame at which they are 0 */
+    uint64_t reserved[11];
 } spx_plan_info;
 
 /* What a camera said of a frame. */

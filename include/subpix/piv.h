@@ -5,6 +5,7 @@
 #define SUBPIX_PIV_H
 
 #include "method.h"
+#include "plate.h"
 
 #define SPX_PIV_MAX_PASSES 16
 #define SPX_PIV_MAX_WINDOW 256
@@ -36,7 +37,13 @@ typedef struct spx_piv_params {
     const spx_image *mask;           /* pixels that are not 0 are left out */
     const spx_image *backgrounds[2]; /* to take from each frame; the first serves both if alone */
     int mask_each_pair;              /* 1 if pairs come by spx_piv_submit_masked() */
-    uint64_t reserved[64];
+
+    /* With a camera, which may be NULL, vectors are measured on the plate's plane z = 0. Windows
+     * and results are then in px of that plane; see a field's `scale`. The roi, the mask, the
+     * backgrounds, high_pass and cap stay those of the frames. */
+    const spx_camera_model *camera;
+    double origin[2]; /* without a camera, the pixel at which positions are 0; 0, 0 */
+    uint64_t reserved[61];
 } spx_piv_params;
 
 /* The planes of a field's array, each of columns x rows 32-bit values. The smoothness or the two
@@ -58,7 +65,8 @@ typedef struct spx_piv_field {
     const float *smoothness, *u_uncertainty, *v_uncertainty; /* NULL unless asked for */
     const float
         *derivatives; /* likewise, but an ensemble has none; as spx_piv_derivatives() fills them */
-    void *reserved[7];
+    double scale;     /* with a camera, what turns all these px into the world's unit; else 1 */
+    void *reserved[6];
 } spx_piv_field;
 
 SPX_API spx_piv_params spx_piv_defaults(void);

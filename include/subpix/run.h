@@ -13,6 +13,7 @@
 #include "piv.h"
 #include "plate.h"
 #include "shift.h"
+#include "stereo.h"
 
 enum { SPX_PAIRS_AUTO, SPX_PAIRS_ALTERNATE, SPX_PAIRS_CONSECUTIVE };
 
@@ -122,6 +123,17 @@ SPX_API spx_status spx_shard_path(const char *path, int shard, char named[SPX_OP
  * one name that they were named after. Of the options, it heeds `force`. */
 SPX_API spx_status spx_merge(const spx_run_params *params, spx_run_report *report);
 
+/* Where the frames lie in the world. Start from spx_piv_world_defaults(); spx_piv_world_options()
+ * describes the fields. */
+typedef struct spx_piv_world {
+    char camera[SPX_OPTION_TEXT_SIZE];
+    double scale_from[5], origin[2];
+    uint64_t reserved[16];
+} spx_piv_world;
+
+SPX_API spx_piv_world spx_piv_world_defaults(void);
+SPX_API const spx_option *spx_piv_world_options(void);
+
 /* Start from zeros; spx_piv_job_options() describes the fields. */
 typedef struct spx_piv_job {
     char mask[SPX_OPTION_TEXT_SIZE], background[SPX_OPTION_TEXT_SIZE];
@@ -134,7 +146,8 @@ typedef struct spx_piv_job {
     const char *report;
     void (*on_statistics)(void *user, const spx_plan_info *plan, const spx_units *units,
                           const spx_record *record);
-    uint64_t reserved[14];
+    const spx_piv_world *world; /* or NULL */
+    uint64_t reserved[13];
 } spx_piv_job;
 
 SPX_API const spx_option *spx_piv_job_options(void);
@@ -149,6 +162,23 @@ SPX_API spx_status spx_statistics_columns(int components,
  * The run's output may be NULL if there are statistics to save, a companion or a report. */
 SPX_API spx_status spx_run_piv(const spx_piv_params *piv, const spx_piv_job *job,
                                const spx_run_params *params, spx_run_report *report);
+
+/* Start from spx_stereo_job_defaults(); spx_stereo_job_options() describes the fields. */
+typedef struct spx_stereo_job {
+    char cameras[SPX_OPTION_TEXT_SIZE], sheet[128];
+    char second_mask[SPX_OPTION_TEXT_SIZE], second_background[SPX_OPTION_TEXT_SIZE];
+    double channels[2];
+    uint64_t reserved[16];
+} spx_stereo_job;
+
+SPX_API spx_stereo_job spx_stereo_job_defaults(void);
+SPX_API const spx_option *spx_stereo_job_options(void);
+
+/* Stereo PIV of two inputs, or of one's channels. The job's files fill in the cameras. `piv_job`
+ * has no world, and its mask and background are the first camera's. */
+SPX_API spx_status spx_run_stereo(const spx_stereo_params *stereo, const spx_piv_job *piv_job,
+                                  const spx_stereo_job *job, const spx_run_params *params,
+                                  spx_run_report *report);
 
 /* Start from zeros. Each is a list of numbers between commas, which stands in for that of
  * spx_plate_params unless it is empty. */

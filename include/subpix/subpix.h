@@ -18,6 +18,7 @@
 #include "program.h"
 #include "shift.h"
 #include "status.h"
+#include "stereo.h"
 #include "synth.h"
 #include "track.h"
 #include "zlut.h"

@@ -4,6 +4,7 @@
 
 #include "image.h"
 #include "option.h"
+#include "plate.h"
 
 enum {
     SPX_FLOW_VORTEX,  /* a Lamb-Oseen vortex at the centre, its core a sixth of the shorter side */
@@ -35,6 +36,29 @@ SPX_API spx_status spx_synth_piv(const spx_synth_piv_params *params, spx_pixel t
 /* The true displacement of a particle whose path has its midpoint at (x, y). */
 SPX_API void spx_synth_piv_truth(const spx_synth_piv_params *params, double x, double y, double *u,
                                  double *v);
+
+/* Two cameras, 0 and 1, on either side of a jet that crosses a light sheet. Lengths are in mm.
+ * Start from spx_synth_stereo_defaults(); spx_synth_stereo_options() describes the fields. */
+typedef struct spx_synth_stereo_params {
+    int width, height, seed;
+    double angle, amplitude, sheet[3];
+    uint64_t reserved[16];
+} spx_synth_stereo_params;
+
+#define SPX_SYNTH_SPACING 5
+
+SPX_API spx_synth_stereo_params spx_synth_stereo_defaults(void);
+SPX_API const spx_option *spx_synth_stereo_options(void);
+SPX_API spx_camera_model spx_synth_stereo_camera(const spx_synth_stereo_params *params, int camera);
+
+/* Each draws what a camera sees: a plate with that spacing at `z`, or frame 0 or 1 of a pair. */
+SPX_API spx_status spx_synth_plate(const spx_synth_stereo_params *params, int camera, double z,
+                                   spx_pixel type, void *pixels);
+SPX_API spx_status spx_synth_stereo(const spx_synth_stereo_params *params, int camera, int frame,
+                                    spx_pixel type, void *pixels);
+
+SPX_API void spx_synth_stereo_truth(const spx_synth_stereo_params *params, double x, double y,
+                                    double motion[3]);
 
 /* Tethered beads in a row, of which bead 0 is stuck to the surface. Lengths are in micrometres.
  * Start from spx_synth_beads_defaults(); spx_synth_beads_options() describes the fields. */

@@ -88,19 +88,6 @@ static spx_status allocate_scratch(piv_engine *self, pair_scratch *scratch) {
     return params->dense ? refiner_create(&scratch->refiner, &self->work, params, layout) : SPX_OK;
 }
 
-static spx_status upload_mask(piv_engine *self) {
-    const int *origin = self->layout->origin, *size = self->layout->size;
-    const size_t floats = CEIL_DIV((size_t)size[0] * (size_t)size[1], sizeof(float));
-    spx_image view;
-    uint8_t *bytes;
-    TRY(image_on_host(self->params->mask, &view));
-    TRY(workspace_host(&self->work, floats, sizeof(float), &bytes));
-    for (int i = 0; i < size[0] * size[1]; i++)
-        bytes[i] = image_pixel(&view, origin[0] + i % size[0], origin[1] + i / size[0]) != 0;
-    self->fixed_mask.pitch = size[0];
-    return workspace_constants(&self->work, (const float *)bytes, floats, &self->fixed_mask.memory);
-}
-
 static spx_status prepare_correlator(piv_engine *self, piv_grid grid, int kind) {
     size_t floats;
     TRY(self->stages->prepare(self->fused, &(piv_correlation){grid, kind}, &floats));
@@ -153,7 +140,8 @@ spx_status piv_engine_create(piv_engine *self, spx_device *device) {
     TRY(create_correlators(self, lanes));
     TRY(preparer_create(&self->preparer, &self->work, params, layout->origin, layout->size));
     if (params->mask)
-        TRY(upload_mask(self));
+        TRY(upload_mask(&self->work, params->mask, layout->origin, layout->size,
+                        &self->fixed_mask));
     TRY(workspace_host(&self->work, (size_t)lanes, sizeof *self->scratches, &self->scratches));
     for (int lane = 0; lane < lanes; lane++)
         TRY(allocate_scratch(self, &self->scratches[lane]));

@@ -70,6 +70,13 @@ static spx_status check_companion(const char *name, const spx_image *image, int 
     return queue_check_frame((queue_shape){width, height, image->type}, 1, image);
 }
 
+spx_status piv_check_companions(const spx_piv_params *params, int width, int height) {
+    TRY(check_companion("mask", params->mask, width, height));
+    for (int side = 0; side < 2; side++)
+        TRY(check_companion("background", params->backgrounds[side], width, height));
+    return SPX_OK;
+}
+
 static spx_status lay_out_dense(const spx_piv_params *params, piv_layout *layout) {
     const int *size = layout->size, least = MAX(LEAST_DENSE_SIDE, params->step);
     if (MIN(size[0], size[1]) < least)
@@ -89,9 +96,7 @@ spx_status piv_lay_out(const spx_piv_params *params, int width, int height, piv_
                    !isnan(params->u_limits[0]) || !isnan(params->v_limits[0]) ||
                    !isnan(params->median_limit) || !isnan(params->strict_median[0]),
     };
-    TRY(check_companion("mask", params->mask, width, height));
-    for (int side = 0; side < 2; side++)
-        TRY(check_companion("background", params->backgrounds[side], width, height));
+    TRY(piv_check_companions(params, width, height));
     TRY(take_roi(params->roi, width, height, layout->origin, layout->size));
     for (int pass = 0; pass < SPX_PIV_MAX_PASSES && params->passes[pass]; pass++) {
         for (int axis = 0; axis < 2; axis++)

@@ -17,6 +17,9 @@ typedef struct piv_layout {
     bool screens;      /* the user has limits or a mask for the vectors */
 } piv_layout;
 
+/* Whether the mask and the backgrounds fit frames of that size. */
+spx_status piv_check_companions(const spx_piv_params *params, int width, int height);
+
 spx_status piv_lay_out(const spx_piv_params *params, int width, int height, piv_layout *layout);
 
 #endif

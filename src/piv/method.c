@@ -70,7 +70,7 @@ static const spx_column uncertainty_columns[] = {
     {"v_uncertainty", "standard uncertainty of v", SPX_DISPLACEMENT},
 };
 
-static const spx_column derivative_columns[SPX_PIV_DERIVATIVES] = {
+const spx_column piv_derivative_columns[SPX_PIV_DERIVATIVES] = {
     {"vorticity", "dv/dx - du/dy, which is clockwise with y down", SPX_RATE},
     {"divergence", "du/dx + dv/dy", SPX_RATE},
     {"shear_strain", "(du/dy + dv/dx) / 2", SPX_RATE},
@@ -106,6 +106,9 @@ spx_status piv_check_params(const spx_piv_params *params) {
         return FAIL(SPX_ERROR_ARGUMENT, "step and smoothness are the dense field's; add --dense");
     if (params->u_limits[0] > params->u_limits[1] || params->v_limits[0] > params->v_limits[1])
         return FAIL(SPX_ERROR_ARGUMENT, "limits are the least and then the greatest");
+    REQUIRE(isfinite(params->origin[0] + params->origin[1]));
+    if (params->camera && (params->origin[0] != 0 || params->origin[1] != 0))
+        return FAIL(SPX_ERROR_ARGUMENT, "a camera has its plate's origin; leave out --origin");
     if (params->mask && params->mask_each_pair)
         return FAIL(SPX_ERROR_ARGUMENT, "give a fixed mask or one for each pair, not both");
     return SPX_OK;
@@ -142,7 +145,7 @@ static spx_status start_recorder(spx_piv_recorder *self, const spx_piv_params *p
                    params->uncertainty ? LENGTH(uncertainty_columns) : 0);
     if (!params->derivatives)
         return SPX_OK;
-    append(self, count, derivative_columns, SPX_PIV_DERIVATIVES);
+    append(self, count, piv_derivative_columns, SPX_PIV_DERIVATIVES);
     self->derivatives = calloc((size_t)info->axes[0].length * (size_t)info->axes[1].length,
                                SPX_PIV_DERIVATIVES * sizeof(float));
     return self->derivatives ? SPX_OK : OUT_OF_MEMORY();

@@ -31,6 +31,19 @@ spx_status preparer_create(preparer *self, workspace *work, const spx_piv_params
     return status;
 }
 
+spx_status upload_mask(workspace *work, const spx_image *mask, const int origin[2],
+                       const int size[2], device_image *uploaded) {
+    const size_t floats = CEIL_DIV((size_t)size[0] * (size_t)size[1], sizeof(float));
+    spx_image view;
+    uint8_t *bytes;
+    TRY(image_on_host(mask, &view));
+    TRY(workspace_host(work, floats, sizeof(float), &bytes));
+    for (int i = 0; i < size[0] * size[1]; i++)
+        bytes[i] = image_pixel(&view, origin[0] + i % size[0], origin[1] + i / size[0]) != 0;
+    uploaded->pitch = size[0];
+    return workspace_constants(work, (const float *)bytes, floats, &uploaded->memory);
+}
+
 spx_status stack_create(workspace *work, place size, plane_stack *stack) {
     const size_t count = (size_t)size.x * (size_t)size.y * (size_t)size.z;
     stack->size = size;

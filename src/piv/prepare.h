@@ -24,6 +24,10 @@ typedef struct preparer {
 spx_status preparer_create(preparer *self, workspace *work, const spx_piv_params *params,
                            const int origin[2], const int size[2]);
 
+/* Copies a part of a mask to the device, as bytes. */
+spx_status upload_mask(workspace *work, const spx_image *mask, const int origin[2],
+                       const int size[2], device_image *uploaded);
+
 spx_status stack_create(workspace *work, place size, plane_stack *stack);
 piv_frames frames_in(const plane_stack *stack, device_memory planes);
 

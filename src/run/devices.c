@@ -1,5 +1,7 @@
 #include "run/devices.h"
 
+#include "run/options.h"
+
 void name_device(const spx_device *device, char name[DEVICE_NAME_SIZE]) {
     const spx_device_info *info = spx_device_describe(device);
     snprintf(name, DEVICE_NAME_SIZE, "%s (%s; %s)", info->selector, info->name, info->driver);
@@ -27,6 +29,17 @@ spx_status run_device(run *self, spx_device **device) {
     return SPX_OK;
 }
 
+/* A plan that measures on a plane of the world says how large its px are. */
+static void take_scale_of_plan(run *self, const spx_plan_info *plan) {
+    self->params.scale = plan->scale;
+    snprintf(self->params.length_unit, sizeof self->params.length_unit, "%s", plan->length_unit);
+    spx_log(SPX_LOG_INFO, "a pixel of the plane is %g %s wide", plan->scale, plan->length_unit);
+    for (int i = 0; i < LENGTH(self->tables); i++) {
+        self->tables[i].spec.units = units_of(&self->params, self->schedule.gap);
+        self->tables[i].spec.frame_height = 1;
+    }
+}
+
 spx_status make_method_plan(run *self) {
     const spx_method *method = self->job.method;
     const run_resources *opened = self->resources;
@@ -44,6 +57,8 @@ spx_status make_method_plan(run *self) {
         self->with_columns.columns = spec->plan.columns;
         spec->method = &self->with_columns;
     }
+    if (spec->plan.scale > 0)
+        take_scale_of_plan(self, &spec->plan);
     if (spec->plan.height_unit)
         snprintf(spec->units.names[SPX_HEIGHT], sizeof *spec->units.names, "%s",
                  spec->plan.height_unit);

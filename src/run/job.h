@@ -40,12 +40,16 @@ typedef struct run_job {
     const spx_settings *settings;
     bool reads_table;  /* the run's one input is not frames, and prepare() reads it */
     bool takes_mosaic; /* it measures nothing, so a colour camera's raw pattern does no harm */
+    /* If not NULL, the first input and the last are two cameras, whose frames come in step. These
+     * are their channels, or -1 for none. */
+    const int *channels;
 
     /* Outputs. */
     output_kind output_kind;
     const sink_format *const *formats; /* as for sink_format_of() */
     side_output side_outputs[MOST_SIDE_OUTPUTS];
     bool has_vectors;   /* the records are those of a flow_tally */
+    bool has_origin;    /* the user has chosen where x and y are 0 */
     bool keeps_partial; /* finish() is called after a failure too, if there was a record */
     summary *summary;   /* or NULL: a table that sums up the records */
     bool omits_records; /* they are measured and shown to the caller, but not written */
@@ -63,8 +67,8 @@ typedef struct run_job {
     spx_status (*prepare)(run *self);
     /* There is work to do, and frames are about to be read. */
     spx_status (*begin)(run *self);
-    /* `partner` is the frame of the run's second source that has the set's number, or NULL. */
-    spx_status (*submit)(run *self, const frame_set *set, const source_frame *partner);
+    /* `partner` holds the frame of the run's second source that has the set's number, or NULL. */
+    spx_status (*submit)(run *self, const frame_set *set, const frame_set *partner);
     spx_status (*fetch)(run *self, spx_record *record);
     /* Sees each record. Without a plan, that has only its number and its frame. */
     spx_status (*take)(run *self, const spx_record *record);

@@ -90,7 +90,7 @@ static spx_status submit_next(pipeline *self) {
     const double taken_at = seconds_now();
     if (spec->partners && !await_plan(self, room)) /* a halt may have cost it its partner */
         return SPX_EMPTY;
-    TRY(spec->submit(spec->user, &next->set, next->has_partner ? next->partner.frames : NULL));
+    TRY(spec->submit(spec->user, &next->set, next->has_partner ? &next->partner : NULL));
     self->starved += taken_at - start;
     self->submitting += seconds_now() - taken_at;
     pthread_mutex_lock(&self->lock);

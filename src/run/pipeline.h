@@ -15,7 +15,7 @@ typedef struct pipeline_spec {
     stop_check stop;
 
     /* The first is called on a thread of its own, and the rest on the calling thread. */
-    spx_status (*submit)(void *user, const frame_set *set, const source_frame *partner);
+    spx_status (*submit)(void *user, const frame_set *set, const frame_set *partner);
     spx_status (*fetch)(void *user, spx_record *record);
     spx_status (*deliver)(void *user, const frame_set *set, spx_record *record);
     void (*tick)(void *user); /* before each record, and also while none arrives */

@@ -51,15 +51,19 @@ static void print_fingerprints(FILE *stream, const catalogue *files) {
     }
 }
 
-static spx_status note_inputs(const spx_run_params *params, const catalogue *files, notes *target) {
+static spx_status note_inputs(const run *self, notes *target) {
     char *text = NULL;
     size_t size;
     FILE *stream = open_memstream(&text, &size);
     if (!stream)
         return OUT_OF_MEMORY();
-    print_names(stream, params);
+    print_names(stream, &self->params);
     fputc('\0', stream);
-    print_fingerprints(stream, files);
+    print_fingerprints(stream, &self->source->files);
+    if (self->other_source && self->params.input_count > 1) {
+        fputc('\n', stream);
+        print_fingerprints(stream, &self->other_source->files);
+    }
     spx_status status =
         fclose(stream) == 0 ? notes_add(target, INPUTS, text, NOTE_IGNORED) : OUT_OF_MEMORY();
     if (status == SPX_OK)
@@ -96,12 +100,17 @@ bool has_input_grown(const catalogue *files, const notes *stored) {
            strcmp(then, describe_size(files, size, (char[64]){0})) == 0;
 }
 
-static spx_status note_dates(const catalogue *files, notes *target) {
-    uint64_t hash = HASH_START;
+static uint64_t hash_dates(uint64_t hash, const catalogue *files) {
     for (int i = 0; i < files->count; i++) {
         const struct timespec *date = &files->parts[i].modified;
         hash = hash_number(hash_number(hash, date->tv_sec), date->tv_nsec);
     }
+    return hash;
+}
+
+static spx_status note_dates(const run *self, notes *target) {
+    uint64_t hash = hash_dates(HASH_START, &self->source->files);
+    hash = self->other_source ? hash_dates(hash, &self->other_source->files) : hash;
     return notes_add(target, DATES_NOTE, checksum_text(hash, (char[CHECKSUM_TEXT_SIZE]){0}),
                      NOTE_IGNORED);
 }
@@ -110,6 +119,8 @@ uint64_t checksum_of_set(const frame_set *set) {
     uint64_t hash = hash_number(HASH_START, set->number);
     for (int i = 0; i < LENGTH(set->frames); i++)
         hash = hash_number(hash, set->frames[i].checksum);
+    for (int i = 0; i < LENGTH(set->other_frames) && set->other_frames[i].file; i++)
+        hash = hash_number(hash, set->other_frames[i].checksum);
     return set->is_lost ? 0 : hash;
 }
 
@@ -135,7 +146,7 @@ static spx_status note_frames(const run *self, notes *target) {
         TRY(notes_add(target, "motion_units", spec->units.names[SPX_DISPLACEMENT], NOTE_IGNORED));
     if (spec->plan.height_unit)
         TRY(notes_add(target, "height_units", spec->plan.height_unit, NOTE_BINDING));
-    TRY(note_inputs(&self->params, files, target));
+    TRY(note_inputs(self, target));
     return notes_add(target, "frame_size", size, NOTE_BINDING);
 }
 
@@ -162,7 +173,7 @@ static spx_status note_settings(const run *self, notes *target) {
     TRY(note_shard(params, target));
     if (!self->source || !self->source->camera)
         return SPX_OK;
-    TRY(notes_add(target, "camera", camera_description(self->source->camera), NOTE_IGNORED));
+    TRY(notes_set(target, "camera", camera_description(self->source->camera)));
     return note_options(spx_camera_options(), &self->source->camera_params, target);
 }
 
@@ -176,7 +187,7 @@ static spx_status note_files(const run *self, notes *target) {
     for (const note *own = checksums->entries; own < checksums->entries + checksums->count; own++)
         TRY(notes_add(target, own->name, own->text, own->weight));
     if (self->checks_frames)
-        TRY(note_dates(&self->source->files, target));
+        TRY(note_dates(self, target));
     if (self->checks_frames && self->job.redoes_grown_input) {
         const catalogue *files = &self->source->files;
         TRY(notes_add(target, SIZE_NOTE, describe_size(files, total_bytes(files), (char[64]){0}),

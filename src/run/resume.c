@@ -70,8 +70,11 @@ static spx_status check_frames(const run *self) {
     const int64_t jobs = last_job + 1 - plan->first / plan->stride;
     plan->end = MIN(plan->end, plan->first + (jobs - 1) * plan->stride + plan->gap + 1);
     spx_status status = source_open_again(self->source, &spec.source);
+    if (status == SPX_OK && self->other_source)
+        status = source_open_again(self->other_source, &spec.other_source);
     if (status == SPX_OK)
         status = add_up_frames(self, &spec, &now);
+    spx_source_close(&spec.other_source);
     spx_source_close(&spec.source);
     frame_pool_empty(&pool);
     TRY(status);

@@ -7,6 +7,7 @@
 #include "run/resume.h"
 #include "run/shard.h"
 #include "run/summary.h"
+#include "run/two_cameras.h"
 #include "sink/notes_beside.h"
 #include "source/mosaic.h"
 #include "source/timing.h"
@@ -57,8 +58,12 @@ static spx_status open_inputs(run *self) {
     const spx_camera_params usual = spx_camera_defaults();
     const source_options options = {.camera = params->camera ? params->camera : &usual,
                                     .scene = self->job.method->name};
-    TRY(inputs_open_frames(inputs, params, options, &self->source));
-    TRY(make_schedule(self->source, self->job.method->frames_per_job, params, &self->schedule));
+    if (self->job.channels) {
+        TRY(open_two_cameras(self));
+    } else {
+        TRY(inputs_open_frames(inputs, params, options, &self->source));
+        TRY(make_schedule(self->source, self->job.method->frames_per_job, params, &self->schedule));
+    }
     if (!self->job.takes_mosaic)
         TRY(check_not_mosaic(self->source));
     params->pairs = self->schedule.pairs;
@@ -107,7 +112,9 @@ static void describe_tables(run *self) {
         .method = self->job.method,
         .units = units_of(&self->params, self->schedule.gap),
         .notes = &self->notes,
-        .frame_height = self->source ? self->source->files.shape.height : 0,
+        .frame_height = self->job.has_origin ? 1
+                        : self->source       ? self->source->files.shape.height
+                                             : 0,
         .is_stamped = self->source && self->source->camera,
     };
     for (int i = 0; i < LENGTH(self->tables); i++) {
@@ -181,14 +188,21 @@ static int depth_of(run *self) {
 /* A second batch is read while the job works on the first. */
 static spx_status open_feeds(run *self) {
     const int held = self->batch ? 2 * self->batch : is_prompt(self) ? 2 : depth_of(self) + 1;
-    feed_spec spec = {
-        self->source, self->schedule,       spec_of(self)->plan.device, &self->resources->pool,
-        held,         self->params.threads, self->checks_frames,        self->reverses_rows};
+    feed_spec spec = {self->source,
+                      self->schedule,
+                      spec_of(self)->plan.device,
+                      &self->resources->pool,
+                      held,
+                      self->params.threads,
+                      self->checks_frames,
+                      self->reverses_rows,
+                      self->other_source};
     TRY(feed_open(&spec, &self->frames));
     if (!self->second_source)
         return SPX_OK;
     const int64_t length = spx_source_length(self->second_source);
     spec.source = self->second_source;
+    spec.other_source = self->other_second_source;
     spec.schedule = (schedule){self->schedule.first / self->schedule.stride,
                                length < 0 ? NO_END : length, .stride = 1};
     spec.wants_checksums = false;
@@ -215,7 +229,7 @@ spx_status run_start(run *self) {
     return open_feeds(self);
 }
 
-static spx_status submit(void *context, const frame_set *set, const source_frame *partner) {
+static spx_status submit(void *context, const frame_set *set, const frame_set *partner) {
     run *self = context;
     const spx_image frames[] = {set->frames[0].image, set->frames[1].image};
     const spx_method *method = self->job.method;
@@ -322,9 +336,11 @@ spx_status run_measure(run *self) {
         close_feeds(self);
         if (!again)
             break;
-        source_rewind(self->source);
-        if (self->second_source)
-            source_rewind(self->second_source);
+        spx_source *const sources[] = {self->source, self->other_source, self->second_source,
+                                       self->other_second_source};
+        for (int i = 0; i < LENGTH(sources); i++)
+            if (sources[i])
+                source_rewind(sources[i]);
         TRY(open_feeds(self));
     }
     return SPX_OK;
@@ -345,6 +361,8 @@ spx_status run_close(run *self, spx_status status) {
     if (self->job.release)
         self->job.release(self);
     spx_source_close(&self->second_source);
+    spx_source_close(&self->other_second_source);
+    spx_source_close(&self->other_source);
     spx_source_close(&self->source);
     outputs_free(&self->outputs);
     notes_free(&self->notes);

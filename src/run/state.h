@@ -22,7 +22,7 @@ struct run {
     spx_run_params params; /* with the pairing resolved */
     spx_run_report *report;
     run_resources *resources;
-    spx_source *source;
+    spx_source *source, *other_source; /* the second is that of a second camera, or NULL */
     schedule schedule;
     void *plan;   /* if the method makes it */
     notes notes;  /* of this run */
@@ -32,8 +32,8 @@ struct run {
      * prepare(), and one with a plan of its own describes that in the first by begin(). */
     table_writer tables[1 + MOST_SIDE_OUTPUTS];
 
-    /* prepare() may set these. The run closes the source, which has a frame for each record. */
-    spx_source *second_source;
+    /* prepare() may set these. The run closes the sources, which have a frame for each record. */
+    spx_source *second_source, *other_second_source;
     const char *const *job_notes; /* name, text, ..., NULL: what else defines the results */
 
     /* begin() may set this. take() then also sees frames that were lost, without data, and frames

@@ -71,17 +71,18 @@ static bool is_row(const char *line, size_t length, int commas, int64_t *job) {
     return end > line && *end == ',' && commas == 0 && strlen(line) == length;
 }
 
-/* The row is whole, and its first columns after the coordinates are u, v and the flag. */
+/* The row is whole, and its first columns after the coordinates are the components and the flag. */
 static void tally_row(const sink_spec *spec, const char *line, flow_tally *tally) {
-    double values[3];
+    double values[4] = {0};
     for (int i = 0; i < spec->plan.axis_count; i++)
         line = strchr(line, ',') + 1;
-    for (int i = 0; i < LENGTH(values); i++) {
+    for (int i = 0; i <= flag_column(spec->method); i++) {
         line = strchr(line, ',') + 1;
         values[i] = strtod(line, NULL);
     }
     const double factor = spec->units.factors[SPX_DISPLACEMENT];
-    tally_vector(tally, values[0] / factor, values[1] / factor, values[2] != 0);
+    tally_vector(tally, values[0] / factor, values[1] / factor,
+                 values[flag_column(spec->method)] != 0);
 }
 
 /* Only the end may be incomplete. Anything else was edited, and cutting there would lose work. */

@@ -70,9 +70,11 @@ static spx_status read_word(const netcdf_sink *self, off_t place, uint32_t *word
     return SPX_OK;
 }
 
-/* The first columns of a record are u, v and the flag. */
+/* The first columns of a record are the components and the flag. */
 static spx_status tally_stored(netcdf_sink *self, flow_tally *tally) {
-    const size_t points = record_points(&self->spec->plan), bytes = 3 * points * WORD;
+    const size_t points = record_points(&self->spec->plan),
+                 flags = (size_t)flag_column(self->spec->method) * points;
+    const size_t bytes = (flags + points) * WORD;
     const double factor = self->spec->units.factors[SPX_DISPLACEMENT];
     for (uint32_t record = 0; record < self->records; record++) {
         if (pread(self->file, self->words, bytes, place_of(self, record)) != (ssize_t)bytes)
@@ -81,8 +83,7 @@ static spx_status tally_stored(netcdf_sink *self, flow_tally *tally) {
             float motion[2];
             memcpy(motion, (uint32_t[]){be32toh(self->words[i]), be32toh(self->words[points + i])},
                    sizeof motion);
-            tally_vector(tally, motion[0] / factor, motion[1] / factor,
-                         self->words[2 * points + i]);
+            tally_vector(tally, motion[0] / factor, motion[1] / factor, self->words[flags + i]);
         }
     }
     return SPX_OK;

@@ -16,9 +16,9 @@ typedef struct sink_spec {
     spx_plan_info plan;
     spx_units units;
     const notes *notes;
-    int frame_height;
-    bool is_single;  /* there is one record, for a format that has a file for each */
-    bool is_stamped; /* each record has a stamp, which follows its columns */
+    int frame_height; /* y up counts from the last row; 1 if the axes have an origin of their own */
+    bool is_single;   /* there is one record, for a format that has a file for each */
+    bool is_stamped;  /* each record has a stamp, which follows its columns */
 } sink_spec;
 
 /* The whole records that a file holds. */

@@ -33,7 +33,8 @@ typedef struct writer_team {
 static void count_record(table_writer *self, const spx_record *record) {
     self->written++;
     if (self->tally)
-        tally_record(self->tally, record, record_points(&self->spec.plan));
+        tally_record(self->tally, record, flag_column(self->spec.method),
+                     record_points(&self->spec.plan));
 }
 
 static void write_in_turn(writer *self) {

@@ -17,9 +17,9 @@ void tally_vector(flow_tally *self, double u, double v, uint32_t flag) {
         self->largest = hypot(u, v);
 }
 
-void tally_record(flow_tally *self, const spx_record *record, size_t points) {
+void tally_record(flow_tally *self, const spx_record *record, int flag_column, size_t points) {
     const float *u = record->columns[0], *v = record->columns[1];
-    const uint32_t *flags = record->columns[2];
+    const uint32_t *flags = record->columns[flag_column];
     for (size_t i = 0; i < points; i++)
         tally_vector(self, u[i], v[i], flags[i]);
 }

@@ -1,5 +1,5 @@
-/* How many of a table's vectors are trusted, and the largest of those. Such a table's first three
- * columns are the two components and the flag. */
+/* How many of a table's vectors are trusted, and the largest of those. Such a table starts with
+ * the components and then the flag. The largest is that of the first two. */
 #ifndef SUBPIX_SINK_TALLY_H
 #define SUBPIX_SINK_TALLY_H
 
@@ -15,7 +15,7 @@ typedef struct flow_tally {
 void tally_vector(flow_tally *self, double u, double v, uint32_t flag);
 
 /* Of a record in pixels. */
-void tally_record(flow_tally *self, const spx_record *record, size_t points);
+void tally_record(flow_tally *self, const spx_record *record, int flag_column, size_t points);
 
 /* Sets the tally's notes, or without one, sets them to "unknown". */
 spx_status note_tally(const flow_tally *self, notes *target);

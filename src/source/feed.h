@@ -22,6 +22,7 @@ typedef struct frame_set {
     source_frame frames[2]; /* the first and the last, which may be the same */
     bool is_lost; /* one could not be read, or they are no true pair; a camera only counts such sets
                    */
+    source_frame other_frames[2]; /* those of the feed's other source, if it has one */
 } frame_set;
 
 typedef struct feed_spec {
@@ -32,7 +33,8 @@ typedef struct feed_spec {
     int held;    /* sets that the caller may hold at once */
     int threads; /* that read; 0 for one a core */
     bool wants_checksums;
-    bool reverses_rows; /* of a file's frames, after their checksum is taken */
+    bool reverses_rows;       /* of a file's frames, after their checksum is taken */
+    spx_source *other_source; /* or NULL: files that are read in step with `source` */
 } feed_spec;
 
 typedef struct feed_report {
@@ -57,9 +59,12 @@ struct feed {
 /* Each starts to read. The caller closes a feed that is not NULL, even after a failure. */
 spx_status file_feed_open(const feed_spec *spec, feed **opened);
 spx_status camera_feed_open(const feed_spec *spec, feed **opened);
+spx_status paired_feed_open(const feed_spec *spec, feed **opened);
 
 static inline spx_status feed_open(const feed_spec *spec, feed **opened) {
-    return (spec->source->camera ? camera_feed_open : file_feed_open)(spec, opened);
+    return (spec->other_source     ? paired_feed_open
+            : spec->source->camera ? camera_feed_open
+                                   : file_feed_open)(spec, opened);
 }
 
 static inline void feed_close(feed **self) {

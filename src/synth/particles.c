@@ -3,7 +3,7 @@
 
 #include "base/image.h"
 #include "base/option_table.h"
-#include "subpix/synth.h"
+#include "synth/particles.h"
 #include "synth/random.h"
 
 enum { LARGEST_DIAMETER = 30, WAVE_LENGTH = 128, COUNTS_PER_LEVEL_16_BIT = 200 };
@@ -84,6 +84,18 @@ static void fill_profile(double centre, double diameter, int length, profile *se
     }
 }
 
+void draw_particle(const spx_synth_piv_params *params, double x, double y, double depth,
+                   float *image) {
+    profile across, down;
+    fill_profile(x, params->diameter, params->width, &across);
+    fill_profile(y, params->diameter, params->height, &down);
+    const double peak = BRIGHTEST * exp(-2 * depth * depth);
+    for (int j = 0; j < down.count; j++)
+        for (int i = 0; i < across.count; i++)
+            image[(down.first + j) * params->width + across.first + i] +=
+                (float)(peak * down.light[j] * across.light[i]);
+}
+
 /* `side` is -0.5 for the first frame and 0.5 for the second. Both use the same random numbers, and
  * so get the same particles. */
 static void draw_particles(const spx_synth_piv_params *params, double side, float *image) {
@@ -100,15 +112,16 @@ static void draw_particles(const spx_synth_piv_params *params, double side, floa
         if (side < 0 ? lost_first : lost_second)
             continue;
         double u, v;
-        profile across, down;
         spx_synth_piv_truth(params, x, y, &u, &v);
-        fill_profile(x + side * u, params->diameter, params->width, &across);
-        fill_profile(y + side * v, params->diameter, params->height, &down);
-        const double peak = BRIGHTEST * exp(-2 * depth * depth);
-        for (int j = 0; j < down.count; j++)
-            for (int i = 0; i < across.count; i++)
-                image[(down.first + j) * params->width + across.first + i] +=
-                    (float)(peak * down.light[j] * across.light[i]);
+        draw_particle(params, x + side * u, y + side * v, depth, image);
+    }
+}
+
+void expose_frame(const spx_synth_piv_params *params, const float *image, uint64_t state,
+                  spx_pixel type, void *pixels) {
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)params->width * params->height; i++) {
+        const double light = (double)image[i] + BACKGROUND + params->noise * random_normal(&state);
+        store_pixel(pixels, i, type, type == SPX_U16 ? light * COUNTS_PER_LEVEL_16_BIT : light);
     }
 }
 
@@ -119,12 +132,7 @@ static spx_status draw_frame(const spx_synth_piv_params *params, double side, sp
     if (!image)
         return OUT_OF_MEMORY();
     draw_particles(params, side, image);
-    uint64_t state = ((uint64_t)params->seed << 32) + (side < 0 ? 1 : 2);
-    for (size_t i = 0; i < count; i++) {
-        const double light = (double)image[i] + BACKGROUND + params->noise * random_normal(&state);
-        store_pixel(pixels, (ptrdiff_t)i, type,
-                    type == SPX_U16 ? light * COUNTS_PER_LEVEL_16_BIT : light);
-    }
+    expose_frame(params, image, ((uint64_t)params->seed << 32) + (side < 0 ? 1 : 2), type, pixels);
     free(image);
     return SPX_OK;
 }

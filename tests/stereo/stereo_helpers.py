@@ -1,17 +1,20 @@
 """Cameras that look at a plate and at a light sheet, traced ray by ray apart from the product."""
 
+import functools
 import re
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import yaml
-from helpers import subpix, write_folder
-from particle_helpers import spots
+from helpers import subpix, write_folder, write_stack
+from particle_helpers import spots, table
 from scipy.spatial.transform import Rotation
 
 SPACING = 4.0
 PLANES = (-2, 0, 2)
+SHEET = (1.2, 0.015, -0.01)
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,16 @@ class Camera:
     distortion: float = -0.5
     tilt: float = 0
     wall: float = 0
+    slip: float = 0  # px by which the image has moved down
     shape: tuple = (288, 320)
 
     def meet(self, column, row, z):
         """The x and y at which a pixel's ray reaches z."""
         focal = self.zoom * self.distance
-        s, t = (column - self.shape[1] / 2 - 3) / focal, (row - self.shape[0] / 2 + 2) / focal
+        s, t = (
+            (column - self.shape[1] / 2 - 3) / focal,
+            (row - self.shape[0] / 2 - self.slip) / focal,
+        )
         s, t = np.array([s, t]) / (1 - self.tilt * s)
         bend = 1 - self.distortion * (s**2 + t**2)
         turn = Rotation.from_euler("YXZ", [self.yaw, self.pitch, self.roll], degrees=True)
@@ -52,7 +59,7 @@ class Camera:
         """The pixel that shows each point, or NaN if that is far outside the frame."""
         x, y, z = np.broadcast_arrays(x, y, z)
         pixel = np.zeros((2, *x.shape)) + np.reshape(self.shape[::-1], (2,) + (1,) * x.ndim) / 2
-        for _ in range(12):
+        for _ in range(6):
             here = np.array(self.meet(*pixel, z))
             (a, c), (b, d) = (self.meet(*(pixel.T + step).T, z) - here for step in np.eye(2))
             dx, dy = [x, y] - here
@@ -129,12 +136,13 @@ def swirl(x, y):
     return 0.1 - 0.03 * y * core, 0.03 * (x - 1) * core - 0.05, 0.25 * core
 
 
+@functools.cache
 def sheet_images(cameras, flow=swirl, sheet=(0, 0, 0), pairs=1, thickness=1.2, noise=2):
     """Frames by camera, of alternate pairs. The sheet's middle is z = a + b x + c y."""
     rng = np.random.default_rng(2)
     frames = [[] for _ in cameras]
     for _ in range(pairs):
-        x, y, across = rng.uniform(-1, 1, (3, 16_000)) * [[36], [30], [0.7 * thickness]]
+        x, y, across = rng.uniform(-1, 1, (3, 14_000)) * [[36], [26], [0.7 * thickness]]
         z = sheet[0] + sheet[1] * x + sheet[2] * y + across
         u, v, w = flow(x, y)
         for camera, own in zip(cameras, frames):
@@ -149,3 +157,42 @@ def sheet_images(cameras, flow=swirl, sheet=(0, 0, 0), pairs=1, thickness=1.2, n
 
 def number_after(words, log):
     return float(re.search(re.escape(words) + r" ?([-+]?[\d.]+(e-?\d+)?)", log)[1])
+
+
+@functools.cache
+def camera_text(camera):
+    with tempfile.TemporaryDirectory() as folder:
+        behind = ["--behind"] * (abs(camera.yaw) > 90)
+        calibrate(f"{folder}/own", [plate(camera, z) for z in PLANES], *behind)
+        return Path(folder, "own.yaml").read_text()
+
+
+def camera_files(cameras=(LEFT, RIGHT)):
+    for name, camera in zip("ab", cameras):
+        Path(f"{name}.yaml").write_text(camera_text(camera))
+
+
+def record(cameras=(LEFT, RIGHT), sheet=SHEET, **scene):
+    """Write a.yaml, b.yaml, a.tif and b.tif, and return the frames."""
+    camera_files(cameras)
+    frames = sheet_images(tuple(cameras), sheet=sheet, **scene)
+    for name, own in zip("ab", frames):
+        write_stack(f"{name}.tif", own)
+    return frames
+
+
+def stereo(*words, inputs=("a.tif", "b.tif"), output="-", **options):
+    given = ["--cameras", "a.yaml,b.yaml", *(["-o", output] if output else []), *words]
+    done = subpix("stereo", *inputs, *given, **options)
+    stereo.log = done.log
+    return table(done.out) if done.out else None
+
+
+def errors_of(rows, flow=swirl):
+    """Of the trusted vectors' u, v and w."""
+    rows = rows[rows["flag"] == 0]
+    return np.array([rows[name] for name in "uvw"]) - flow(rows["x"], rows["y"])
+
+
+def sheet_found(log):
+    return np.array(re.search(r"z = (\S+) (\S+) x (\S+) y", log).groups(), float)

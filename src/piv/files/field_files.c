@@ -24,16 +24,25 @@ static bool has_w(const sink_spec *spec) {
     return flag_column(spec->method) == 3;
 }
 
+/* A format of two components gets the third after its own columns. */
+static void end_row(FILE *stream, const sink_spec *spec, const spx_record *record, size_t point,
+                    const char *separator) {
+    if (has_w(spec))
+        fprintf(stream, "%s%.9g", separator, 0 - column_value(spec, record, SPX_STEREO_W, point));
+    fputc('\n', stream);
+}
+
 static void print_openpiv(FILE *stream, const sink_spec *spec, const spx_record *record) {
     const size_t columns = (size_t)spec->plan.axes[0].length;
-    fputs("# x\ty\tu\tv\tflags\tmask\n", stream);
+    fprintf(stream, "# x\ty\tu\tv\tflags\tmask%s\n", has_w(spec) ? "\tw" : "");
     for (size_t i = 0; i < record_points(&spec->plan); i++) {
         const uint32_t flag = flag_at(spec, record, i);
         fprintf(stream, "%.4e\t%.4e\t%.4e\t%.4e\t", axis_value(spec, 0, (int)(i % columns)),
                 upwards(spec, (int)(i / columns)), column_value(spec, record, SPX_PIV_U, i),
                 0 - column_value(spec, record, SPX_PIV_V, i));
-        fprintf(stream, "%.4e\t%.4e\n", (double)((flag & ~(uint32_t)SPX_FLAG_MASKED) != 0),
+        fprintf(stream, "%.4e\t%.4e", (double)((flag & ~(uint32_t)SPX_FLAG_MASKED) != 0),
                 (double)((flag & SPX_FLAG_MASKED) != 0));
+        end_row(stream, spec, record, i, "\t");
     }
 }
 
@@ -76,12 +85,16 @@ static void print_insight(FILE *stream, const sink_spec *spec, const spx_record 
     const size_t columns = (size_t)spec->plan.axes[0].length;
     fprintf(stream, "TITLE=subpix VARIABLES=\"X %s\", \"Y %s\", \"U %s\", \"V %s\", \"CHC\", ",
             length.name, length.name, motion.name, motion.name);
+    if (has_w(spec))
+        fprintf(stream, "\"W %s\", ", motion.name);
     print_time_step(stream, spec, ' ');
     fprintf(stream, "ZONE I=%zu, J=%d, F=POINT\n", columns, spec->plan.axes[1].length);
-    for (size_t i = 0; i < record_points(&spec->plan); i++)
-        fprintf(stream, "%.9g, %.9g, %.9g, %.9g, %d\n", axis_value(spec, 0, (int)(i % columns)),
+    for (size_t i = 0; i < record_points(&spec->plan); i++) {
+        fprintf(stream, "%.9g, %.9g, %.9g, %.9g, %d", axis_value(spec, 0, (int)(i % columns)),
                 upwards(spec, (int)(i / columns)), column_value(spec, record, SPX_PIV_U, i),
                 0 - column_value(spec, record, SPX_PIV_V, i), flag_at(spec, record, i) == 0);
+        end_row(stream, spec, record, i, ", ");
+    }
 }
 
 static void put_float(FILE *stream, double value) {
@@ -187,8 +200,9 @@ static spx_status create(const sink_spec *spec, void **sink) {
     for (note *next = own.entries; next < own.entries + own.count; next++)
         if (strcmp(next->name, "axis_convention") == 0 && !has_extension(spec->path, "mat"))
             next->text =
-                has_w(spec)
-                    ? "x runs right, y up and z towards the first camera"
+                has_w(spec) ? "x runs right, y up and z towards the first camera"
+                : spec->frame_height == 1
+                    ? "x runs right and y up, from the chosen origin"
                     : "x runs right and y up; (0, 0) is the centre of the last row's first pixel";
     return save_notes_beside(spec->path, &own);
 }

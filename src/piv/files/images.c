@@ -8,13 +8,23 @@
 #include "piv/files/found_mask.h"
 #include "piv/files/mask_shapes.h"
 
-spx_image piv_images_mask(piv_images *self, const spx_image *stored) {
+static spx_image piv_images_mask(piv_images *self, const spx_image *stored) {
     const size_t pixels = (size_t)stored->width * (size_t)stored->height;
     uint8_t *bytes = self->mask_ring + (size_t)(self->masks_made++ % self->ring_length) * pixels;
     for (size_t i = 0; i < pixels; i++)
         bytes[i] =
             (pixel_value(stored->data, (ptrdiff_t)i, stored->type) != 0) != self->job->mask_keeps;
     return (spx_image){bytes, stored->width, stored->height, 0, SPX_U8};
+}
+
+spx_status piv_images_mask_of_pair(piv_images *self, const source_frame *stored, int64_t pair,
+                                   spx_image *mask) {
+    if (!stored || !stored->image.data)
+        return FAIL(SPX_ERROR_INPUT,
+                    "%s has no mask for pair %lld; give one for each, or one for all",
+                    self->job->mask, (long long)pair);
+    *mask = piv_images_mask(self, &stored->image);
+    return SPX_OK;
 }
 
 static spx_status load_masks(piv_images *self, run *owner, spx_piv_params *params) {

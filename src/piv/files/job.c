@@ -1,15 +1,19 @@
 /* The job of PIV. It adds what the method alone lacks: masks and backgrounds from files,
  * and the passes of an ensemble, each of which reads the recording. */
+#include <math.h>
+
 #include "base/option_table.h"
 #include "piv/files/field_files.h"
 #include "piv/files/images.h"
 #include "piv/files/statistics.h"
+#include "piv/files/world.h"
 #include "run/run.h"
 
 typedef struct piv_state {
     spx_piv_params params;
     const spx_piv_job *job;
     piv_images images;
+    spx_camera_model model;
     const char *notes[5];
     spx_piv_field ensemble;
     bool has_logged_smoothness;
@@ -59,15 +63,13 @@ static spx_status prepare(run *self) {
     return SPX_OK;
 }
 
-static spx_status submit(run *self, const frame_set *pair, const source_frame *stored_mask) {
+static spx_status submit(run *self, const frame_set *pair, const frame_set *masks) {
     piv_state *state = self->job.state;
     const bool has_mask = state->params.mask_each_pair;
-    if (has_mask && !(stored_mask && stored_mask->image.data))
-        return FAIL(SPX_ERROR_INPUT,
-                    "%s has no mask for pair %lld; give one for each, or one for all",
-                    state->job->mask, (long long)pair->number);
-    const spx_image mask =
-        has_mask ? piv_images_mask(&state->images, &stored_mask->image) : (spx_image){0};
+    spx_image mask;
+    if (has_mask)
+        TRY(piv_images_mask_of_pair(&state->images, masks ? masks->frames : NULL, pair->number,
+                                    &mask));
     return spx_piv_submit_masked(plan_of(self), &pair->frames[0].image, &pair->frames[1].image,
                                  has_mask ? &mask : NULL, (uint64_t)pair->number);
 }
@@ -105,14 +107,20 @@ spx_status spx_run_piv(const spx_piv_params *piv, const spx_piv_job *job,
     piv_state state = {*piv, job,
                        .notes = {"mask_and_background", state.images.fingerprint,
                                  "background_of_frames", state.images.found_fingerprint}};
+    spx_run_params scaled = *params;
+    TRY(apply_world(job->world, &state.model, &state.params, &scaled));
     const run_job described = {
         .method = spx_piv_method(),
         .params = &state.params,
         .state = &state,
-        .settings = (spx_settings[]){{spx_piv_job_options(), (void *)job}, {0}},
+        .settings =
+            (spx_settings[]){{spx_piv_job_options(), (void *)job},
+                             {job->world ? spx_piv_world_options() : NULL, (void *)job->world},
+                             {0}},
         .output_kind = piv->ensemble ? OUTPUT_TABLE : OUTPUT_RECORDS,
         .formats = (const sink_format *[]){&field_file_format, NULL},
         .has_vectors = true,
+        .has_origin = job->world && !isnan(job->world->origin[0]),
         .keeps_partial = !piv->ensemble,
         .results_since = "0.3.0",
         .why_no_shards = piv->ensemble ? "an ensemble is made from all the pairs together" : NULL,
@@ -122,7 +130,7 @@ spx_status spx_run_piv(const spx_piv_params *piv, const spx_piv_job *job,
         .end_pass = piv->ensemble ? end_ensemble_pass : NULL,
         .finish = piv->ensemble ? write_ensemble : NULL,
     };
-    const spx_status status = run_flow_job(&described, job, params, report);
+    const spx_status status = run_flow_job(&described, job, &scaled, report);
     piv_images_free(&state.images);
     return status;
 }

@@ -145,8 +145,7 @@ spx_status run_flow_job(const run_job *job, const spx_piv_job *wanted, const spx
     whole.summary = has_statistics ? &summed : NULL;
     whole.side_outputs[STATISTICS_SIDE] = (side_output){"statistics", wanted->statistics, true};
     whole.side_outputs[REPORT_SIDE] = (side_output){"report", wanted->report};
-    const spx_settings noted[] = {{spx_piv_job_options(), (void *)wanted}, {0}};
-    own.noted = params->noted ? params->noted : noted;
+    own.noted = params->noted ? params->noted : job->settings;
     if (has_fields && !is_given(params->output))
         TRY(do_without_records(&whole, &own));
     return run_to_end(&whole, &own, report);

@@ -75,7 +75,7 @@ static spx_status begin(run *self) {
     return SPX_OK;
 }
 
-static spx_status submit(run *self, const frame_set *set, const source_frame *partner) {
+static spx_status submit(run *self, const frame_set *set, const frame_set *partner) {
     const shift_state *state = self->job.state;
     double shift[2];
     (void)partner;
