@@ -231,7 +231,7 @@ static void log_findings(const flow_sums *sums, const planes *table, int64_t fir
         spx_log(SPX_LOG_WARNING,
                 "the statistics leave out pair %lld and %lld more like it, whose whole flow is "
                 "scaled as by a repeated, dropped or swapped frame",
-                (long long)(first_pair + progress->first_mistimed),
+                (long long)first_pair + progress->first_mistimed,
                 (long long)progress->mistimed_pairs - 1);
     if (unsettled > places / 4)
         spx_log(SPX_LOG_WARNING,

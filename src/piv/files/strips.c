@@ -8,9 +8,9 @@ enum { FEWEST_PLACES = 2048 };
 typedef struct part_task {
     part_work *work;
     void *context;
-    int part;
     size_t length;
     pthread_t thread;
+    int part;
     bool has_thread;
 } part_task;
 
@@ -27,7 +27,7 @@ void work_in_parts(size_t length, part_work *work, void *context) {
     part_task tasks[PARTS];
     for (int part = PARTS - 1; part >= 0; part--) {
         part_task *own = &tasks[part];
-        *own = (part_task){work, context, part, length};
+        *own = (part_task){work, context, length, .part = part};
         own->has_thread =
             part > 0 && threads > 1 && start_thread(&own->thread, do_part, own) == SPX_OK;
         if (!own->has_thread)
