@@ -52,8 +52,8 @@ static void rescale(int pair, int component, double mean, double deviation) {
 }
 
 static void sum_pairs(flow_sums *sums, int first, int end, bool keeps_outliers) {
-    assert_ok(flow_sums_create(sums, &(field_shape){COLUMNS, ROWS, components, 1}, keeps_outliers,
-                               first));
+    assert_ok(
+        flow_sums_create(sums, &(field_shape){COLUMNS, ROWS, components}, keeps_outliers, first));
     for (int pair = first; pair < end; pair++) {
         spx_record record = {0};
         for (int k = 0; k < components; k++)

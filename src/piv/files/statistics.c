@@ -17,7 +17,8 @@ typedef struct statistics {
 /* The first part of the saved sums, from which the others can be laid out. */
 typedef struct heading {
     field_shape shape;
-    int64_t keeps_outliers, origin;
+    int32_t keeps_outliers;
+    int64_t origin;
     sums_progress progress;
 } heading;
 
@@ -33,7 +34,7 @@ static spx_status create_as(const heading *start, void **sums) {
 static spx_status create(const void *job, const sink_spec *records, int64_t origin, int64_t first,
                          void **sums) {
     const spx_axis *axes = records->plan.axes;
-    const heading start = {{axes[0].length, axes[1].length, flag_column(records->method), 1},
+    const heading start = {{axes[0].length, axes[1].length, flag_column(records->method)},
                            ((const spx_piv_job *)job)->plain_statistics,
                            origin,
                            .progress.first = first - origin};

@@ -80,8 +80,8 @@ static void find_suspects_at(outlier_test *self, const field_block *block, size_
         return;
     const float median = (sorted[(count - 1) / 2 * STRIP] + sorted[count / 2 * STRIP]) / 2;
     const float range = sorted[(count - 1 - count / 5) * STRIP] - sorted[count / 5 * STRIP];
-    const float noise = LEAST_SUSPECT * self->shape.pixel;
-    const float limit = MAX(SUSPECT_RANGES * range * (1 + 100 / (float)(count * count)), noise);
+    const float limit =
+        MAX(SUSPECT_RANGES * range * (1 + 100 / (float)(count * count)), LEAST_SUSPECT);
     int low = 0, high = count - 1;
     while (low < high && median - sorted[low * STRIP] > limit)
         low++;
@@ -89,7 +89,7 @@ static void find_suspects_at(outlier_test *self, const field_block *block, size_
         high--;
     self->medians[index] = median;
     self->reaches[index] =
-        MAX(MAX(median - sorted[low * STRIP], sorted[high * STRIP] - median), noise);
+        MAX(MAX(median - sorted[low * STRIP], sorted[high * STRIP] - median), LEAST_SUSPECT);
     for (int pair = 0; pair < block->count && high - low + 1 < count; pair++)
         self->suspects[index] |=
             fabsf(deviation(self, block, pair, index)) > limit ? only(pair) : 0;

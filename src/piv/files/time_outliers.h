@@ -18,7 +18,6 @@ static inline int take_first(pair_set *set) {
 
 typedef struct field_shape {
     int columns, rows, components;
-    float pixel; /* the size of a pixel, in the unit of the vectors */
 } field_shape;
 
 static inline size_t places_of(const field_shape *shape) {
