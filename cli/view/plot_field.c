@@ -225,8 +225,11 @@ static void draw_scale(cairo_t *page, const field_view *view) {
     const box bar = {round(frame.left + frame.width) + 25, frame.top, 20,
                      round(fmax(frame.height, LEAST_HEIGHT))};
     char label[160];
-    snprintf(label, sizeof label, strcmp(unit, "1") == 0 ? "%s" : "%s (%s)", field->column.name,
-             unit);
+    snprintf(label, sizeof label,
+             strcmp(unit, "1") == 0 ? "%s"
+             : *unit == '('         ? "%s, in %s"
+                                    : "%s (%s)",
+             field->column.name, unit);
     draw_colour_bar(
         page, bar,
         &(colour_scale){view->scale.low * factor, view->scale.high * factor, view->scale.is_signed},

@@ -25,16 +25,20 @@ static const double LIVELY_QUANTILE = 0.98, LIVELY_ALLOWANCE = 1.5;
 
 spx_status outlier_test_create(outlier_test *self, const field_shape *shape) {
     const size_t values = plane_length(shape) * (size_t)shape->components;
-    *self = (outlier_test){*shape, calloc(plane_length(shape), sizeof(pair_set)),
+    *self = (outlier_test){*shape,
+                           calloc(plane_length(shape), sizeof(pair_set)),
+                           .doubted = calloc(plane_length(shape), sizeof(pair_set)),
                            .medians = calloc(values, sizeof(float)),
                            .reaches = calloc(values, sizeof(float)),
                            .suspects = calloc(values, sizeof(pair_set))};
-    return self->outliers && self->medians && self->reaches && self->suspects ? SPX_OK
-                                                                              : OUT_OF_MEMORY();
+    return self->outliers && self->doubted && self->medians && self->reaches && self->suspects
+               ? SPX_OK
+               : OUT_OF_MEMORY();
 }
 
 void outlier_test_free(outlier_test *self) {
     free(self->outliers);
+    free(self->doubted);
     free(self->medians);
     free(self->reaches);
     free(self->suspects);
@@ -161,6 +165,7 @@ static void judge_suspects(outlier_test *self, const field_block *block, size_t 
             add_sizes(&sizes[pair], (suspect_sizes){1, size, fabs(size), size * size});
     }
     self->outliers[place] |= alone;
+    self->doubted[place] |= self->suspects[index];
     pair_set *suspects = &self->suspects[index], before = 0;
     *suspects &= ~alone;
     const pair_set events = lasting(*suspects);
@@ -242,6 +247,7 @@ static void judge_part(void *context, int part, size_t first, size_t end) {
     judging *self = context;
     outlier_test *test = self->test;
     memset(test->outliers + first, 0, (end - first) * sizeof *test->outliers);
+    memset(test->doubted + first, 0, (end - first) * sizeof *test->doubted);
     for (size_t k = 0, plane = 0; k < (size_t)test->shape.components;
          k++, plane += plane_length(&test->shape))
         for (size_t place = first; place < end; place++)
@@ -262,6 +268,15 @@ static pair_set find_bursts(const judging *self, size_t tested_places) {
     return bursts;
 }
 
+/* Windows on the rim of a fault hold part of it, and so fill the gap at their own places. */
+static void reject_with_rim(outlier_test *self, int pair, int place) {
+    const int columns = self->shape.columns, x = place % columns, y = place / columns;
+    for (int row = MAX(y - 1, 0); row <= MIN(y + 1, self->shape.rows - 1); row++)
+        for (int near = MAX(x - 1, 0); near <= MIN(x + 1, columns - 1); near++)
+            self->outliers[row * columns + near] |=
+                self->doubted[row * columns + near] & only(pair);
+}
+
 /* Also counts, for each pair, the places that have a suspect beyond a gap. */
 static void reject_beyond(outlier_test *self, const field_block *block, double limit,
                           pair_set bursts, size_t counts[BLOCK_PAIRS]) {
@@ -273,7 +288,7 @@ static void reject_beyond(outlier_test *self, const field_block *block, double l
             for (pair_set left = self->suspects[i] & ~bursts; left;) {
                 const int pair = take_first(&left);
                 if (fabsf(deviation(self, block, pair, i)) > limit)
-                    self->outliers[place] |= only(pair);
+                    reject_with_rim(self, pair, (int)place);
             }
         }
         while (any)

@@ -40,6 +40,8 @@ typedef struct outlier_test {
     pair_set *outliers; /* the result, for each place */
     pair_set mistimed;  /* and the pairs that are left out whole */
 
+    pair_set *doubted; /* for each place: all that have been suspects, in any component */
+
     /* For each component and place. */
     float *medians;
     float *reaches; /* the furthest from the median that an ordinary vector lies */
