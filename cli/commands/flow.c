@@ -77,8 +77,7 @@ static void see_record(void *user, const spx_plan_info *plan, const spx_units *u
     if (is_first && *self->command->pictures->report)
         self->found = new_quality(plan, units);
     if (self->found)
-        quality_add(self->found, (int64_t)record->tag, record->columns[0], record->columns[1],
-                    record->columns[find_column(plan->columns, "flag")]);
+        quality_add(self->found, record);
 }
 
 static void see_statistics(void *user, const spx_plan_info *plan, const spx_units *units,

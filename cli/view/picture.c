@@ -48,6 +48,7 @@ cairo_surface_t *new_picture(const spx_image *image, int span) {
         const double black = sorted[clipped], white = sorted[finite ? finite - 1 - clipped : 0];
         for (int i = 0; i < count; i++)
             greys[i] =
+                0xff000000 |
                 0x010101 * (uint32_t)fmin(fmax(255 * (means[i] - black) / (white - black), 0), 255);
         cairo_surface_mark_dirty(picture);
     }
@@ -64,10 +65,12 @@ cairo_surface_t *new_relief(cairo_surface_t *picture) {
     uint32_t *shifted = (uint32_t *)cairo_image_surface_get_data(relief);
     if (!greys || !shifted)
         return relief;
-    int counts[256] = {0}, median = 0;
-    for (int i = 0; i < count; i++)
-        counts[greys[i] & 0xff]++;
-    for (int below = counts[0]; 2 * below < count;)
+    int counts[256] = {0}, median = 0, seen = 0;
+    for (int i = 0; i < count; i++) {
+        counts[greys[i] & 0xff] += greys[i] != 0;
+        seen += greys[i] != 0;
+    }
+    for (int below = counts[0]; 2 * below < seen;)
         below += counts[++median];
     for (int i = 0; i < count; i++)
         shifted[i] = 0x010101 * (uint32_t)(128 + ((int)(greys[i] & 0xff) - median) / 4);

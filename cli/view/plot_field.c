@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "view/picture.h"
+#include "view/slant.h"
 
 enum {
     LONGER_SIDE = 1000,
@@ -34,14 +35,17 @@ static float value_at(const spx_column *columns, const spx_record *record, int c
                                                           : ((const float *)values)[i];
 }
 
-/* A frame does not lie on a plane that it shows at a slant. */
+/* Moves the picture from the frame's coordinates into those of the axes. */
 static void place_picture(kept_field *self, const spx_plan_info *plan) {
-    const extent *frame = &self->pictured;
-    self->pictured = (extent){frame->left - plan->origin[0], frame->top - plan->origin[1],
-                              frame->right - plan->origin[0], frame->bottom - plan->origin[1]};
-    if (plan->scale > 0) {
-        cairo_surface_destroy(self->picture);
-        self->picture = NULL;
+    const extent frame = self->pictured;
+    cairo_surface_t *raw = self->picture;
+    if (raw && plan->camera) {
+        self->pictured = extent_of_grid(plan->axes);
+        self->picture = new_dewarped_picture(plan, raw, frame, self->pictured, LONGER_SIDE);
+        cairo_surface_destroy(raw);
+    } else {
+        self->pictured = (extent){frame.left - plan->origin[0], frame.top - plan->origin[1],
+                                  frame.right - plan->origin[0], frame.bottom - plan->origin[1]};
     }
 }
 

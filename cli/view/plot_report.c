@@ -139,7 +139,7 @@ static void draw_key(cairo_t *page, box frame) {
     for (int axis = 0; axis < 2; axis++) {
         const double x = frame.left + frame.width - 55, y = frame.top + 20 + 20 * axis;
         fill_box(page, (box){x, y - 1.5, 22, 3}, series_colour(axis));
-        draw_text(page, x + 30, y, 0, axis ? "v" : "u");
+        draw_text(page, x + 30, y, 0, axis ? "y" : "x");
     }
 }
 
@@ -165,7 +165,10 @@ static void draw_histograms(cairo_t *page, const quality *found, double *values,
             chart_include(&axes, values[i], found->components[axis][first + i]);
     }
     axes.y.is_whole = true;
-    draw_chart_axes(page, &axes, "displacement (px)", "");
+    draw_chart_axes(page, &axes,
+                    found->component_count > 2 ? "displacement in the first camera's frames (px)"
+                                               : "displacement in the frames (px)",
+                    "");
     for (int whole = (int)low + 1; whole < high && high - low <= 40; whole++)
         draw_guide(page, &axes, (double[]){whole, whole}, (double[]){axes.y.low, axes.y.high});
     for (int axis = 1; axis >= 0; axis--) {
@@ -203,7 +206,8 @@ static void draw_locking(cairo_t *page, const quality *found, box frame) {
                     is_known[axis] ? FINE_BINS_A_PIXEL + 1 : 0);
     }
     draw_key(page, frame);
-    snprintf(finding, sizeof finding, "Its degree is %s in u and %s in v", degrees[0], degrees[1]);
+    snprintf(finding, sizeof finding, "Its degree is %s along x and %s along y", degrees[0],
+             degrees[1]);
     draw_heading(page, frame, "Peak locking",
                  is_known[0] || is_known[1] ? finding : "The vectors span too few pixels to tell");
 }

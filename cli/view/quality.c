@@ -3,7 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "view/plot.h"
+#include "view/plot_field.h"
+#include "view/slant.h"
 
 /* Most of the counts are never touched, and so take no memory. */
 quality *new_quality(const spx_plan_info *plan, const spx_units *units) {
@@ -15,6 +16,13 @@ quality *new_quality(const spx_plan_info *plan, const spx_units *units) {
     self->axes[1] = plan->axes[1];
     self->units = *units;
     self->worst_share = INFINITY;
+    self->component_count = find_column(plan->columns, "flag");
+    self->has_camera = plan->camera;
+    const spx_axis *x = &plan->axes[0], *y = &plan->axes[1];
+    for (int row = 0; row < y->length && self->has_camera; row++)
+        for (int column = 0; column < x->length; column++)
+            find_gains(plan, x->start + column * x->step, y->start + row * y->step,
+                       self->places[row * x->length + column].gains);
     return self;
 }
 
@@ -50,8 +58,18 @@ static void count_pair(quality *self, int64_t pair, pair_group own) {
     }
 }
 
-void quality_add(quality *self, int64_t pair, const float *u, const float *v,
-                 const uint32_t *flags) {
+static float motion_in_frame(const quality *self, const spx_record *record, int place, int axis) {
+    if (!self->has_camera)
+        return ((const float *)record->columns[axis])[place];
+    float sum = 0;
+    for (int k = 0; k < self->component_count; k++)
+        sum += self->places[place].gains[axis][k] * ((const float *)record->columns[k])[place];
+    return sum;
+}
+
+void quality_add(quality *self, const spx_record *record) {
+    const float *u = record->columns[0], *v = record->columns[1];
+    const uint32_t *flags = record->columns[self->component_count];
     const int places = self->axes[0].length * self->axes[1].length;
     int vectors = 0, trusted = 0;
     for (int i = 0; i < places; i++) {
@@ -62,11 +80,13 @@ void quality_add(quality *self, int64_t pair, const float *u, const float *v,
             continue;
         trusted++;
         self->places[i].trusted++;
-        self->components[0][bin_of(u[i], FINE_BINS_A_PIXEL)]++;
-        self->components[1][bin_of(v[i], FINE_BINS_A_PIXEL)]++;
+        for (int axis = 0; axis < 2; axis++)
+            self->components[axis]
+                            [bin_of(motion_in_frame(self, record, i, axis), FINE_BINS_A_PIXEL)]++;
         self->vectors[bin_of(v[i], COARSE_BINS_A_PIXEL)][bin_of(u[i], COARSE_BINS_A_PIXEL)]++;
     }
-    count_pair(self, pair, (pair_group){vectors, trusted, (double)trusted / vectors});
+    count_pair(self, (int64_t)record->tag,
+               (pair_group){vectors, trusted, (double)trusted / vectors});
 }
 
 static int bin_at_share(const double *counts, int bins, double share) {
@@ -121,8 +141,8 @@ static double smooth_count(const double *counts, int bin) {
 }
 
 /* A plain histogram of the fractions takes a uniform stream, or fluid at rest, for locking. Here
- * each whole pixel of displacement has one vote, and the median of the votes is taken, since
- * locking is alike at them all. */
+ * each whole pixel of displacement but the busiest has one vote, and the median of the votes is
+ * taken, since locking is alike at them all. */
 bool find_fractions(const quality *self, int axis, double ratios[FINE_BINS_A_PIXEL]) {
     enum { HALF = FINE_BINS_A_PIXEL / 2, FEWEST_PIXELS = 3, FEWEST_VECTORS = 200 };
     const double *counts = self->components[axis];
@@ -130,6 +150,12 @@ bool find_fractions(const quality *self, int axis, double ratios[FINE_BINS_A_PIX
     for (int middle = FINE_BINS_A_PIXEL; middle < FINE_BINS - 1; middle += FINE_BINS_A_PIXEL)
         if (FINE_BINS_A_PIXEL * smooth_count(counts, middle) >= FEWEST_VECTORS)
             middles[voters++] = middle;
+    int busiest = 0;
+    for (int k = 0; k < voters; k++)
+        busiest =
+            smooth_count(counts, middles[k]) > smooth_count(counts, middles[busiest]) ? k : busiest;
+    if (voters > 0)
+        middles[busiest] = middles[--voters];
     for (int i = 0; i < FINE_BINS_A_PIXEL; i++) {
         double votes[2 * REACH];
         for (int k = 0; k < voters; k++) {

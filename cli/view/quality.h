@@ -22,18 +22,22 @@ typedef struct pair_group {
 
 typedef struct place_counts {
     uint32_t vectors, trusted;
+    float gains[2][3]; /* with a camera, from u, v and w to the motion in its frames */
 } place_counts;
 
 typedef struct quality {
     spx_axis axes[2];
     spx_units units;
+    int component_count;
+    bool has_camera;
     int64_t pairs, first_pair, last_pair;
     int64_t worst_pair;
     double worst_share;
     int halvings; /* each group is of 2 to this power of pairs, from the first on */
     pair_group groups[PAIR_GROUPS];
 
-    /* Of the trusted vectors: u and v apart, and together as [v][u]. */
+    /* Of the trusted vectors: along x and y of the frames, whose pixels they can lock to, and u and
+     * v together as [v][u]. */
     double components[2][FINE_BINS];
     double vectors[COARSE_BINS][COARSE_BINS];
 
@@ -43,9 +47,8 @@ typedef struct quality {
 /* NULL if there is no memory. The caller frees it. */
 quality *new_quality(const spx_plan_info *plan, const spx_units *units);
 
-/* Pairs come in order. `u` and `v` are in pixels. */
-void quality_add(quality *self, int64_t pair, const float *u, const float *v,
-                 const uint32_t *flags);
+/* Pairs come in order. */
+void quality_add(quality *self, const spx_record *record);
 
 /* The displacement along one axis that this share of the trusted vectors stays below. */
 double component_quantile(const quality *self, int axis, double share);

@@ -48,7 +48,11 @@ typedef struct spx_plan_info {
     double scale;
     const char *length_unit;
     double origin[2]; /* otherwise, the pixel of the frame at which they are 0 */
-    uint64_t reserved[11];
+    /* With a scale: the first camera, valid as long as the plan, and that plane as z = a + b x + c
+     * y. */
+    const struct spx_camera_model *camera;
+    double sheet[3];
+    uint64_t reserved[7];
 } spx_plan_info;
 
 /* What a camera said of a frame. */

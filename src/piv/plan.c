@@ -160,6 +160,7 @@ spx_plan_info piv_describe(const spx_piv *piv) {
     info.queue_depth = piv->params.queue_depth;
     info.scale = piv->plane.scale;
     info.length_unit = piv->camera.unit;
+    info.camera = info.scale > 0 ? &piv->camera : NULL;
     info.origin[0] = piv->params.origin[0];
     info.origin[1] = piv->params.origin[1];
     return info;

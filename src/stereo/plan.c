@@ -240,6 +240,8 @@ spx_plan_info stereo_describe(const spx_stereo *stereo) {
     info.queue_depth = stereo->params.piv.queue_depth;
     info.scale = stereo->plane.scale;
     info.length_unit = stereo->sides->model.unit;
+    info.camera = &stereo->sides->model;
+    memcpy(info.sheet, stereo->plane.sheet, sizeof info.sheet);
     return info;
 }
 
