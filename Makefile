@@ -136,7 +136,7 @@ sanitize: build-asan build-tsan $(BUILD)/venv/ready
 	    -R 'parts|cpu|baseline|(piv_stages|piv_windows|track|shift).avx512|(vectors|queue|align|focus|programs).opencl'
 	$(SANITIZED) SUBPIX_BUILD=$(BUILD)/asan setarch -R $(PYTEST) tests \
 	    --ignore tests/python --ignore tests/package -m 'not sweep' -k 'not (cuda or opencl or mpirun)'
-	$(SANITIZED) setarch -R $(CTEST) $(BUILD)/tsan -R 'parts|queue.cpu|queue.opencl|piv.baseline'
+	$(SANITIZED) setarch -R $(CTEST) $(BUILD)/tsan -R 'parts|queue.cpu|queue.opencl|piv.baseline|statistics'
 	$(SANITIZED) SUBPIX_BUILD=$(BUILD)/tsan setarch -R $(PYTEST) -k 'not (cuda or opencl)' \
 	    tests/run/test_recordings.py
 

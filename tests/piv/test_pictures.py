@@ -91,6 +91,7 @@ def swing_of_locking(frames):
     return np.ptp(rows) / len(chart) if len(rows) else None
 
 
+@pytest.mark.slow
 def test_a_report_tells_peak_locking_from_a_narrow_flow():
     def ramps(block):
         """Particles that are much smaller than a pixel, once blocks of pixels are summed."""

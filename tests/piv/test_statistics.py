@@ -176,6 +176,7 @@ def stop_part_way(words, how):
 
 @pytest.mark.parametrize("output", [(), ("-o", "all.csv")])
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_a_resumed_run_gives_the_numbers_of_an_unbroken_one(output, how):
     subpix("piv", "-", *WORDS, "-o", "each.csv", "--statistics", "whole.csv", feed=piped(PAIRS))
     words = "piv", "-", *WORDS, *output, "--statistics", "mean.csv"

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pytest
 from helpers import subpix, write_stack
 from particle_helpers import MASKED, table
 from PIL import Image
@@ -25,6 +26,7 @@ def record_with_body():
         write_stack(f"{name}.tif", frames)
 
 
+@pytest.mark.slow
 def test_statistics_of_three_components_behind_a_found_mask_resume_and_merge():
     record_with_body()
     words = *WORDS, "--mask", "auto", "--statistics"

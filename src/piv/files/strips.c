@@ -3,7 +3,7 @@
 #include "base/threads.h"
 
 /* Fewer places are done sooner than a thread starts. */
-enum { FEWEST_PLACES = 2048 };
+enum { FEWEST_PLACES = 1024 };
 
 typedef struct part_task {
     part_work *work;
