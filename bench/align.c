@@ -1,4 +1,5 @@
-/* The align workload: movies of 24 8-bit frames at 1 count a pixel, rigid, with their sums. */
+/* The align workload: movies of 24 8-bit frames at 1 count a pixel, with their sums. They are
+ * rigid unless there are patches. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -7,6 +8,7 @@
 
 enum { FRAMES = 24 };
 static const double LARGEST_ERROR = 0.5; /* px; frames of 256 px leave about 0.3 */
+static const double SWELL = 3;           /* px, at the corners */
 
 typedef struct movie_stream {
     spx_synth_movie_params movie;
@@ -15,17 +17,28 @@ typedef struct movie_stream {
     double worst_error;
 } movie_stream;
 
-/* The RMS distance from the true drift, about its mean. */
-static double drift_error(const movie_stream *self, const spx_align_result *found) {
+/* The mean square distance from the true motion at a place, about its mean. */
+static double squared_error_at(const movie_stream *self, double x, double y) {
     double sums[2] = {0}, squares = 0;
     for (int frame = 0; frame < FRAMES; frame++) {
-        double dx, dy;
-        spx_synth_movie_truth(&self->movie, frame, 0, 0, &dx, &dy);
-        sums[0] += found->dx[frame] - dx;
-        sums[1] += found->dy[frame] - dy;
-        squares += pow(hypot(found->dx[frame] - dx, found->dy[frame] - dy), 2);
+        double found[2], wanted[2];
+        must(spx_align_motion(self->plan, frame, x, y, &found[0], &found[1]));
+        spx_synth_movie_truth(&self->movie, frame, x, y, &wanted[0], &wanted[1]);
+        for (int axis = 0; axis < 2; axis++) {
+            sums[axis] += found[axis] - wanted[axis];
+            squares += pow(found[axis] - wanted[axis], 2);
+        }
     }
-    return sqrt(squares / FRAMES - pow(hypot(sums[0], sums[1]) / FRAMES, 2));
+    return squares / FRAMES - pow(hypot(sums[0], sums[1]) / FRAMES, 2);
+}
+
+/* The RMS over the middles of the frame's quarters. */
+static double motion_error(const movie_stream *self) {
+    double squares = 0;
+    for (int quarter = 0; quarter < 4; quarter++)
+        squares += squared_error_at(self, self->movie.width * (quarter & 1 ? 0.75 : 0.25),
+                                    self->movie.height * (quarter & 2 ? 0.75 : 0.25));
+    return sqrt(squares / 4);
 }
 
 static void align_movies(void *stream, int count) {
@@ -39,7 +52,7 @@ static void align_movies(void *stream, int count) {
         must(spx_align_run(self->plan, frames, FRAMES, &found));
         must(spx_align_sum(self->plan, &sum));
         self->worst_error =
-            fmax(self->worst_error, within_limit(drift_error(self, &found), LARGEST_ERROR));
+            fmax(self->worst_error, within_limit(motion_error(self), LARGEST_ERROR));
     }
 }
 
@@ -53,13 +66,18 @@ void align_workload(const bench_options *options) {
     const int width = self.movie.width = options->width ? options->width : 3838;
     const int height = self.movie.height = options->height ? options->height : 3710;
     self.movie.counts = 1;
+    self.movie.swell = options->patches[0] ? SWELL : 0;
+    spx_align_params params = spx_align_defaults();
+    params.patches[0] = options->patches[0];
+    params.patches[1] = options->patches[1];
     void *pixels = must_have(calloc((size_t)width * (size_t)height, FRAMES));
     must(spx_synth_movie(&self.movie, 0, FRAMES, SPX_U8, pixels));
-    must(spx_align_create(device, width, height, SPX_U8, FRAMES, NULL, &self.plan));
+    must(spx_align_create(device, width, height, SPX_U8, FRAMES, &params, &self.plan));
     self.frames = make_rotation(spx_align_device(self.plan),
                                 (spx_image){pixels, width, height, 0, SPX_U8}, FRAMES);
 
-    begin_report("align", spx_align_device(self.plan), options);
+    const char *name = params.patches[0] ? "patches" : "align";
+    begin_report(name, spx_align_device(self.plan), options);
     report_size(width, height);
     report_timing("streamed", time_jobs(align_movies, &self, options->rounds));
     if (needs_uploads(&self.frames)) {
@@ -70,10 +88,12 @@ void align_workload(const bench_options *options) {
     report_number("error_px", self.worst_error);
     double truths[FRAMES][2];
     for (int i = 0; i < FRAMES; i++)
-        spx_synth_movie_truth(&self.movie, i, 0, 0, &truths[i][0], &truths[i][1]);
-    report_peers(options->peers, "align", self.frames.device,
+        spx_synth_movie_truth(&self.movie, i, (width - 1) / 2.0, (height - 1) / 2.0, &truths[i][0],
+                              &truths[i][1]);
+    report_peers(options->peers, name, self.frames.device,
                  (peer_array[]){peer_images(self.frames.shape, FRAMES),
                                 {truths, 'f', sizeof(double), {FRAMES, 2}},
+                                {params.patches, 'i', sizeof(int), {2}},
                                 {0}});
     end_report();
     free(pixels);

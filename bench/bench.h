@@ -9,6 +9,7 @@ typedef struct bench_options {
     int threads, size, rounds;
     int width, height; /* 0 for the workload's own */
     int pageable, mask;
+    int patches[2];
     spx_piv_params piv;
     char openpiv[SPX_OPTION_TEXT_SIZE], peers[SPX_OPTION_TEXT_SIZE];
     char folder[SPX_OPTION_TEXT_SIZE];

@@ -25,7 +25,11 @@ Call = Callable[[], object]
 ODD_SIZE, SMALL_SIZE = "--width 3838 --height 3710", "--width 512 --height 512"
 ON_EVERY_DEVICE = ["floors", "piv", "dense", "track", "shift", "focus"]
 ON_A_GPU = [*ON_EVERY_DEVICE, f"shift {ODD_SIZE}", "align", "recording"]
-ON_THE_CPU = [*ON_EVERY_DEVICE, f"align {SMALL_SIZE}"]
+ON_THE_CPU = [
+    *ON_EVERY_DEVICE,
+    f"align {SMALL_SIZE}",
+    "align --width 2048 --height 2048 --patches 5,5",
+]
 TENFOLD_SIDE = 6476
 
 

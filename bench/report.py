@@ -20,6 +20,7 @@ JOBS = {
     "track": "1,024 u16 regions of 64 px, with z",
     "shift": "{width} x {height} f32 image",
     "align": "24 u8 frames of {width} x {height}",
+    "patches": "24 u8 frames of {width} x {height}, aligned with 5 x 5 patches",
     "focus": "{width} x {height} u8 frame",
 }
 PEER_NAMES = {
@@ -28,6 +29,7 @@ PEER_NAMES = {
     "magtrack": "MagTrack",
     "scipy": "SciPy",
     "pytorch": "PyTorch",
+    "relion": "RELION",
     "scikit_image": "scikit-image",
     "cufft_alone": "cuFFT's two transforms alone, by CuPy",
     "fftw_alone": "One FFTW transform alone, by pyFFTW",

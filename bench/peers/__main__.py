@@ -9,7 +9,7 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "NUMBA", "RAYON")})
@@ -17,12 +17,14 @@ os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "N
 import beads
 import flow
 import fourier
+import motioncorr
 import numpy as np
-from clock import Array, Figures
+from clock import Array
 
-Peer = Callable[..., Figures]
+Peer = Callable[..., Mapping[str, float | str]]
 
-# For each workload and back end: a peer's name, its package and its function.
+# For each workload and back end: a peer's name, its package and its function. A peer that is no
+# package gives its own version.
 PEERS: dict[tuple[str, str], list[tuple[str, str, Peer]]] = {
     ("piv", "cpu"): [
         ("openpiv", "openpiv", partial(flow.openpiv, "scipy", (64, 32))),
@@ -44,6 +46,7 @@ PEERS: dict[tuple[str, str], list[tuple[str, str, Peer]]] = {
         ("pytorch", "torch", fourier.torch_shift),
     ],
     ("align", "cpu"): [("scikit_image", "skimage", fourier.skimage_align)],
+    ("patches", "cpu"): [("relion", "", motioncorr.relion)],
     ("focus", "cpu"): [
         ("fftw_alone", "pyfftw", fourier.bare_fftw),
         ("forerunner", "scipy", partial(fourier.two_transforms, "numpy", "scipy.fft")),
@@ -67,6 +70,8 @@ def try_peer(package: str, peer: Peer, arrays: list[Array]) -> dict[str, object]
         figures = peer(*arrays)
     except Exception as error:  # whatever stops one peer, the others are still timed
         return f"not run: {type(error).__name__}: {str(error)[:200]}"
+    if not package:
+        return dict(figures)
     name = importlib.metadata.packages_distributions().get(package, [package])[0]
     return {**figures, "version": importlib.metadata.version(name)}
 

@@ -67,7 +67,7 @@ def bare_cufft(images: Array, *_: Array) -> Figures:
     return {"median_ms": min(times) / len(images)}
 
 
-def skimage_align(frames: Array, truth: Array) -> Figures:
+def skimage_align(frames: Array, truth: Array, _: Array) -> Figures:
     """Each frame against the first, without whitening, and without a sum."""
     register = importlib.import_module("skimage.registration").phase_cross_correlation
     movie = frames.astype(np.float32)
