@@ -52,7 +52,7 @@ typedef struct spx_align_result {
 SPX_API spx_align_params spx_align_defaults(void);
 SPX_API const spx_option *spx_align_options(void);
 
-/* Compiles and allocates for up to `frames` at once, which take 5 bytes a pixel each. NULL params
+/* Compiles and allocates for up to `frames` at once, which take 6 bytes a pixel each. NULL params
  * are the defaults. */
 SPX_API spx_status spx_align_create(spx_device *device, int width, int height, spx_pixel type,
                                     int frames, const spx_align_params *params, spx_align **align);

@@ -9,18 +9,21 @@
 
 enum { MOST_SWEEPS = 4, USUAL_CUTS = 3, MOST_CUTS = 8 };
 
-/* The windows are cut again only if they bias the drift, or it has changed, by more than these
- * px. */
-static const double NEGLIGIBLE_PULL = 0.001, NEGLIGIBLE_CHANGE = 0.05;
+/* The windows are cut again if they pull, or if the drift has changed by more than so many px. */
+static const double NEGLIGIBLE_CHANGE = 0.05;
 
-/* The integral of the squared slope of a smooth step is 6/5, and a window has two on each axis. */
-static const double SQUARED_TAPER_SLOPES = 2.4;
+/* A still layer with less than this share of the moving layer's power biases a drift of 2 px by
+ * under 0.01 px, so it is not worth fitting. */
+static const double NOTABLE_STILL = 0.005;
+/* The frames' edges alone leave up to this share of the moving power unexplained. */
+static const double UNEXPLAINED_BY_EDGES = 0.02;
 
 spx_status rigid_create(rigid_search *self, movie *frames, fft_grid on) {
     const size_t slots = (size_t)frames->capacity + 1;
     self->frames = frames;
-    TRY(registration_create(&self->search, frames, on, frames->size, true));
+    TRY(registration_create(&self->search, frames, on));
     TRY(still_create(&self->still, &self->search));
+    TRY(deformation_create(&self->deformation, frames));
     TRY(workspace_host(frames->work, slots, sizeof *self->scratch, &self->scratch));
     outcome *const outcomes[] = {&self->first, &self->fallback, &self->latest};
     for (int i = 0; i < LENGTH(outcomes); i++) {
@@ -64,27 +67,6 @@ static void drop_weak_members(movie *frames, registration *search) {
     }
 }
 
-/* Estimates the bias, in px, that the windows cause. A window's edges correlate too, at the drift
- * that it was cut for, and pull a frame towards that drift by their share of the squared
- * gradient. */
-static double window_pull(const registration *search) {
-    double pull = 0;
-    for (int axis = 0; axis < 2; axis++) {
-        double least = INFINITY, most = -INFINITY, frequency = INFINITY;
-        for (const slot_fit *fit = search->fits; fit < search->fits + search->slot_count; fit++) {
-            if (fit->is_member) {
-                least = MIN(least, fit->drift[axis] - fit->window_drift[axis]);
-                most = MAX(most, fit->drift[axis] - fit->window_drift[axis]);
-                frequency = MIN(frequency, fit->frequency);
-            }
-        }
-        const double edges =
-            SQUARED_TAPER_SLOPES / (taper_length(search, axis) * search->side[axis]);
-        pull = fmax(pull, (most - least) * edges / pow(2 * M_PI * frequency, 2));
-    }
-    return pull;
-}
-
 /* One bright object at a window's edge pulls far more than window_pull() estimates. That shows as a
  * drift which still changes each time the windows are cut. */
 static bool needs_new_windows(const registration *search, int cuts) {
@@ -112,6 +94,13 @@ spx_status readmit_frames(rigid_search *self, band_view view) {
     return cut_bands(search, WHOLE_FRAME);
 }
 
+bool may_have_still_layer(const layer_survey *survey) {
+    const double mobile = 1 - survey->immobile;
+    return survey->still > NOTABLE_STILL * mobile ||
+           (survey->immobile > NOTABLE_IMMOBILE &&
+            survey->unexplained > UNEXPLAINED_BY_EDGES * mobile);
+}
+
 spx_status settle_members(rigid_search *self) {
     registration *search = &self->search;
     TRY(search_and_refine(self));
@@ -123,7 +112,12 @@ spx_status settle_members(rigid_search *self) {
         TRY(registration_refine(search, least_score(search)));
         drop_weak_members(self->frames, search);
     }
-    return layers_survey(&self->still.model, &self->survey);
+    TRY(layers_survey(&self->still.model, &self->survey));
+    const bool is_notable =
+        may_have_still_layer(&self->survey) || self->survey.changing > UNEXPLAINED_BY_EDGES;
+    return is_notable && search->view == VIEW_PLAIN
+               ? discount_deformation(&self->deformation, search, &self->survey)
+               : SPX_OK;
 }
 
 /* If the specimen has a lifetime, frames far apart in time no longer match, and could only pull

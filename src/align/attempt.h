@@ -3,11 +3,15 @@
 #ifndef SUBPIX_ALIGN_ATTEMPT_H
 #define SUBPIX_ALIGN_ATTEMPT_H
 
+#include "align/deformation.h"
 #include "align/still.h"
 
 /* Frames differ in content if the survey's `changing` share exceeds this. Their edges and a
  * camera's noise give less. */
 static const double NOTABLE_CHANGE = 0.1;
+/* If the survey's `immobile` share is below this, the frames have moved too far to be locked onto
+ * something that stands still. */
+static const double NOTABLE_IMMOBILE = 0.3;
 
 /* The result of an attempt, kept while another is made. */
 typedef struct outcome {
@@ -23,6 +27,7 @@ typedef struct rigid_search {
     movie *frames;
     registration search;
     still_finder still;
+    deformation_finder deformation;
     double start[2]; /* the drift of the last trusted frame, from which the search starts */
     layer_survey survey;
     int lifetime;     /* as measure_lifetime() gives it */
@@ -49,6 +54,10 @@ spx_status settle_members(rigid_search *self);
 
 /* Readmits the frames, aligns each to the few before it, and then calls settle_members(). */
 spx_status follow_frames(rigid_search *self, band_view view);
+
+/* A still layer shows in the survey directly. If the frames have locked onto it, it shows as a
+ * drift near 0 that leaves the specimen unexplained. */
+bool may_have_still_layer(const layer_survey *survey);
 
 /* Looks for a still layer as find_still_layer() does, and settles the frames without it. */
 spx_status remove_still_layer(rigid_search *self, bool with_first_frame);

@@ -1,12 +1,6 @@
 #include "align/bands.h"
 
-#include "align/outliers.h"
 #include "dsp/median.h"
-
-/* A window's taper takes 1/32 of the region's side, and at least 8 px. */
-enum { TAPERS_PER_SIDE = 32, SHORTEST_TAPER = 8 };
-/* A lattice leaks into all frequencies past a short taper, and whitening would magnify that. */
-enum { WHITENED_TAPERS_PER_SIDE = 4 };
 
 /* The clipped view cuts values off at this many times their median magnitude, which is 2.7 standard
  * deviations of Gaussian noise. */
@@ -15,35 +9,15 @@ static const double CLIPPING_LEVEL = 4;
  * band's energy, far below what the noise of any camera puts in one term. */
 static const float FAINTEST_POWER = 1e-12F;
 
+/* The integral of the squared slope of a smooth step is 6/5, and a window has two on each axis. */
+static const double SQUARED_TAPER_SLOPES = 2.4;
+
 static spx_status weigh_by_b_factor(const registration *self) {
     band_setup band = self->band;
     band.b_factor = (float)self->movie->params->b_factor;
     for (int ring = 0; ring < RINGS; ring++)
         band.rings[ring] = 1;
     return RUN_STAGE(self->movie->work->stages, weigh_band, band_box(self, 1), band, self->weights);
-}
-
-double taper_length(const registration *self, int axis) {
-    const int tapers = self->view == VIEW_WHITENED ? WHITENED_TAPERS_PER_SIDE : TAPERS_PER_SIDE;
-    return MAX((double)self->side[axis] / tapers, SHORTEST_TAPER);
-}
-
-/* A window moves with its frame, since one that stood still would pull every drift towards 0. */
-static double window_drift(const registration *self, int slot, int axis) {
-    return self->shows_both_layers ? 0 : self->fits[slot].drift[axis];
-}
-
-/* Returns the part of a slot's picture that is not a border of NaN, in its own coordinates. */
-static region recorded_part(const registration *self, int slot) {
-    const movie *frames = self->movie;
-    region part;
-    for (int axis = 0; axis < 2; axis++) {
-        const int *nan_border =
-            slot < self->frame_slots ? frame_in(self, slot)->nan_border[axis] : (int[2]){0};
-        part.low[axis] = nan_border[0] - 0.5;
-        part.high[axis] = frames->size[axis] - nan_border[1] - 0.5;
-    }
-    return part;
 }
 
 region shared_part(const registration *self, region wanted) {
@@ -58,72 +32,22 @@ region shared_part(const registration *self, region wanted) {
     return wanted;
 }
 
-/* Gives the scales that make the linear and quadratic terms of the trend orthonormal. A window is a
- * box convolved with the slope of its taper, so its moments follow from theirs. A window too narrow
- * to reach its full weight gets scales of 0, and loses only its mean. */
-static void scale_trend(double width, double taper, float scales[2]) {
-    const double box = pow(width - taper, 2), blur = taper * taper;
-    const double second = box / 12 + blur / 20;
-    const double fourth = box * box / 80 + box * blur / 40 + 3 * blur * blur / 560;
-    const bool is_full = width >= 2 * taper;
-    scales[0] = is_full ? (float)(1 / sqrt(second)) : 0;
-    scales[1] = is_full ? (float)(second / sqrt(fourth - second * second)) : 0;
-}
-
-/* Gives the slot's pixels without the still layer and the flickering pixels. In the clipped view
- * they are clipped too, since something far brighter than the specimen would spread over the whole
- * band. */
-static spx_status prepare_pixels(const registration *self, int slot, window_setup window,
-                                 place inside, device_memory *pixels) {
-    const movie *frames = self->movie;
-    const bool is_template = slot >= self->frame_slots;
-    const movie_frame template = {frames->template},
-                      *frame = is_template ? &template : frame_in(self, slot);
-    const bool has_still = frames->has_still && !self->shows_both_layers;
-    const bool is_clean = is_template || !(has_still || frames->change_limit > 0);
-    *pixels = frame->pixels;
-    if (is_clean && self->view != VIEW_CLIPPED)
-        return SPX_OK;
-    *pixels = frames->halves[0];
-    TRY(clean_frame(frames, frame, has_still && !is_template, inside, &window));
-    if (self->view != VIEW_CLIPPED)
-        return SPX_OK;
-    window.fall = self->fits[slot].is_probed;
-    TRY(find_inliers(frames, *pixels, inside, &window));
-    return RUN_STAGE(frames->work->stages, clip_outliers, inside, window, *pixels);
-}
-
-spx_status cut_slot(registration *self, int slot) {
-    const region part = self->window;
-    const movie *frames = self->movie;
-    const stages *set = frames->work->stages;
-    const region recorded = recorded_part(self, slot);
-    band_setup band = self->band;
-    window_setup window = {frames->size[0], band.fft_width};
-    int extent[2];
+double window_pull(const registration *search) {
+    double pull = 0;
     for (int axis = 0; axis < 2; axis++) {
-        const double end = recorded.high[axis], drift = window_drift(self, slot, axis);
-        window.low[axis] = (float)MIN(MAX(part.low[axis] + drift, recorded.low[axis]), end - 0.5);
-        window.high[axis] = (float)MIN(part.high[axis] + drift, end);
-        window.origin[axis] = (int)ceil(window.low[axis]);
-        window.steepness[axis] = (float)(1 / taper_length(self, axis));
-        scale_trend(window.high[axis] - window.low[axis], taper_length(self, axis),
-                    window.trend[axis]);
-        extent[axis] = MAX((int)ceil(window.high[axis]) - window.origin[axis], 1);
-        band.own.drift[axis] = (float)-window.origin[axis];
-        self->fits[slot].window_drift[axis] = drift;
+        double least = INFINITY, most = -INFINITY, frequency = INFINITY;
+        for (const slot_fit *fit = search->fits; fit < search->fits + search->slot_count; fit++) {
+            if (fit->is_member) {
+                least = MIN(least, fit->drift[axis] - fit->window_drift[axis]);
+                most = MAX(most, fit->drift[axis] - fit->window_drift[axis]);
+                frequency = MIN(frequency, fit->frequency);
+            }
+        }
+        const double edges =
+            SQUARED_TAPER_SLOPES / (taper_length(search, axis) * search->side[axis]);
+        pull = fmax(pull, (most - least) * edges / pow(2 * M_PI * frequency, 2));
     }
-    const place inside = box_of(extent[0], extent[1], 1);
-    device_memory pixels;
-    TRY(prepare_pixels(self, slot, window, inside, &pixels));
-    band.slot = slot;
-    TRY(SUM_STAGE(set, weigh_window, inside, window, self->window_sums, 0, pixels));
-    TRY(RUN_STAGE(set, cut_window, box_of(band.fft_width, band.fft_height, 1), window, pixels,
-                  self->window_sums, self->grid.pixels));
-    TRY(fft_forward_columns(self->grid.transform, (fft_images){self->grid.pixels},
-                            self->grid.spectrum, band.columns));
-    return SUM_STAGE(set, keep_band, band_box(self, 1), band, self->totals, slot,
-                     self->grid.spectrum, self->weights, self->bands);
+    return pull;
 }
 
 /* A blank frame has no energy, and stops being a member. */
@@ -231,9 +155,7 @@ spx_status cut_bands(registration *self, region wanted) {
     if (!frames->template_frames)
         TRY(clear_floats(frames->work, 2 * self->band.columns, self->band.rows,
                          self->pattern_ramps));
-    for (int slot = 0; slot < self->slot_count; slot++)
-        if (self->fits[slot].is_member)
-            TRY(cut_slot(self, slot));
+    TRY(cut_members(self));
     TRY(download_energies(self));
     if (self->view == VIEW_CLIPPED)
         TRY(clip_bands(self));

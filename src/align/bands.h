@@ -2,9 +2,12 @@
 #ifndef SUBPIX_ALIGN_BANDS_H
 #define SUBPIX_ALIGN_BANDS_H
 
-#include "align/registration.h"
+#include "align/windows.h"
 
 static const region WHOLE_FRAME = {{-INFINITY, -INFINITY}, {INFINITY, INFINITY}};
+
+/* A bias of so many px is not worth cutting the windows again. */
+static const double NEGLIGIBLE_PULL = 0.001;
 
 /* The part of the region that all members show at their drift. It may be empty. */
 region shared_part(const registration *self, region wanted);
@@ -13,11 +16,10 @@ region shared_part(const registration *self, region wanted);
  * Along an axis on which they share under half of it, each is cut to as much as it shows itself. */
 spx_status cut_bands(registration *self, region wanted);
 
-/* Cuts one band from the region that was last cut, and keeps its scale. Only for the plain view. */
-spx_status cut_slot(registration *self, int slot);
-
-/* Returns the distance in px over which a window's weight rises from 0 to 1. */
-double taper_length(const registration *self, int axis);
+/* Estimates the bias, in px, that the windows cause. A window's edges correlate too, at the drift
+ * that it was cut for, and pull a frame towards that drift by their share of the squared
+ * gradient. */
+double window_pull(const registration *search);
 
 /* To form an image on the coarse grid, call clear_coarse(), run a stage that fills the spectrum,
  * and call invert_coarse(). */

@@ -54,6 +54,7 @@ spx_status layers_create(layers *self, registration *search) {
 void layers_start(layers *self) {
     const registration *search = self->search;
     self->setup.band = search->band;
+    self->setup.band.last_slot = search->frame_slots - 1;
     self->setup.second_layer_fades = false;
     self->setup.frames = (float)registration_members(search);
     self->setup.still_margin =
@@ -125,7 +126,7 @@ static spx_status add_up_tiles(layers *self) {
     const layer_setup setup = self->setup;
     TRY(layers_upload(self));
     TRY(clear_floats(work, 2 * setup.band.columns, SUM_PLANES * setup.band.rows, self->sums));
-    TRY(RUN_STAGE(work->stages, add_to_layers, band_box(search, search->frame_slots), setup,
+    TRY(RUN_STAGE(work->stages, add_to_layers, groups_box(search, setup.band), setup,
                   self->member_table, search->bands, self->sums));
     return SUM_STAGE(work->stages, measure_tiles, every_tile(self), setup, self->tile_sums, 0,
                      self->sums, search->weights);

@@ -6,33 +6,29 @@
  * then has a closed form. Least squares would need to tell the layers apart at every frequency,
  * which is impossible where the ramps hardly differ. The likelihood does not. */
 
-SPX_INLINE phasor load_plane(INPUT planes, int plane, place at, band_setup band) {
-    return load_phasor(planes, plane * band_size(band) + band_index(at, band));
-}
-
-SPX_INLINE void store_plane(OUTPUT planes, int plane, place at, band_setup band, phasor value) {
-    store_phasor(planes, plane * band_size(band) + band_index(at, band), value);
-}
-
-SPX_INLINE void add_to_plane(OUTPUT planes, int plane, place at, band_setup band, phasor value) {
-    store_plane(planes, plane, at, band, plus(load_plane(planes, plane, at, band), value));
-}
-
-/* Adds a frame to the SUM_PLANES, which must have been cleared. A scale of 0 leaves it out. */
+/* Adds frames to the SUM_PLANES, which must have been cleared. A scale of 0 leaves one out. */
 SPX_INLINE void add_to_layers(place at, layer_setup setup, INPUT members, INPUT bands,
                               OUTPUT sums) {
     const band_setup band = setup.band;
-    const member own = member_at(members, at.z);
-    const phasor back = undo_ramp(at, band, own);
-    const phasor term =
-        scaled(load_phasor(bands + band_start(band, at.z), band_index(at, band)), own.scale);
-    const phasor moved = times(term, back);
-    const float stands = setup.second_layer_fades ? 0 : own.share;
-    const phasor ramp = plus(scaled(back, stands), phasor_of(own.share - stands, 0));
-    add_to_plane(sums, ALIGNED_SUM, at, band, moved);
-    add_to_plane(sums, RAMP_SUM, at, band, ramp);
-    add_to_plane(sums, UNALIGNED_SUM, at, band, against(moved, ramp));
-    add_to_plane(sums, POWER_SUM, at, band, phasor_of(power_of(term), 0));
+    phasor aligned_sum = {0, 0}, ramp_sum = {0, 0}, unaligned_sum = {0, 0}, power_sum = {0, 0};
+    SPX_UNROLL
+    for (int k = 0; k < SLOTS_AT_ONCE; k++) {
+        int slot;
+        const member own = member_in_group(at, band, members, k, &slot);
+        const phasor back = undo_ramp(at, band, own);
+        const phasor term = scaled(load_plane(bands, slot, at, band), own.scale);
+        const phasor moved = times(term, back);
+        const float stands = setup.second_layer_fades ? 0 : own.share;
+        const phasor ramp = plus(scaled(back, stands), phasor_of(own.share - stands, 0));
+        aligned_sum = plus(aligned_sum, moved);
+        ramp_sum = plus(ramp_sum, ramp);
+        unaligned_sum = plus(unaligned_sum, against(moved, ramp));
+        power_sum.re += power_of(term);
+    }
+    add_to_plane(sums, ALIGNED_SUM, at, band, aligned_sum);
+    add_to_plane(sums, RAMP_SUM, at, band, ramp_sum);
+    add_to_plane(sums, UNALIGNED_SUM, at, band, unaligned_sum);
+    add_to_plane(sums, POWER_SUM, at, band, power_sum);
 }
 
 /* The N frames' terms at one frequency, rotated into parts whose noises are independent and equal:
@@ -165,8 +161,7 @@ SPX_INLINE void misfit_gradient(place at, layer_setup setup, INPUT members, INPU
                                 INPUT layers, float *totals) {
     const band_setup band = setup.band;
     const member own = member_at(members, at.z);
-    const phasor term =
-        scaled(load_phasor(bands + band_start(band, at.z), band_index(at, band)), own.scale);
+    const phasor term = scaled(load_plane(bands, at.z, at, band), own.scale);
     const phasor pull = load_plane(layers, MOVING_PULL, at, band);
     const phasor cross =
         times(undo_ramp(at, band, own),
@@ -190,8 +185,7 @@ SPX_INLINE explained_term explain(place at, band_setup band, int slot, INPUT mem
                                   INPUT layers) {
     const member own = member_at(members, slot);
     const phasor back = undo_ramp(at, band, own);
-    const phasor term =
-        scaled(load_phasor(bands + band_start(band, slot), band_index(at, band)), own.scale);
+    const phasor term = scaled(load_plane(bands, slot, at, band), own.scale);
     explained_term found;
     found.model = plus(load_plane(layers, MOVING_LAYER, at, band),
                        times(load_plane(layers, STILL_LAYER, at, band), back));
@@ -220,8 +214,7 @@ SPX_INLINE void add_to_bands(place at, band_setup setup, INPUT members, INPUT pl
     const float scale = member_at(members, at.z).scale;
     const phasor change =
         scaled(load_plane(planes, setup.slot, at, setup), scale > 0 ? setup.factor / scale : 0);
-    OUTPUT own = bands + band_start(setup, at.z);
-    store_phasor(own, band_index(at, setup), plus(load_phasor(own, band_index(at, setup)), change));
+    add_to_plane(bands, at.z, at, setup, change);
 }
 
 /* Copies the plane `slot` into a cleared coarse spectrum, without the offsets of rows and

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "align/geometry.h"
+#include "align/windows.h"
 #include "device/array.h"
 
 enum { LEAST_FRAMES_FOR_HOT_PIXELS = 4, DETAIL_REACH = 4 };
@@ -28,11 +29,11 @@ static place every_pixel(const movie *self) {
     return box_of(self->size[0], self->size[1], 1);
 }
 
-spx_status fft_grid_create(workspace *work, int width, int height, fft_grid *created) {
-    const fft_spec spec = {width, height, 1};
+spx_status fft_grid_create(workspace *work, fft_spec spec, fft_grid *created) {
+    const size_t batch = (size_t)spec.batch;
     TRY(workspace_fft(work, spec, &created->transform));
-    TRY(workspace_floats(work, (size_t)width * (size_t)height, &created->pixels));
-    return workspace_floats(work, spectrum_floats(spec), &created->spectrum);
+    TRY(workspace_floats(work, batch * (size_t)spec.width * (size_t)spec.height, &created->pixels));
+    return workspace_floats(work, batch * spectrum_floats(spec), &created->spectrum);
 }
 
 spx_status clear_floats(const workspace *work, int width, int height, device_memory memory) {
@@ -83,6 +84,8 @@ spx_status movie_create(movie *self) {
                                      &self->still,     &self->first_frame.pixels};
     for (int i = 0; i < LENGTH(planes); i++)
         TRY(workspace_floats(work, pixels, planes[i]));
+    if (halves_windows(self->params, self->size))
+        TRY(workspace_floats(work, (capacity + 1) * (pixels / 4), &self->halved));
     TRY(intake_create(&self->intake, work, pixels * self->type));
     if (!self->params->dark && !self->params->gain)
         return SPX_OK;

@@ -11,6 +11,7 @@ typedef struct movie_frame {
     device_memory pixels;
     bool is_lost;                /* it could not be read */
     bool has_flash;              /* such a frame is left out of the template */
+    bool is_halved;              /* its slot of the halved frames holds it as it is */
     float level;                 /* its mean */
     int nan_border[2][2];        /* lines of NaN before and after the picture, along x and y */
     float still_gain;            /* how bright the still layer is in it */
@@ -53,6 +54,8 @@ typedef struct movie {
     float still_level;
     bool has_still;
 
+    device_memory halved; /* a frame for each slot, as windows.h has it, if they are halved */
+
     const spx_align_params *params;
     intake intake;
     device_memory dark, gain, defects, totals;
@@ -63,7 +66,7 @@ typedef struct movie {
     float *sums, *line_gaps;
 } movie;
 
-spx_status fft_grid_create(workspace *work, int width, int height, fft_grid *created);
+spx_status fft_grid_create(workspace *work, fft_spec spec, fft_grid *created);
 
 /* The caller has set `params` and the fields up to `capacity`, and destroys the intake. */
 spx_status movie_create(movie *self);

@@ -7,8 +7,10 @@
 /* The least score of a frame in a patch, and the least median score of a patch. They are lower than
  * in a sweep, because noise scores far less at the nearest peak than at the highest anywhere. */
 static const double LEAST_SCORE = 2.5, LEAST_MEDIAN_SCORE = 4;
-/* If the local motion exceeds so many px, the patches are cut again to follow it. */
+/* If the local motion exceeds so many px, patches may be cut again to follow it. */
 static const double WORTH_FOLLOWING = 0.5;
+/* A bias of this share of the noise adds 3% to the error. */
+static const double PULL_IN_NOISE = 0.25;
 /* This floor, in px, keeps the weight of a patch without noise finite. */
 static const double LEAST_UNCERTAINTY = 0.001;
 
@@ -21,19 +23,18 @@ spx_status patches_create(patch_grid *self, const movie *frames) {
     const int *counts = frames->params->patches;
     const int side[2] = {patch_side(frames->size[0], counts[0]),
                          patch_side(frames->size[1], counts[1])};
-    fft_grid on;
-    TRY(fft_grid_create(work, quick_fft_length(side[0] + 1), quick_fft_length(side[1] + 1), &on));
-    TRY(registration_create(&self->search, frames, on, side, false));
+    TRY(registration_create_local(&self->search, frames, side));
     patch_shifts *measured = &self->measured;
     *measured = (patch_shifts){{counts[0], counts[1]}};
     const size_t patches = (size_t)patch_count(self), shifts = patches * (size_t)frames->capacity;
     TRY(workspace_host(work, patches, sizeof *measured->centres, &measured->centres));
+    TRY(workspace_host(work, patches, sizeof *self->states, &self->states));
     TRY(workspace_host(work, shifts, sizeof *measured->shifts, &measured->shifts));
     return workspace_host(work, shifts, sizeof *measured->scratch, &measured->scratch);
 }
 
 /* The patches cover what all trusted frames show, or if that is little, the whole frame. */
-static region covered_part(const movie *frames) {
+static region covered_part(const movie *frames, int margin) {
     region part;
     for (int axis = 0; axis < 2; axis++) {
         const double length = frames->size[axis];
@@ -43,14 +44,14 @@ static region covered_part(const movie *frames) {
             most = MAX(most, frames->frames[i].drift[axis]);
         }
         const bool shared = 2 * (most - least) < length;
-        part.low[axis] = -0.5 - (shared ? least : 0);
-        part.high[axis] = length - 0.5 - (shared ? most : 0);
+        part.low[axis] = margin - 0.5 - (shared ? least : 0);
+        part.high[axis] = length - margin - 0.5 - (shared ? most : 0);
     }
     return part;
 }
 
 static region place_patch(const patch_grid *self, const movie *frames, int patch) {
-    const region all = covered_part(frames);
+    const region all = covered_part(frames, blind_margin(&self->search));
     const int *counts = self->measured.patches, index[2] = {patch % counts[0], patch / counts[0]};
     region own;
     for (int axis = 0; axis < 2; axis++) {
@@ -80,21 +81,40 @@ static bool record_patch(patch_grid *self, const movie *frames, int patch) {
     return good;
 }
 
-static spx_status measure_patches(patch_grid *self, const movie *frames, int *good) {
+static spx_status measure_patch(patch_grid *self, const movie *frames, int patch) {
     registration *search = &self->search;
+    patch_state *state = &self->states[patch];
+    const region own = place_patch(self, frames, patch);
+    registration_start(search);
+    for (int i = 0; i < frames->count; i++)
+        for (int axis = 0; axis < 2; axis++)
+            search->fits[i].drift[axis] +=
+                local_motion(frames->frames[i].local[axis], self->measured.centres[patch]);
+    TRY(cut_bands(search, own));
+    TRY(registration_refine(search, LEAST_SCORE));
+    state->is_pulled =
+        window_pull(search) > MAX(NEGLIGIBLE_PULL, PULL_IN_NOISE * MEDIAN_OF(search, uncertainty));
+    if (self->measured.is_anchored)
+        registration_anchor(search, frames->count);
+    state->is_good = record_patch(self, frames, patch);
+    return SPX_OK;
+}
+
+/* A patch that followed the field would give the same shifts again, unless its windows pulled them,
+ * or a frame found no peak or an outlying one. */
+static bool gains_by_following(const patch_grid *self, const movie *frames, int patch) {
+    for (int i = 0; i < frames->count; i++)
+        if (!frames->frames[i].flag && self->measured.shifts[patch * frames->count + i].weight == 0)
+            return true;
+    return self->states[patch].is_pulled;
+}
+
+static spx_status measure_patches(patch_grid *self, const movie *frames, bool is_again, int *good) {
     *good = 0;
     for (int patch = 0; patch < patch_count(self); patch++) {
-        const region own = place_patch(self, frames, patch);
-        registration_start(search);
-        for (int i = 0; i < frames->count; i++)
-            for (int axis = 0; axis < 2; axis++)
-                search->fits[i].drift[axis] +=
-                    local_motion(frames->frames[i].local[axis], self->measured.centres[patch]);
-        TRY(cut_bands(search, own));
-        TRY(registration_refine(search, LEAST_SCORE));
-        if (self->measured.is_anchored)
-            registration_anchor(search, frames->count);
-        *good += record_patch(self, frames, patch);
+        if (!is_again || gains_by_following(self, frames, patch))
+            TRY(measure_patch(self, frames, patch));
+        *good += self->states[patch].is_good;
     }
     return SPX_OK;
 }
@@ -128,11 +148,13 @@ static double apply_field(const patch_grid *self, const motion_field *field, mov
 spx_status find_local_motion(patch_grid *self, movie *frames, bool *fitted) {
     self->measured.frames = frames->count;
     self->measured.is_anchored = frames->template_frames > 0;
+    registration_start(&self->search);
+    TRY(prepare_whole_frames(&self->search));
     int good;
     bool follow = true;
     for (int round = 0; round < 2 && follow; round++) {
         motion_field field = {frames->count};
-        TRY(measure_patches(self, frames, &good));
+        TRY(measure_patches(self, frames, round > 0, &good));
         *fitted = 2 * good > patch_count(self) && fit_field(&self->measured, &field);
         follow = apply_field(self, &field, frames) > WORTH_FOLLOWING;
     }

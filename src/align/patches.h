@@ -7,9 +7,15 @@
 
 enum { SMALLEST_PATCH = 32 };
 
+typedef struct patch_state {
+    bool is_good;   /* it has enough signal */
+    bool is_pulled; /* its windows may have biased its shifts */
+} patch_state;
+
 typedef struct patch_grid {
     registration search;
     patch_shifts measured;
+    patch_state *states;
 } patch_grid;
 
 /* Neighbours overlap by half. */

@@ -53,10 +53,11 @@ static spx_status find_highest(registration *self, band_setup band, device_memor
                                peak *found) {
     const workspace *work = self->movie->work;
     const int width = band.coarse_width;
-    TRY(RUN_STAGE(work->stages, search_strips,
-                  box_of(width, PEAK_STRIPS, CEIL_DIV(band.coarse_height, PEAK_STRIPS)), band,
-                  values, self->strips));
-    TRY(RUN_STAGE(work->stages, join_strips, box_of(width, 1, PEAK_STRIPS), band, self->strips,
+    TRY(RUN_STAGE(
+        work->stages, search_strips,
+        box_of(width, PEAK_STRIPS, CEIL_DIV(band.coarse_height, PEAK_STRIPS * ROWS_AT_ONCE)), band,
+        values, self->strips));
+    TRY(RUN_STAGE(work->stages, join_strips, box_of(width, 1, 1), band, self->strips,
                   self->columns));
     float *peaks = self->column_peaks;
     TRY(workspace_download(work, self->columns, 2 * (size_t)width * sizeof *peaks, peaks));
@@ -99,15 +100,6 @@ static void move_by(registration *self, int slot, const peak *found) {
         self->fits[slot].drift[axis] += found->cells[axis] * cell_size(self, axis);
 }
 
-static spx_status change_reference(const registration *self, int slot, member former, member now) {
-    band_setup band = self->band;
-    band.slot = slot;
-    band.former = former;
-    band.own = now;
-    return RUN_STAGE(self->movie->work->stages, move_member, band_box(self, 1), band, self->bands,
-                     self->pattern_ramps, self->reference);
-}
-
 /* The members move one at a time, since frames that all moved at once could swap places for
  * ever. */
 spx_status sweep_members(registration *self, const double centre[2], bool *moved) {
@@ -124,7 +116,7 @@ spx_status sweep_members(registration *self, const double centre[2], bool *moved
             continue;
         *moved = true;
         move_by(self, slot, &found);
-        TRY(change_reference(self, slot, band.former, *registration_member(self, slot)));
+        TRY(registration_move(self, slot, band.former, *registration_member(self, slot)));
     }
     return SPX_OK;
 }
@@ -158,7 +150,7 @@ static spx_status count_member(registration *self, int slot, float share) {
     member own = *registration_member(self, slot), absent = own;
     own.share = share;
     absent.scale = 0;
-    return change_reference(self, slot, absent, own);
+    return registration_move(self, slot, absent, own);
 }
 
 /* Moves the template to where it matches the chunk's first frames. It is expected where the drift

@@ -1,10 +1,11 @@
 #include "align/registration.h"
 
+#include "align/windows.h"
 #include "dsp/fft_size.h"
 #include "dsp/median.h"
 
 _Static_assert(sizeof(member) == 4 * sizeof(float) && MATCH_SUMS == 10 && RINGS == 6 &&
-                   WINDOW_SUMS == 11,
+                   WINDOW_SUMS == 11 && sizeof(window_place) == PLACE_FLOATS * sizeof(float),
                "as the stages read them");
 
 enum { MOST_STEPS = 40 };
@@ -30,18 +31,22 @@ static spx_status prepare_search(registration *self) {
     band->coarse_width = quick_fft_length(2 * band->columns);
     band->coarse_height = quick_fft_length(band->rows);
     const size_t width = (size_t)band->coarse_width;
-    TRY(fft_grid_create(work, band->coarse_width, band->coarse_height, &self->coarse));
+    TRY(fft_grid_create(work, (fft_spec){band->coarse_width, band->coarse_height, 1},
+                        &self->coarse));
     TRY(workspace_floats(work, 2 * width * PEAK_STRIPS, &self->strips));
     TRY(workspace_floats(work, 2 * width, &self->columns));
     return workspace_host(work, 2 * width, sizeof(float), &self->column_peaks);
 }
 
-spx_status registration_create(registration *self, const movie *frames, fft_grid on,
-                               const int side[2], bool searches) {
+double band_limit(const spx_align_params *params) {
+    return MIN(sqrt(BAND_EXPONENT / params->b_factor), 0.45);
+}
+
+static spx_status create_bands(registration *self, const movie *frames, fft_spec spec,
+                               const int side[2]) {
     workspace *work = frames->work;
-    const fft_spec spec = on.transform->spec;
-    const double limit = MIN(sqrt(BAND_EXPONENT / frames->params->b_factor), 0.45);
-    *self = (registration){frames, on, .side = {side[0], side[1]}};
+    const double limit = band_limit(frames->params);
+    *self = (registration){frames, .side = {side[0], side[1]}};
     const int columns = MAX((int)(limit * spec.width), 2) + 1;
     const int in_vectors = ROUND_UP(columns, 8); /* whole vectors are faster than a remainder */
     self->band = (band_setup){spec.width, spec.height,
@@ -61,11 +66,23 @@ spx_status registration_create(registration *self, const movie *frames, fft_grid
     TRY(workspace_floats(work, 4 * terms, &self->reference));
     TRY(workspace_floats(work, 4 * slots, &self->member_table));
     TRY(workspace_floats(work, MOST_SUMS * slots, &self->totals));
-    TRY(workspace_floats(work, WINDOW_SUMS, &self->window_sums));
     band_setup band = self->band;
     for (band.slot = 0; band.slot <= frames->capacity; band.slot++)
         TRY(RUN_STAGE(work->stages, clear_band, band_box(self, 1), band, self->bands));
-    return searches ? prepare_search(self) : SPX_OK;
+    return SPX_OK;
+}
+
+spx_status registration_create(registration *self, const movie *frames, fft_grid on) {
+    TRY(create_bands(self, frames, on.transform->spec, frames->size));
+    self->whole = on;
+    TRY(window_cutter_create(self, &on));
+    return prepare_search(self);
+}
+
+spx_status registration_create_local(registration *self, const movie *frames, const int side[2]) {
+    const fft_spec spec = {quick_fft_length(side[0] + 1), quick_fft_length(side[1] + 1)};
+    TRY(create_bands(self, frames, spec, side));
+    return window_cutter_create(self, NULL);
 }
 
 void registration_start(registration *self) {
@@ -116,14 +133,30 @@ static place member_box(const registration *self, band_setup *band) {
     return band_box(self, last - first + 1);
 }
 
+spx_status registration_move(const registration *self, int slot, member former, member now) {
+    band_setup band = self->band;
+    band.slot = slot;
+    band.former = former;
+    band.own = now;
+    return RUN_STAGE(self->movie->work->stages, move_member, band_box(self, 1), band, self->bands,
+                     self->pattern_ramps, self->reference);
+}
+
 spx_status registration_form_reference(registration *self) {
     band_setup band;
     const place members = member_box(self, &band);
     const workspace *work = self->movie->work;
     TRY(registration_upload(self));
-    TRY(clear_floats(work, 4 * self->band.columns, self->band.rows, self->reference));
-    return RUN_STAGE(work->stages, add_member, members, band, self->member_table, self->bands,
-                     self->pattern_ramps, self->reference);
+    TRY(clear_floats(work, 4 * band.columns, band.rows, self->reference));
+    band.last_slot = band.slot + members.z - 1;
+    if (band.last_slot == band.template_slot) {
+        const int slot = band.last_slot--;
+        TRY(registration_move(self, slot, (member){0}, self->members[slot]));
+    }
+    if (band.last_slot < band.slot)
+        return SPX_OK;
+    return RUN_STAGE(work->stages, add_members, groups_box(self, band), band, self->member_table,
+                     self->bands, self->reference);
 }
 
 /* Returns the greater (`sign` 1) or lesser (-1) eigenvalue of the symmetric matrix {xx, xy, yy}. */

@@ -49,10 +49,21 @@ typedef struct slot_fit {
     double second_peak_offset[2]; /* px from its own peak to that one */
 } slot_fit;
 
+/* What windows.c needs. */
+typedef struct window_cutter {
+    int step;      /* px of a frame for each of a window: 2 if frames are halved, and else 1 */
+    fft_grid grid; /* for a batch of windows */
+    bool are_prepared;
+    window_place *places;
+    device_memory place_table, gains, sums;
+} window_cutter;
+
 typedef struct registration {
     const movie *movie;
-    /* The first grid transforms a window. The coarse one holds a correlation for a sweep. */
-    fft_grid grid, coarse;
+    /* A search of whole frames has a grid that holds one, and a coarse one for a sweep's
+     * correlations. */
+    fft_grid whole, coarse;
+    window_cutter windows;
     int side[2]; /* px, of the largest region that can be cut */
     band_setup band;
     band_view view;
@@ -65,13 +76,17 @@ typedef struct registration {
 
     member *members;
     float *sums, *scratch, *column_peaks;
-    device_memory bands, weights, pattern_ramps, reference, member_table, totals, window_sums;
+    device_memory bands, weights, pattern_ramps, reference, member_table, totals;
     device_memory strips, columns;
 } registration;
 
-/* The grid `on` must hold a region of `side` px. Sweeps are possible only if `searches` is set. */
-spx_status registration_create(registration *self, const movie *frames, fft_grid on,
-                               const int side[2], bool searches);
+/* Returns the band's highest frequency, in cycles a pixel. */
+double band_limit(const spx_align_params *params);
+
+/* The first is for whole frames, which the grid `on` must hold. The second is for regions of up to
+ * `side` px, and cannot sweep. */
+spx_status registration_create(registration *self, const movie *frames, fft_grid on);
+spx_status registration_create_local(registration *self, const movie *frames, const int side[2]);
 
 /* Takes each frame's drift from the movie. Frames that are flagged there are not members. */
 void registration_start(registration *self);
@@ -86,6 +101,11 @@ static inline place band_box(const registration *self, int planes) {
     return box_of(self->band.columns, self->band.rows, planes);
 }
 
+/* For a stage that takes the band's slots, from `slot` to `last_slot`, several at once. */
+static inline place groups_box(const registration *self, band_setup band) {
+    return band_box(self, (band.last_slot - band.slot) / SLOTS_AT_ONCE + 1);
+}
+
 /* Brings a slot's entry in `members` up to date with its fit. */
 member *registration_member(registration *self, int slot);
 
@@ -94,6 +114,9 @@ spx_status registration_upload(registration *self);
 
 /* Adds up the members that are not probed, each with its drift undone. */
 spx_status registration_form_reference(registration *self);
+
+/* Changes a slot's part in the reference, by the share that it has `now`. */
+spx_status registration_move(const registration *self, int slot, member former, member now);
 
 /* Moves each member to the top of its nearest peak. It does not wait for members that score under
  * `least` to converge. */

@@ -11,25 +11,8 @@
 
 static const double UNSETTLED_STEP = 0.05, MOST_UNCERTAINTY = 1; /* px */
 
-/* A still layer with less than this share of the moving layer's power biases a drift of 2 px by
- * under 0.01 px, so it is not worth fitting. */
-static const double NOTABLE_STILL = 0.005;
-/* If the survey's `immobile` share is below this, the frames have moved too far to be locked onto
- * something that stands still. */
-static const double NOTABLE_IMMOBILE = 0.3;
-/* The frames' edges alone leave up to this share of the moving power unexplained. */
-static const double UNEXPLAINED_BY_EDGES = 0.02;
 /* An overlay that changes, such as a running clock, leaves at least this share unexplained. */
 static const double FLICKERING_SHARE = 0.01;
-
-/* A still layer shows in the survey directly. If the frames have locked onto it, it shows as a
- * drift near 0 that leaves the specimen unexplained. */
-static bool may_have_still_layer(const layer_survey *survey) {
-    const double mobile = 1 - survey->immobile;
-    return survey->still > NOTABLE_STILL * mobile ||
-           (survey->immobile > NOTABLE_IMMOBILE &&
-            survey->unexplained > UNEXPLAINED_BY_EDGES * mobile);
-}
 
 /* Whether the part that all members show is under half of the frame along either axis. */
 static bool travels_far(const registration *search) {

@@ -39,7 +39,8 @@ spx_status running_sum_create(running_sum *self, const movie *frames) {
         .pixel_size = (float)params->pixel_size,
         .critical_dose = CRITICAL_DOSES[params->voltage],
     };
-    TRY(fft_grid_create(work, self->setup.fft_width, self->setup.fft_height, &self->grid));
+    TRY(fft_grid_create(work, (fft_spec){self->setup.fft_width, self->setup.fft_height, 1},
+                        &self->grid));
     self->binned = self->grid.transform;
     if (ratio.from > 1)
         TRY(workspace_fft(work, (fft_spec){ratio.to * across, ratio.to * down, 1}, &self->binned));
@@ -55,24 +56,38 @@ spx_status running_sum_create(running_sum *self, const movie *frames) {
     return workspace_floats(work, floats / 2, &self->squared_weights);
 }
 
-/* Transforms the frame, less its mean and with its motion undone, into the grid's spectrum. `left`
- * gets the fraction of a pixel that a phase ramp has still to undo. */
-static spx_status transform(const running_sum *self, const movie_frame *frame, bool is_local,
-                            float left[2]) {
+/* Draws the frame into the grid's pixels, less its mean and with its motion undone. `left` gets the
+ * fraction of a pixel that a phase ramp has still to undo. With local motion there is none, and the
+ * frame can be added to those before. */
+static spx_status draw_frame(const running_sum *self, const movie_frame *frame, bool is_local,
+                             bool adds, float left[2]) {
     const stages *set = self->movie->work->stages;
     const fft_grid on = self->grid;
     sum_setup setup = self->setup;
     const place padded = box_of(setup.fft_width, setup.fft_height, 1);
     setup.level = frame->level;
+    setup.adds = adds;
     memcpy(setup.field, frame->local, sizeof setup.field);
     for (int axis = 0; axis < 2; axis++) {
         setup.whole[axis] = (float)round(frame->drift[axis]);
         setup.fraction[axis] = (float)(frame->drift[axis] - setup.whole[axis]);
         left[axis] = is_local ? 0 : setup.fraction[axis];
     }
-    TRY(is_local ? RUN_STAGE(set, warp_frame, padded, setup, frame->pixels, on.pixels)
-                 : RUN_STAGE(set, place_frame, padded, setup, frame->pixels, on.pixels));
-    return fft_forward(on.transform, (fft_images){on.pixels}, on.spectrum);
+    if (!is_local)
+        return RUN_STAGE(set, place_frame, padded, setup, frame->pixels, on.pixels);
+    TRY(RUN_STAGE(set, warp_rows, box_of(padded.x, setup.height, 1), setup, frame->pixels,
+                  on.spectrum));
+    return RUN_STAGE(set, warp_columns, padded, setup, on.spectrum, on.pixels);
+}
+
+static spx_status transform_grid(const running_sum *self) {
+    return fft_forward(self->grid.transform, (fft_images){self->grid.pixels}, self->grid.spectrum);
+}
+
+static spx_status transform(const running_sum *self, const movie_frame *frame, bool is_local,
+                            float left[2]) {
+    TRY(draw_frame(self, frame, is_local, false, left));
+    return transform_grid(self);
 }
 
 static spx_status start_sum(running_sum *self, int64_t first_frame) {
@@ -88,20 +103,29 @@ static spx_status start_sum(running_sum *self, int64_t first_frame) {
     return clear_floats(work, terms.x, terms.y, self->squared_weights);
 }
 
+/* Warped frames need no transform of their own, unless each has its weights by dose. */
 spx_status running_sum_add(running_sum *self, bool is_local) {
     const movie *frames = self->movie;
     const stages *set = frames->work->stages;
     sum_setup setup = self->setup;
     self->artefacts_pending = true;
     self->is_local = is_local;
-    for (int i = 0; i < frames->count; i++) {
+    int last = frames->count - 1;
+    while (last > 0 && frames->frames[last].flag)
+        last--;
+    bool is_drawn = false;
+    for (int i = 0; i <= last; i++) {
         const int64_t number = frames->frames_before + i;
         if (frames->frames[i].flag)
             continue;
         if (self->frames++ == 0)
             TRY(start_sum(self, number));
         self->level += frames->frames[i].level;
-        TRY(transform(self, &frames->frames[i], is_local, setup.fraction));
+        TRY(draw_frame(self, &frames->frames[i], is_local, is_drawn, setup.fraction));
+        is_drawn = is_local && !weighs_by_dose(self);
+        if (is_drawn && i < last)
+            continue;
+        TRY(transform_grid(self));
         TRY(RUN_STAGE(set, add_spectrum, every_term(self, 1), setup, self->grid.spectrum,
                       self->plain));
         setup.dose = (float)(frames->params->dose * (double)(number - self->first_frame));

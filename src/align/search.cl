@@ -5,66 +5,6 @@
  * sum for a fixed detector pattern of unit amplitude. Undoing a frame's drift moves the pattern
  * too, so the second plane tells how much of any correlation is due to the pattern. */
 
-SPX_INLINE float taper(window_setup setup, int axis, int index) {
-    const float position = (float)(setup.origin[axis] + index);
-    return smooth_step(lesser(position - setup.low[axis], setup.high[axis] - position) *
-                       setup.steepness[axis]);
-}
-
-SPX_INLINE INPUT window_row(window_setup setup, INPUT frame, int y) {
-    return frame + (setup.origin[1] + y) * setup.frame_width + setup.origin[0];
-}
-
-/* Subtracts the still layer, and replaces flickering pixels with the frame's mean level. */
-SPX_INLINE void remove_still(place at, window_setup setup, INPUT frame, INPUT still, INPUT changes,
-                             OUTPUT moving) {
-    const int i = (setup.origin[1] + at.y) * setup.frame_width + setup.origin[0] + at.x;
-    const float value = frame[i] - setup.still_gain * still[i];
-    moving[i] = changes[i] > setup.change_limit ? setup.inliers[0] : value;
-}
-
-/* Gives the polynomials of degrees 0 to 2 along one axis, which are orthonormal under the taper. */
-SPX_INLINE void trend_terms(window_setup setup, int axis, int index, float *terms) {
-    const float middle = 0.5F * (setup.low[axis] + setup.high[axis]) - (float)setup.origin[axis];
-    terms[0] = 1;
-    terms[1] = ((float)index - middle) * setup.trend[axis][0];
-    terms[2] = (terms[1] * terms[1] - 1) * setup.trend[axis][1];
-}
-
-/* Adds up the sums from which cut_window() fits the lighting. The window's first pixel is
- * subtracted from all, so that a blank frame gives exactly 0. */
-SPX_INLINE void weigh_window(place at, window_setup setup, INPUT frame, float *sums) {
-    const float weight = taper(setup, 0, at.x) * taper(setup, 1, at.y);
-    const float value = window_row(setup, frame, at.y)[at.x] - window_row(setup, frame, 0)[0];
-    float across[TREND_TERMS], down[TREND_TERMS];
-    trend_terms(setup, 0, at.x, across);
-    trend_terms(setup, 1, at.y, down);
-    SPX_UNROLL
-    for (int k = 0; k < TREND_TERMS * TREND_TERMS; k++)
-        sums[k] += weight * value * across[k % TREND_TERMS] * down[k / TREND_TERMS];
-    sums[WINDOW_WEIGHT] += weight;
-    sums[WINDOW_SQUARES] += weight * weight;
-}
-
-/* Copies a window, tapered and without its trend. The taper would turn a trend into edges, which
- * match at whatever drift the window was cut for. The scale is such that the power spectrum of
- * white noise equals its variance. */
-SPX_INLINE void cut_window(place at, window_setup setup, INPUT frame, INPUT sums, OUTPUT window) {
-    const float weight = taper(setup, 0, at.x) * taper(setup, 1, at.y);
-    const float share = 1 / greater(sums[WINDOW_WEIGHT], 1);
-    const float scale = 1 / sqrt(greater(sums[WINDOW_SQUARES], 1));
-    float across[TREND_TERMS], down[TREND_TERMS], trend = 0;
-    trend_terms(setup, 0, at.x, across);
-    trend_terms(setup, 1, at.y, down);
-    SPX_UNROLL
-    for (int k = 0; k < TREND_TERMS; k++)
-        trend += across[k] * (share * (sums[k] + down[1] * sums[TREND_TERMS + k] +
-                                       down[2] * sums[2 * TREND_TERMS + k]));
-    const float first = window_row(setup, frame, 0)[0];
-    const float value = weight > 0 ? window_row(setup, frame, at.y)[at.x] : 0;
-    window[at.y * setup.fft_width + at.x] = weight * scale * (value - first - trend);
-}
-
 SPX_INLINE int band_index(place at, band_setup setup) {
     return at.y * setup.columns + at.x;
 }
@@ -73,8 +13,27 @@ SPX_INLINE int band_size(band_setup setup) {
     return setup.rows * setup.columns;
 }
 
-SPX_INLINE spx_u64 band_start(band_setup setup, int slot) {
-    return 2 * (spx_u64)slot * (spx_u64)band_size(setup);
+SPX_INLINE spx_u64 band_start(band_setup setup, int plane) {
+    return 2 * (spx_u64)plane * (spx_u64)band_size(setup);
+}
+
+/* A slot's band is a plane of complex numbers. It has all its real parts and then all its imaginary
+ * parts, so that neighbouring threads or lanes take neighbouring floats. */
+SPX_INLINE phasor load_plane(INPUT planes, int plane, place at, band_setup setup) {
+    INPUT reals = planes + band_start(setup, plane) + at.y * setup.columns;
+    INPUT imaginaries = reals + band_size(setup);
+    return phasor_of(reals[at.x], imaginaries[at.x]);
+}
+
+SPX_INLINE void store_plane(OUTPUT planes, int plane, place at, band_setup setup, phasor value) {
+    OUTPUT reals = planes + band_start(setup, plane) + at.y * setup.columns;
+    OUTPUT imaginaries = reals + band_size(setup);
+    reals[at.x] = value.re;
+    imaginaries[at.x] = value.im;
+}
+
+SPX_INLINE void add_to_plane(OUTPUT planes, int plane, place at, band_setup setup, phasor value) {
+    store_plane(planes, plane, at, setup, plus(load_plane(planes, plane, at, setup), value));
 }
 
 /* Frequencies are in cycles a pixel. */
@@ -124,18 +83,8 @@ SPX_INLINE void weigh_band(place at, band_setup setup, OUTPUT weights) {
                                      damping * damping * (at.x == 0 ? 0.5F : 1.0F);
 }
 
-/* Copies the band out of a window's spectrum, and adds up its weighted energy. `own.drift` is minus
- * the window's origin, which puts every band in the coordinates of the whole frame. */
-SPX_INLINE void keep_band(place at, band_setup setup, INPUT spectrum, INPUT weights, OUTPUT bands,
-                          float *energy) {
-    const int source = spectrum_index(at, setup, setup.fft_width, setup.fft_height);
-    const phasor term = times(load_phasor(spectrum, source), undo_ramp(at, setup, setup.own));
-    store_phasor(bands + band_start(setup, setup.slot), band_index(at, setup), term);
-    *energy += weights[band_index(at, setup)] * power_of(term);
-}
-
 SPX_INLINE void clear_band(place at, band_setup setup, OUTPUT bands) {
-    store_phasor(bands + band_start(setup, setup.slot), band_index(at, setup), phasor_of(0, 0));
+    store_plane(bands, setup.slot, at, setup, phasor_of(0, 0));
 }
 
 SPX_INLINE member member_at(INPUT members, int slot) {
@@ -152,28 +101,40 @@ typedef struct aligned_term {
  * template holds a copy for each of its frames, and `pattern_ramps` is the sum of their ramps. */
 SPX_INLINE aligned_term aligned(place at, band_setup setup, int slot, member own, INPUT bands,
                                 INPUT pattern_ramps) {
-    const int i = band_index(at, setup);
     const phasor back = scaled(undo_ramp(at, setup, own), own.scale);
-    const float of_template = slot == setup.template_slot ? 1 / setup.template_frames : 0;
-    const phasor pattern = plus(scaled(load_phasor(pattern_ramps, i), of_template),
-                                phasor_of(slot == setup.template_slot ? 0.0F : 1.0F, 0));
-    const aligned_term term = {times(load_phasor(bands + band_start(setup, slot), i), back),
-                               times(pattern, back)};
+    aligned_term term = {times(load_plane(bands, slot, at, setup), back), back};
+    if (slot == setup.template_slot)
+        term.pattern =
+            times(load_plane(pattern_ramps, 0, at, setup), scaled(back, 1 / setup.template_frames));
     return term;
 }
 
-SPX_INLINE void add_share(place at, band_setup setup, aligned_term term, float share,
-                          OUTPUT reference) {
-    const int i = band_index(at, setup), j = i + band_size(setup);
-    store_phasor(reference, i, plus(load_phasor(reference, i), scaled(term.content, share)));
-    store_phasor(reference, j, plus(load_phasor(reference, j), scaled(term.pattern, share)));
+/* A stage that adds up slots takes SLOTS_AT_ONCE for each z, and so stores its sums less often.
+ * This gives the k-th of them. One beyond the last slot repeats that, with a scale and a share of
+ * 0. */
+SPX_INLINE member member_in_group(place at, band_setup setup, INPUT members, int k, int *slot) {
+    const int wanted = setup.slot + SLOTS_AT_ONCE * at.z + k;
+    *slot = wanted < setup.last_slot ? wanted : setup.last_slot;
+    member own = member_at(members, *slot);
+    own.scale = wanted == *slot ? own.scale : 0;
+    own.share = wanted == *slot ? own.share : 0;
+    return own;
 }
 
-SPX_INLINE void add_member(place at, band_setup setup, INPUT members, INPUT bands,
-                           INPUT pattern_ramps, OUTPUT reference) {
-    const int slot = setup.slot + at.z;
-    const member own = member_at(members, slot);
-    add_share(at, setup, aligned(at, setup, slot, own, bands, pattern_ramps), own.share, reference);
+/* Adds up the frames' part of the reference, which must have been cleared. */
+SPX_INLINE void add_members(place at, band_setup setup, INPUT members, INPUT bands,
+                            OUTPUT reference) {
+    phasor content = {0, 0}, pattern = {0, 0};
+    SPX_UNROLL
+    for (int k = 0; k < SLOTS_AT_ONCE; k++) {
+        int slot;
+        const member own = member_in_group(at, setup, members, k, &slot);
+        const phasor back = scaled(undo_ramp(at, setup, own), own.scale * own.share);
+        content = plus(content, times(load_plane(bands, slot, at, setup), back));
+        pattern = plus(pattern, back);
+    }
+    add_to_plane(reference, 0, at, setup, content);
+    add_to_plane(reference, 1, at, setup, pattern);
 }
 
 /* Updates the reference for a member that has moved from `setup.former` to `setup.own`. */
@@ -181,26 +142,25 @@ SPX_INLINE void move_member(place at, band_setup setup, INPUT bands, INPUT patte
                             OUTPUT reference) {
     const aligned_term now = aligned(at, setup, setup.slot, setup.own, bands, pattern_ramps);
     const aligned_term then = aligned(at, setup, setup.slot, setup.former, bands, pattern_ramps);
-    const aligned_term change = {minus(now.content, then.content),
-                                 minus(now.pattern, then.pattern)};
-    add_share(at, setup, change, setup.own.share, reference);
+    add_to_plane(reference, 0, at, setup,
+                 scaled(minus(now.content, then.content), setup.own.share));
+    add_to_plane(reference, 1, at, setup,
+                 scaled(minus(now.pattern, then.pattern), setup.own.share));
 }
 
 SPX_INLINE void add_pattern_ramps(place at, band_setup setup, INPUT members, OUTPUT pattern_ramps) {
     const member own = member_at(members, at.z);
-    const int i = band_index(at, setup);
-    store_phasor(pattern_ramps, i,
-                 plus(load_phasor(pattern_ramps, i), scaled(undo_ramp(at, setup, own), own.share)));
+    add_to_plane(pattern_ramps, 0, at, setup, scaled(undo_ramp(at, setup, own), own.share));
 }
 
 /* Returns the cross power of a member with all the others, less the fixed pattern's part in it. */
 SPX_INLINE phasor cross_with_others(place at, band_setup setup, int slot, member own, INPUT bands,
                                     INPUT pattern_ramps, INPUT reference) {
-    const int i = band_index(at, setup);
     const aligned_term term = aligned(at, setup, slot, own, bands, pattern_ramps);
-    const phasor others = minus(load_phasor(reference, i), scaled(term.content, own.share));
+    const phasor others =
+        minus(load_plane(reference, 0, at, setup), scaled(term.content, own.share));
     const phasor their_pattern =
-        minus(load_phasor(reference, i + band_size(setup)), scaled(term.pattern, own.share));
+        minus(load_plane(reference, 1, at, setup), scaled(term.pattern, own.share));
     return minus(against(term.content, others),
                  scaled(against(term.pattern, their_pattern), setup.pattern_power));
 }
@@ -264,21 +224,29 @@ SPX_INLINE float rise_between(float before, float middle, float after) {
     return fall > 0 ? (after - before) * (after - before) / (8 * fall) : 0;
 }
 
+/* Gives a row's values before, at and after x, where the row wraps around. A wrapped index would
+ * need a gather. */
+SPX_INLINE void load_three(INPUT row, int x, int width, float *values) {
+    const float first = row[0], last = row[width - 1];
+    values[0] = x > 0 ? row[x - 1] : last;
+    values[1] = row[x];
+    values[2] = x + 1 < width ? row[x + 1] : first;
+}
+
 /* Writes the height of each local maximum, with its bonus, and minus infinity everywhere else. It
  * also adds up the squares of the correlation, which measure its noise. */
 SPX_INLINE void mark_maxima(place at, maxima_setup setup, INPUT correlation, OUTPUT maxima,
                             float *squares) {
-    const int left = at.x > 0 ? at.x - 1 : setup.width - 1;
-    const int right = at.x + 1 < setup.width ? at.x + 1 : 0;
-    INPUT above = correlation + (at.y + setup.height - 1) % setup.height * setup.width;
-    INPUT row = correlation + at.y * setup.width;
-    INPUT below = correlation + (at.y + 1) % setup.height * setup.width;
-    const float value = row[at.x];
-    const float around =
-        greater(greater(greater(above[left], above[right]), greater(below[left], below[right])),
-                greater(greater(row[left], row[right]), greater(above[at.x], below[at.x])));
-    const float height = value + rise_between(row[left], value, row[right]) +
-                         rise_between(above[at.x], value, below[at.x]);
+    float above[3], row[3], below[3];
+    load_three(correlation + (at.y + setup.height - 1) % setup.height * setup.width, at.x,
+               setup.width, above);
+    load_three(correlation + at.y * setup.width, at.x, setup.width, row);
+    load_three(correlation + (at.y + 1) % setup.height * setup.width, at.x, setup.width, below);
+    const float value = row[1];
+    const float around = greater(greater(greater(above[0], above[2]), greater(below[0], below[2])),
+                                 greater(greater(row[0], row[2]), greater(above[1], below[1])));
+    const float height =
+        value + rise_between(row[0], value, row[2]) + rise_between(above[1], value, below[1]);
     const float remoteness = squared_distance(at, setup, setup.favoured[0], setup.favoured[1]) /
                              (setup.favour_reach * setup.favour_reach);
     const bool counts =
@@ -289,30 +257,42 @@ SPX_INLINE void mark_maxima(place at, maxima_setup setup, INPUT correlation, OUT
     *squares += value * value;
 }
 
-/* Keeps a running maximum over z. `best` holds `count` heights, and then the row of each. */
-SPX_INLINE void keep_higher(place at, float height, float row, int count, int index, OUTPUT best) {
-    const float former = best[index], former_row = best[count + index];
-    const bool higher = (at.z == 0) | (height > former);
-    best[index] = higher ? height : former;
-    best[count + index] = higher ? row : former_row;
-}
-
 /* The highest value is found in two steps, so that a GPU has enough threads. Here each column is
  * split into PEAK_STRIPS interleaved strips, and each strip keeps its highest value within the
- * search range. join_strips() then leaves one for each column. */
+ * search range, from ROWS_AT_ONCE rows for each z. `strips` holds all the heights, and then the row
+ * of each. */
 SPX_INLINE void search_strips(place at, band_setup setup, INPUT correlation, OUTPUT strips) {
-    const int row = clamp_int(at.z * PEAK_STRIPS + at.y, 0, setup.coarse_height - 1);
+    const int own = at.y * setup.coarse_width + at.x;
+    const int own_row = own + PEAK_STRIPS * setup.coarse_width;
     const float x = (float)signed_frequency(at.x, setup.coarse_width);
-    const float y = (float)signed_frequency(row, setup.coarse_height);
-    const float height = correlation[row * setup.coarse_width + at.x];
-    const bool allowed =
-        (x >= setup.low[0]) & (x <= setup.high[0]) & (y >= setup.low[1]) & (y <= setup.high[1]);
-    keep_higher(at, allowed ? height : -INFINITY, y, PEAK_STRIPS * setup.coarse_width,
-                at.y * setup.coarse_width + at.x, strips);
+    float best = -INFINITY, best_row = 0;
+    SPX_UNROLL
+    for (int k = 0; k < ROWS_AT_ONCE; k++) {
+        const int row =
+            clamp_int((at.z * ROWS_AT_ONCE + k) * PEAK_STRIPS + at.y, 0, setup.coarse_height - 1);
+        const float y = (float)signed_frequency(row, setup.coarse_height);
+        const float height = correlation[row * setup.coarse_width + at.x];
+        const bool is_higher = (x >= setup.low[0]) & (x <= setup.high[0]) & (y >= setup.low[1]) &
+                               (y <= setup.high[1]) & (height > best);
+        best_row = is_higher ? y : best_row;
+        best = is_higher ? height : best;
+    }
+    const float former = strips[own], former_row = strips[own_row];
+    const bool is_new = (at.z == 0) | (best > former);
+    strips[own] = is_new ? best : former;
+    strips[own_row] = is_new ? best_row : former_row;
 }
 
+/* Leaves one height and its row for each column, laid out likewise. */
 SPX_INLINE void join_strips(place at, band_setup setup, INPUT strips, OUTPUT columns) {
-    const int i = at.z * setup.coarse_width + at.x;
-    keep_higher(at, strips[i], strips[PEAK_STRIPS * setup.coarse_width + i], setup.coarse_width,
-                at.x, columns);
+    float best = -INFINITY, best_row = 0;
+    SPX_UNROLL
+    for (int strip = 0; strip < PEAK_STRIPS; strip++) {
+        const float height = strips[strip * setup.coarse_width + at.x];
+        const float row = strips[(PEAK_STRIPS + strip) * setup.coarse_width + at.x];
+        best_row = height > best ? row : best_row;
+        best = greater(height, best);
+    }
+    columns[at.x] = best;
+    columns[setup.coarse_width + at.x] = best_row;
 }

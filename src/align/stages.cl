@@ -8,6 +8,7 @@
 
 #include "align/layers.cl"
 #include "align/views.cl"
+#include "align/windows.cl"
 
 #define STAGES ALIGN_STAGES
 #ifndef STAGE_SET

@@ -19,16 +19,13 @@ typedef struct frame_setup {
  * its height above its neighbours, and its spill is how much it lifts the nearest of them. */
 enum { DEFECTS, SUSPECTS, SUSPECT_EXCESS, SUSPECT_SPILL, SUSPECT_SPILL_SHARE, DEFECT_SUMS };
 
-/* A tapered rectangle of a frame, which is copied to the corner of a transform. */
+/* A rectangle of a frame, whose pixels are cleaned or clipped. */
 typedef struct window_setup {
     int frame_width, fft_width;
     int origin[2];
-    float low[2], high[2]; /* where its weight reaches 0 */
-    float steepness[2];    /* 1 over the taper's length */
-    float trend[2][2];     /* the scales of the linear and the quadratic term along each axis */
-    float still_gain;      /* how bright the still layer is in this frame */
-    float change_limit;    /* a pixel whose `changes` exceed this is replaced by inliers[0] */
-    float inliers[2];      /* the mean of the pixels without outliers, and the range on each side */
+    float still_gain;   /* how bright the still layer is in this frame */
+    float change_limit; /* a pixel whose `changes` exceed this is replaced by inliers[0] */
+    float inliers[2];   /* the mean of the pixels without outliers, and the range on each side */
     /* 1 to replace values far beyond that range by the mean, 0 only to clip. */
     float fall;
 } window_setup;
@@ -59,11 +56,45 @@ typedef struct band_setup {
     float b_factor, rings[RINGS];    /* a weight is exp(-B f^2) times that of its ring */
     int template_slot;               /* or -1 */
     float template_frames, pattern_power;
-    int slot; /* of the one frame that a stage takes, or of the first */
+    int slot;      /* of the one frame that a stage takes, or of the first */
+    int last_slot; /* for the stages that take SLOTS_AT_ONCE */
     member own, former;
     float low[2], high[2]; /* of the search, in coarse cells */
     float factor;          /* for the stages that scale or clip */
 } band_setup;
+
+/* Frames are halved with a symmetric filter, fitted by least squares. It passes over half of each
+ * wave up to 0.2 cycles a pixel. The wave that would fold onto one is cut to under 0.5% of that up
+ * to 0.17 cycles a pixel, and to 4.5% at 0.2. */
+enum { HALVING_TAPS = 10 };
+
+/* The weight of the two pixels that lie k + 1/2 from the middle. */
+SPX_INLINE float halving_tap(int k) {
+    return k == 0 ? 0.4161F : k == 1 ? 0.1923F : k == 2 ? -0.018F : k == 3 ? -0.066F : -0.0244F;
+}
+
+SPX_INLINE int halved_length(int length) {
+    return (length - HALVING_TAPS) / 2 + 1;
+}
+
+/* Where a slot's window lies, in the pixels that it is cut from. The stages read an array of these
+ * as floats. */
+typedef struct window_place {
+    float origin[2];       /* its first pixel, which goes to the corner of the transform */
+    float low[2], high[2]; /* where its weight reaches 0 */
+    float trend[2][2];     /* the scales of the linear and the quadratic term along each axis */
+    float corner[2];       /* the origin, in px of the whole frame */
+} window_place;
+enum { PLACE_FLOATS = 12 };
+
+typedef struct cut_setup {
+    int frame_width;
+    int width, height; /* of what windows are cut from; the height is 0 if that is a single frame */
+    int slot;
+    int fft_width, fft_height; /* in those pixels */
+    float steepness[2];        /* 1 over the taper's length */
+    band_setup band;
+} cut_setup;
 
 /* Which local maxima of a correlation count, and how much. Positions and lengths are in cells of
  * the coarse grid. */
@@ -128,7 +159,8 @@ SPX_INLINE float tile_still_power(INPUT sums) {
 enum { ALIGNED_SUM, RAMP_SUM, UNALIGNED_SUM, POWER_SUM, SUM_PLANES };
 enum { MOVING_LAYER, STILL_LAYER, MOVING_PULL, STILL_PULL, LAYER_PLANES };
 
-enum { PEAK_STRIPS = 32 };
+enum { SLOTS_AT_ONCE = 4 };
+enum { PEAK_STRIPS = 32, ROWS_AT_ONCE = 8 };
 
 /* The sums that match() gives. PEAK and CURVE add up the cross power's real part, SLOPE its
  * imaginary part, and NOISE the square of that. Each X or Y is a factor of that frequency. */
@@ -167,11 +199,13 @@ typedef struct sum_setup {
     int fft_width, fft_height;
     int margin, bin;
     float level, factor;
+    int adds;            /* 1 if a warped frame is added to what the grid holds */
     float dose;          /* electrons a square angstrom, since the first frame that was added */
     float pixel_size;    /* angstrom */
     float critical_dose; /* relative to that at 300 kV */
-    float whole[2], fraction[2]; /* px: the drift, split into whole pixels and the rest */
-    float field[2][SPACE_TERMS]; /* local motion; x and y run from -1 to 1 over the frame */
+    float whole[2], fraction[2];  /* px: the drift, split into whole pixels and the rest */
+    float field[2 * SPACE_TERMS]; /* local motion, axis by axis; x and y run from -1 to 1 over the
+                                     frame */
 } sum_setup;
 
 #define ALIGN_STAGES(X)                                                                            \
@@ -191,10 +225,12 @@ typedef struct sum_setup {
     X(remove_still, MAP, window_setup, 4, 0)                                                       \
     X(measure_inliers, SUM, window_setup, 1, 3)                                                    \
     X(clip_outliers, MAP, window_setup, 1, 0)                                                      \
-    X(weigh_window, SUM, window_setup, 1, 11)                                                      \
-    X(cut_window, MAP, window_setup, 3, 0)                                                         \
+    X(halve_rows, MAP, cut_setup, 2, 0)                                                            \
+    X(halve_columns, MAP, cut_setup, 2, 0)                                                         \
+    X(weigh_window, SUM, cut_setup, 2, 11)                                                         \
+    X(cut_window, MAP, cut_setup, 4, 0)                                                            \
     X(weigh_band, MAP, band_setup, 1, 0)                                                           \
-    X(keep_band, SUM, band_setup, 3, 1)                                                            \
+    X(keep_band, SUM, cut_setup, 5, 1)                                                             \
     X(clear_band, MAP, band_setup, 1, 0)                                                           \
     X(spread_band, MAP, band_setup, 2, 0)                                                          \
     X(count_magnitudes, SUM, band_setup, 1, 12)                                                    \
@@ -202,7 +238,7 @@ typedef struct sum_setup {
     X(keep_clipped, SUM, band_setup, 3, 1)                                                         \
     X(add_power, FOLD, band_setup, 3, 0)                                                           \
     X(whiten, MAP, band_setup, 2, 0)                                                               \
-    X(add_member, FOLD, band_setup, 4, 0)                                                          \
+    X(add_members, FOLD, band_setup, 3, 0)                                                         \
     X(move_member, MAP, band_setup, 3, 0)                                                          \
     X(add_pattern_ramps, FOLD, band_setup, 2, 0)                                                   \
     X(match, SUM, band_setup, 5, 10)                                                               \
@@ -210,7 +246,7 @@ typedef struct sum_setup {
     X(cross_power, MAP, band_setup, 5, 0)                                                          \
     X(mark_maxima, SUM, maxima_setup, 2, 1)                                                        \
     X(search_strips, FOLD, band_setup, 2, 0)                                                       \
-    X(join_strips, FOLD, band_setup, 2, 0)                                                         \
+    X(join_strips, MAP, band_setup, 2, 0)                                                          \
     X(add_to_layers, FOLD, layer_setup, 3, 0)                                                      \
     X(measure_tiles, SUM, layer_setup, 2, 9)                                                       \
     X(measure_still, SUM, layer_setup, 2, 2)                                                       \
@@ -223,7 +259,8 @@ typedef struct sum_setup {
     X(spread_smear, MAP, band_setup, 3, 0)                                                         \
     X(remove_smear, MAP, window_setup, 3, 0)                                                       \
     X(place_frame, MAP, sum_setup, 2, 0)                                                           \
-    X(warp_frame, MAP, sum_setup, 2, 0)                                                            \
+    X(warp_rows, MAP, sum_setup, 2, 0)                                                             \
+    X(warp_columns, MAP, sum_setup, 2, 0)                                                          \
     X(shift_spectrum, MAP, sum_setup, 1, 0)                                                        \
     X(add_spectrum, MAP, sum_setup, 2, 0)                                                          \
     X(add_by_dose, MAP, sum_setup, 3, 0)                                                           \

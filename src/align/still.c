@@ -157,7 +157,7 @@ static spx_status fit_layers(still_finder *self, const double centre[2], model_c
 static spx_status render_solved(const layers *model, movie *frames) {
     const registration *search = model->search;
     const workspace *work = frames->work;
-    const fft_grid on = search->grid;
+    const fft_grid on = search->whole;
     const place pixels = box_of(frames->size[0], frames->size[1], 1);
     const double unit = sqrt(MEDIAN_OF(search, energy));
     TRY(clear_floats(work, pixels.x, pixels.y, frames->still));
@@ -176,10 +176,11 @@ static spx_status render_solved(const layers *model, movie *frames) {
     TRY(RUN_STAGE(work->stages, spread_smear, band_box(search, 1), band, model->sums, model->planes,
                   on.spectrum));
     TRY(fft_inverse(on.transform, on.spectrum, (fft_images){on.pixels}));
-    const window_setup window = {pixels.x, band.fft_width,
-                                 .still_gain = (float)(unit / band.fft_width / band.fft_height)};
+    const window_setup window = {
+        pixels.x, band.fft_width,
+        .still_gain = (float)(unit * search->windows.step / band.fft_width / band.fft_height)};
     frames->has_still = true;
-    return RUN_STAGE(work->stages, remove_smear, pixels, window, on.pixels, search->window_sums,
+    return RUN_STAGE(work->stages, remove_smear, pixels, window, on.pixels, search->windows.sums,
                      frames->still);
 }
 

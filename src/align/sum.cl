@@ -8,16 +8,9 @@ SPX_INLINE float presence(float source, int length, int index, int fft_length) {
     return smooth_step(1 - 0.25F * outside) * smooth_step(0.25F * from_edge);
 }
 
-SPX_INLINE void place_value(place at, sum_setup setup, float x, float y, float value,
-                            OUTPUT padded) {
-    padded[at.y * setup.fft_width + at.x] = (value - setup.level) *
-                                            presence(x, setup.width, at.x, setup.fft_width) *
-                                            presence(y, setup.height, at.y, setup.fft_height);
-}
-
-SPX_INLINE float nearest_pixel(sum_setup setup, INPUT frame, int x, int y) {
-    return frame[clamp_int(y, 0, setup.height - 1) * setup.width +
-                 clamp_int(x, 0, setup.width - 1)];
+SPX_INLINE float faded_value(place at, sum_setup setup, float x, float y, float value) {
+    return (value - setup.level) * presence(x, setup.width, at.x, setup.fft_width) *
+           presence(y, setup.height, at.y, setup.fft_height);
 }
 
 /* Undoes the whole pixels of the drift, so that nothing wraps around. */
@@ -27,52 +20,81 @@ SPX_INLINE void place_frame(place at, sum_setup setup, INPUT frame, OUTPUT padde
     INPUT row = frame + clamp_int(y, 0, setup.height - 1) * setup.width;
     const float first = row[0], last = row[setup.width - 1]; /* a clamped x would need a gather */
     const float value = ((x >= 0) & (x < setup.width)) ? row[x] : x < 0 ? first : last;
-    place_value(at, setup, (float)x, (float)y, value, padded);
+    padded[at.y * setup.fft_width + at.x] = faded_value(at, setup, (float)x, (float)y, value);
 }
 
-/* Gives Lanczos's weights (Duchon 1979) of the samples at -2 to 3, for the point `f` in [0, 1].
- * They add up to 1. */
+/* Gives Lanczos's weights (Duchon 1979) of the samples at -2 to 3, for the point `f` in [0, 1],
+ * times a common factor. A weight is sin(pi d) sin(pi d / 3) / d^2 at the distance d. The first
+ * sine only changes its sign from sample to sample, the second turns by 60 degrees, and the product
+ * of all the squares clears the divisions. */
 SPX_INLINE void lanczos_weights(float f, float *weights) {
     const float inner = clamp_float(f, 1e-4F, 1 - 1e-4F);
-    float total = 0;
-    SPX_UNROLL
-    for (int k = 0; k < 6; k++) {
-        const float distance = inner + (float)(2 - k);
-        weights[k] = (k % 2 ? -1.0F : 1.0F) * turn(distance / 6).im / (distance * distance);
-        total += weights[k];
-    }
+    const float angle = (inner - 0.5F) * 1.04719755F, s = angle * angle;
+    const float sine =
+        angle * (1 + s * (-0.166666667F + s * (8.33333333e-3F - s * 1.98412698e-4F)));
+    const float cosine = 1 + s * (-0.5F + s * (4.16666667e-2F - s * 1.38888889e-3F));
+    const float sines[3] = {0.5F * cosine - 0.8660254F * sine, -cosine,
+                            0.5F * cosine + 0.8660254F * sine};
+    float squares[6], pairs[3];
     SPX_UNROLL
     for (int k = 0; k < 6; k++)
-        weights[k] *= 1 / total;
+        squares[k] = (inner + (float)(2 - k)) * (inner + (float)(2 - k));
+    SPX_UNROLL
+    for (int k = 0; k < 3; k++)
+        pairs[k] = squares[k] * squares[k + 3];
+    SPX_UNROLL
+    for (int k = 0; k < 6; k++)
+        weights[k] = sines[k % 3] * pairs[(k + 1) % 3] * pairs[(k + 2) % 3] * squares[(k + 3) % 6];
 }
 
-/* Returns the coordinate in the frame, along one axis, that a place of the padded grid shows. */
-SPX_INLINE float source_of(place at, sum_setup setup, int axis) {
-    const float x = (float)(2 * (at.x - setup.margin)) / (float)(setup.width - 1) - 1;
-    const float y = (float)(2 * (at.y - setup.margin)) / (float)(setup.height - 1) - 1;
-    float terms[SPACE_TERMS], motion = setup.fraction[axis];
-    space_terms(x, y, terms);
+/* Interpolates a line of samples that lie `stride` apart, at `index` + `motion`. Beyond the line's
+ * ends they repeat the last. */
+SPX_INLINE float interpolated(INPUT values, int first, int stride, int length, int index,
+                              float motion) {
+    const float whole = nearest_whole(motion - 0.5F);
+    float weights[6], sum = 0, total = 0;
+    lanczos_weights(motion - whole, weights);
     SPX_UNROLL
-    for (int k = 0; k < SPACE_TERMS; k++)
-        motion += setup.field[axis][k] * terms[k];
-    return motion + (setup.whole[axis] + (float)((axis ? at.y : at.x) - setup.margin));
-}
-
-/* Undoes the drift and the local motion. */
-SPX_INLINE void warp_frame(place at, sum_setup setup, INPUT frame, OUTPUT padded) {
-    const float x = source_of(at, setup, 0), y = source_of(at, setup, 1);
-    const float left = nearest_whole(x - 0.5F), top = nearest_whole(y - 0.5F);
-    float across[6], down[6], value = 0;
-    lanczos_weights(x - left, across);
-    lanczos_weights(y - top, down);
-    SPX_UNROLL
-    for (int row = 0; row < 6; row++) {
-        SPX_UNROLL
-        for (int k = 0; k < 6; k++)
-            value += down[row] * across[k] *
-                     nearest_pixel(setup, frame, (int)left + k - 2, (int)top + row - 2);
+    for (int k = 0; k < 6; k++) {
+        sum += weights[k] *
+               values[first + stride * clamp_int(index + (int)whole + k - 2, 0, length - 1)];
+        total += weights[k];
     }
-    place_value(at, setup, x, y, value, padded);
+    return sum / total;
+}
+
+/* Returns the motion along one axis, beyond the drift's whole pixels, at the pixel (x, y) of the
+ * sum. It is grouped by powers of x, whose factors are the same along a row. */
+SPX_INLINE float motion_at(sum_setup setup, int axis, float x, float y) {
+    const float u = x * (2 / (float)(setup.width - 1)) - 1;
+    const float v = y * (2 / (float)(setup.height - 1)) - 1;
+#define FACTOR(k) setup.field[axis * SPACE_TERMS + (k)]
+    const float base =
+        setup.fraction[axis] + FACTOR(0) + v * (FACTOR(2) + v * (FACTOR(5) + v * FACTOR(9)));
+    const float linear = FACTOR(1) + v * (FACTOR(4) + v * FACTOR(8));
+    return base + u * (linear + u * (FACTOR(3) + v * FACTOR(7) + u * FACTOR(6)));
+#undef FACTOR
+}
+
+/* The drift and the local motion are undone in two passes (Catmull and Smith 1980). This one moves
+ * each row of the frame along x, by the motion of the row of the sum that it will end up in. */
+SPX_INLINE void warp_rows(place at, sum_setup setup, INPUT frame, OUTPUT rows) {
+    const int x = at.x - setup.margin;
+    const float near = (float)at.y - setup.whole[1];
+    const float y = near - motion_at(setup, 1, (float)x, near);
+    rows[at.y * setup.fft_width + at.x] =
+        interpolated(frame, at.y * setup.width, 1, setup.width, x + (int)setup.whole[0],
+                     motion_at(setup, 0, (float)x, y));
+}
+
+SPX_INLINE void warp_columns(place at, sum_setup setup, INPUT rows, OUTPUT padded) {
+    const float x = (float)(at.x - setup.margin), y = (float)(at.y - setup.margin);
+    const float across = motion_at(setup, 0, x, y), down = motion_at(setup, 1, x, y);
+    const float value = interpolated(rows, at.x, setup.fft_width, setup.height,
+                                     at.y - setup.margin + (int)setup.whole[1], down);
+    const int i = at.y * setup.fft_width + at.x;
+    padded[i] = (setup.adds ? padded[i] : 0) + faded_value(at, setup, x + setup.whole[0] + across,
+                                                           y + setup.whole[1] + down, value);
 }
 
 SPX_INLINE int term_at(place at, sum_setup setup) {

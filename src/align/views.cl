@@ -1,5 +1,17 @@
 /* The stages of the clipped and whitened views, for movies in which flashes or a lattice would
- * mislead a plain correlation. */
+ * mislead a plain correlation, and the stage that cleans a frame for any view. */
+
+SPX_INLINE INPUT window_row(window_setup setup, INPUT frame, int y) {
+    return frame + (setup.origin[1] + y) * setup.frame_width + setup.origin[0];
+}
+
+/* Subtracts the still layer, and replaces flickering pixels with the frame's mean level. */
+SPX_INLINE void remove_still(place at, window_setup setup, INPUT frame, INPUT still, INPUT changes,
+                             OUTPUT moving) {
+    const int i = (setup.origin[1] + at.y) * setup.frame_width + setup.origin[0] + at.x;
+    const float value = frame[i] - setup.still_gain * still[i];
+    moving[i] = changes[i] > setup.change_limit ? setup.inliers[0] : value;
+}
 
 /* Gives the count, sum and sum of squares of a window's inliers, relative to inliers[0]. */
 SPX_INLINE void measure_inliers(place at, window_setup setup, INPUT frame, float *sums) {
@@ -31,7 +43,7 @@ SPX_INLINE int coarse_index(place at, band_setup setup) {
 
 /* Copies a frame's band, filtered as the search weighs it, into a cleared coarse spectrum. */
 SPX_INLINE void spread_band(place at, band_setup setup, INPUT bands, OUTPUT coarse) {
-    const phasor term = load_phasor(bands + band_start(setup, setup.slot), band_index(at, setup));
+    const phasor term = load_plane(bands, setup.slot, at, setup);
     store_phasor(coarse, coarse_index(at, setup),
                  scaled(term, smoothing_of(at, setup) * damping_of(at, setup)));
 }
@@ -55,13 +67,13 @@ SPX_INLINE void keep_clipped(place at, band_setup setup, INPUT coarse, INPUT wei
                              float *energy) {
     const float gain = smoothing_of(at, setup) * (float)(setup.coarse_width * setup.coarse_height);
     const phasor term = scaled(load_phasor(coarse, coarse_index(at, setup)), 1 / gain);
-    store_phasor(bands + band_start(setup, setup.slot), band_index(at, setup), term);
+    store_plane(bands, setup.slot, at, setup, term);
     *energy += weights[band_index(at, setup)] * power_of(term);
 }
 
 SPX_INLINE void add_power(place at, band_setup setup, INPUT members, INPUT bands, OUTPUT powers) {
     const int i = band_index(at, setup);
-    const phasor term = load_phasor(bands + band_start(setup, at.z), i);
+    const phasor term = load_plane(bands, at.z, at, setup);
     const float power = power_of(scaled(term, member_at(members, at.z).scale));
     powers[i] = (at.z == 0 ? 0 : powers[i]) + power;
 }

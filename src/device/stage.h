@@ -75,7 +75,8 @@ static inline place box_of(int width, int height, int planes) {
 }
 
 static inline pixel_layout layout_of(const device_image *image, spx_pixel type) {
-    return (pixel_layout){image->offset, image->pitch, (int)type};
+    return (pixel_layout){(unsigned)image->offset, image->pitch, (int)type,
+                          (unsigned)((uint64_t)image->offset >> 32)};
 }
 
 #endif

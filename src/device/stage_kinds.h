@@ -4,7 +4,8 @@
  *
  *     SPX_INLINE void scale(place at, scale_setup setup, INPUT values, OUTPUT scaled) { ... }
  *
- * Memory that a stage writes is given to it once.
+ * Memory that a stage writes is given to it once. A setup holds only numbers of 4 bytes, and no
+ * array of arrays, since Mesa's rusticl lays out anything else in its own way.
  *
  * A set of stages is listed by a macro, with X(name, kind, type of setup, pointers, sums) for each.
  * The kinds:
@@ -46,12 +47,17 @@ enum { STAGE_GROUP_WIDTH = 64, STAGE_GROUP_HEIGHT = 4, STAGE_GROUP = 256 };
 
 /* Where a caller's pixels lie in their memory. */
 typedef struct pixel_layout {
-    spx_u64 offset; /* pixels */
+    unsigned low_offset; /* in pixels, with the high half below */
     int pitch, bytes;
+    unsigned high_offset;
 } pixel_layout;
 
+SPX_INLINE spx_u64 offset_of(pixel_layout layout) {
+    return (spx_u64)layout.high_offset << 32 | layout.low_offset;
+}
+
 SPX_INLINE float read_pixel(PIXELS pixels, pixel_layout layout, int x, int y) {
-    const spx_u64 row = layout.offset + (spx_u64)y * (spx_u64)layout.pitch;
+    const spx_u64 row = offset_of(layout) + (spx_u64)y * (spx_u64)layout.pitch;
     return layout.bytes == 1   ? (float)((SPX_GLOBAL const unsigned char *)pixels + row)[x]
            : layout.bytes == 2 ? (float)((SPX_GLOBAL const unsigned short *)pixels + row)[x]
                                : ((INPUT)pixels + row)[x];

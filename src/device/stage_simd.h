@@ -54,6 +54,7 @@ static inline float block_total(float *block) {
 
 /* As parameters, the pointers are known not to overlap, so what a row shares is found once. */
 #define STAGE_ROWS(name, kind, setup_type, pointer_count, count)                                   \
+    _Static_assert(_Alignof(setup_type) == 4, "a setup holds only numbers of 4 bytes");            \
     static __attribute__((noinline)) void name##_loop(const host_rows_job *job, EVERY_POINTER) {   \
         (void)p1, (void)p2, (void)p3, (void)p4, (void)p5, (void)p6, (void)p7;                      \
         const setup_type setup = *(const setup_type *)job->setup;                                  \

@@ -166,8 +166,9 @@ spx_status focus_engine_compute(void *engine, const queue_job *job) {
         &self->scratches[is_host(device) ? job->lane
                                          : (int)(job->number % (uint64_t)self->scratch_count)];
     focus_setup setup = self->setup;
-    setup.input = layout_of(job->frames, self->type);
-    setup.input.offset += (spx_u64)self->left;
+    device_image used = *job->frames;
+    used.offset += (size_t)self->left;
+    setup.input = layout_of(&used, self->type);
     TRY(transform_and_sum(self, own, setup, job->frames->memory));
     if (self->transformed)
         TRY(follow_stream(device, device->stream, self->transformed, self->search.device->stream));

@@ -38,7 +38,7 @@ SPX_INLINE float frame_pixel(INPUT frames, dense_setup setup, int x, int y) {
 
 SPX_INLINE spx_u64 filtered_row(dense_setup setup, int frame, int y) {
     const pixel_layout layout = frame ? setup.filtered[1] : setup.filtered[0];
-    return layout.offset + (spx_u64)y * (spx_u64)layout.pitch;
+    return offset_of(layout) + (spx_u64)y * (spx_u64)layout.pitch;
 }
 
 /* The vertical half of the wide blur. */

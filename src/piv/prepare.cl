@@ -13,7 +13,7 @@ SPX_INLINE float or_zero(float value) {
 }
 
 SPX_INLINE bool is_masked(PIXELS mask, pixel_layout layout, int x, int y) {
-    return ((SPX_GLOBAL const unsigned char *)mask + layout.offset + y * layout.pitch)[x] != 0;
+    return ((SPX_GLOBAL const unsigned char *)mask + offset_of(layout) + y * layout.pitch)[x] != 0;
 }
 
 SPX_INLINE void clear_planes(place at, plane_setup setup, OUTPUT planes) {

@@ -3,7 +3,7 @@
  * stages work on u where z is 0, and on v where it is 1. */
 
 SPX_INLINE float warped_pixel(INPUT frame, pixel_layout layout, int x, int y) {
-    return (frame + layout.offset + (spx_u64)y * (spx_u64)layout.pitch)[x];
+    return (frame + offset_of(layout) + (spx_u64)y * (spx_u64)layout.pitch)[x];
 }
 
 /* The pixels of both frames at one place, and one step further along an axis. */

@@ -20,11 +20,6 @@ static double radius(place at, band_setup setup) {
     return hypot(fx(at, setup), fy(at, setup));
 }
 
-/* The index of the place's term in one of several bands or planes. */
-static int in_plane(place at, band_setup setup, int plane) {
-    return plane * setup.rows * setup.columns + HERE;
-}
-
 static int in_spectrum(place at, band_setup setup, int width, int height) {
     return (cycles_down(at, setup) + height) % height * spectrum_width(width) + at.x;
 }
@@ -33,8 +28,8 @@ static int in_coarse(place at, band_setup setup) {
     return in_spectrum(at, setup, setup.coarse_width, setup.coarse_height);
 }
 
-static void add_term(double *values, int index, term value) {
-    set_term(values, index, get_term(values, index) + value);
+static void add_plane(double *values, place at, band_setup setup, int plane, term value) {
+    set_plane(values, at, setup, plane, get_plane(values, at, setup, plane) + value);
 }
 
 static member member_in(const double *table, int slot) {
@@ -72,23 +67,29 @@ REFERENCE(weigh_band, band_setup) {
 }
 
 static void keep_term(place at, band_setup setup, term value, double *const *memory, double *sums) {
-    set_term(memory[2], in_plane(at, setup, setup.slot), value);
+    set_plane(memory[2], at, setup, setup.slot, value);
     *sums += memory[1][HERE] * squared(value);
 }
 
-REFERENCE(keep_band, band_setup) {
-    const term value =
-        get_term(memory[0], in_spectrum(at, setup, setup.fft_width, setup.fft_height));
-    keep_term(at, setup, value * ramp_of(at, setup, setup.own), memory, sums);
+REFERENCE(keep_band, cut_setup) {
+    band_setup band = setup.band;
+    band.slot = setup.slot + at.z;
+    const double *corner = memory[0] + (band.slot + 1) * PLACE_FLOATS - 2;
+    const double *spectrum =
+        memory[1] + (size_t)at.z * spectrum_floats((fft_spec){setup.fft_width, setup.fft_height});
+    const term value = get_term(spectrum, in_spectrum(at, band, setup.fft_width, setup.fft_height));
+    const term ramp = cexp(-2 * M_PI * I * (fx(at, band) * corner[0] + fy(at, band) * corner[1]));
+    keep_term(at, band, value * ramp * memory[2][at.x] * memory[2][band.columns + at.y], memory + 2,
+              sums);
 }
 
 REFERENCE(clear_band, band_setup) {
-    set_term(memory[0], in_plane(at, setup, setup.slot), 0);
+    set_plane(memory[0], at, setup, setup.slot, 0);
 }
 
 REFERENCE(spread_band, band_setup) {
     set_term(memory[1], in_coarse(at, setup),
-             get_term(memory[0], in_plane(at, setup, setup.slot)) * smoothing(at, setup) *
+             get_plane(memory[0], at, setup, setup.slot) * smoothing(at, setup) *
                  damping(at, setup));
 }
 
@@ -110,7 +111,7 @@ REFERENCE(keep_clipped, band_setup) {
 
 /* A slot's term, scaled. The members and the bands are a stage's first two buffers. */
 static term scaled_term(place at, band_setup setup, int slot, double *const *memory) {
-    return member_in(memory[0], slot).scale * get_term(memory[1], in_plane(at, setup, slot));
+    return member_in(memory[0], slot).scale * get_plane(memory[1], at, setup, slot);
 }
 
 REFERENCE(add_power, band_setup) {
@@ -124,37 +125,43 @@ REFERENCE(whiten, band_setup) {
 /* A slot's part in one of the reference's two planes. `memory` starts at the bands. */
 static term part_of(place at, band_setup setup, int slot, member own, int plane,
                     double *const *memory) {
-    const term pattern =
-        slot == setup.template_slot ? get_term(memory[1], HERE) / setup.template_frames : 1;
-    return (plane ? pattern : get_term(memory[0], in_plane(at, setup, slot))) * own.scale *
+    const term pattern = slot == setup.template_slot
+                             ? get_plane(memory[1], at, setup, 0) / setup.template_frames
+                             : 1;
+    return (plane ? pattern : get_plane(memory[0], at, setup, slot)) * own.scale *
            ramp_of(at, setup, own);
 }
 
-REFERENCE(add_member, band_setup) {
-    const int slot = setup.slot + at.z;
-    const member own = member_in(memory[0], slot);
-    for (int plane = 0; plane < 2; plane++)
-        add_term(memory[3], in_plane(at, setup, plane),
-                 own.share * part_of(at, setup, slot, own, plane, memory + 1));
+#define EACH_SLOT(slot, band)                                                                      \
+    for (int slot = (band).slot + at.z * SLOTS_AT_ONCE;                                            \
+         slot <= (band).last_slot && slot < (band).slot + (at.z + 1) * SLOTS_AT_ONCE; slot++)
+
+REFERENCE(add_members, band_setup) {
+    EACH_SLOT(slot, setup) {
+        const member own = member_in(memory[0], slot);
+        for (int plane = 0; plane < 2; plane++)
+            add_plane(memory[2], at, setup, plane,
+                      own.share * part_of(at, setup, slot, own, plane, memory + 1));
+    }
 }
 
 REFERENCE(move_member, band_setup) {
     for (int plane = 0; plane < 2; plane++)
-        add_term(memory[2], in_plane(at, setup, plane),
-                 setup.own.share * (part_of(at, setup, setup.slot, setup.own, plane, memory) -
-                                    part_of(at, setup, setup.slot, setup.former, plane, memory)));
+        add_plane(memory[2], at, setup, plane,
+                  setup.own.share * (part_of(at, setup, setup.slot, setup.own, plane, memory) -
+                                     part_of(at, setup, setup.slot, setup.former, plane, memory)));
 }
 
 REFERENCE(add_pattern_ramps, band_setup) {
     const member own = member_in(memory[0], at.z);
-    add_term(memory[1], HERE, own.share * ramp_of(at, setup, own));
+    add_plane(memory[1], at, setup, 0, own.share * ramp_of(at, setup, own));
 }
 
 static term cross_of(place at, band_setup setup, int slot, member own, double *const *memory) {
     term cross = 0;
     for (int plane = 0; plane < 2; plane++) {
         const term part = part_of(at, setup, slot, own, plane, memory);
-        const term others = get_term(memory[2], in_plane(at, setup, plane)) - own.share * part;
+        const term others = get_plane(memory[2], at, setup, plane) - own.share * part;
         cross += (plane ? -setup.pattern_power : 1) * part * conj(others);
     }
     return cross;
@@ -217,8 +224,8 @@ REFERENCE(mark_maxima, maxima_setup) {
     *sums += value * value;
 }
 
-static void keep_highest(place at, double height, double row, double *best, int count) {
-    if (at.z > 0 && height <= best[0])
+static void keep_highest(double height, double row, double *best, int count) {
+    if (height <= best[0])
         return;
     best[0] = height;
     best[count] = row;
@@ -226,28 +233,38 @@ static void keep_highest(place at, double height, double row, double *best, int 
 
 REFERENCE(search_strips, band_setup) {
     const int width = setup.coarse_width, height = setup.coarse_height;
-    const int row = MIN(at.z * PEAK_STRIPS + at.y, height - 1);
-    const double x = remainder(at.x, width), y = remainder(row, height);
-    const bool is_within = x == clamped(x, setup.low[0], setup.high[0]) &&
-                           y == clamped(y, setup.low[1], setup.high[1]);
-    keep_highest(at, is_within ? memory[0][row * width + at.x] : -INFINITY, y,
-                 &memory[1][at.y * width + at.x], PEAK_STRIPS * width);
+    double *best = &memory[1][at.y * width + at.x];
+    if (at.z == 0) {
+        best[0] = -INFINITY;
+        best[PEAK_STRIPS * width] = 0;
+    }
+    for (int turn = at.z * ROWS_AT_ONCE; turn < (at.z + 1) * ROWS_AT_ONCE; turn++) {
+        const int row = MIN(turn * PEAK_STRIPS + at.y, height - 1);
+        const double x = remainder(at.x, width), y = remainder(row, height);
+        if (x == clamped(x, setup.low[0], setup.high[0]) &&
+            y == clamped(y, setup.low[1], setup.high[1]))
+            keep_highest(memory[0][row * width + at.x], y, best, PEAK_STRIPS * width);
+    }
 }
 
 REFERENCE(join_strips, band_setup) {
-    const double *strip = &memory[0][at.z * setup.coarse_width + at.x];
-    keep_highest(at, strip[0], strip[PEAK_STRIPS * setup.coarse_width], &memory[1][at.x],
-                 setup.coarse_width);
+    const int width = setup.coarse_width;
+    memory[1][at.x] = -INFINITY;
+    for (int strip = 0; strip < PEAK_STRIPS; strip++)
+        keep_highest(memory[0][strip * width + at.x],
+                     memory[0][(PEAK_STRIPS + strip) * width + at.x], &memory[1][at.x], width);
 }
 
 REFERENCE(add_to_layers, layer_setup) {
-    const member own = member_in(memory[0], at.z);
-    const term ramp = ramp_of(at, setup.band, own);
-    const term aligned = ramp * scaled_term(at, setup.band, at.z, memory);
-    const term second = own.share * (setup.second_layer_fades ? 1 : ramp);
-    const term parts[SUM_PLANES] = {aligned, second, aligned * conj(second), squared(aligned)};
-    for (int plane = 0; plane < SUM_PLANES; plane++)
-        add_term(memory[2], in_plane(at, setup.band, plane), parts[plane]);
+    EACH_SLOT(slot, setup.band) {
+        const member own = member_in(memory[0], slot);
+        const term ramp = ramp_of(at, setup.band, own);
+        const term aligned = ramp * scaled_term(at, setup.band, slot, memory);
+        const term second = own.share * (setup.second_layer_fades ? 1 : ramp);
+        const term parts[SUM_PLANES] = {aligned, second, aligned * conj(second), squared(aligned)};
+        for (int plane = 0; plane < SUM_PLANES; plane++)
+            add_plane(memory[2], at, setup.band, plane, parts[plane]);
+    }
 }
 
 /* The normal equations at one frequency are n S + E F = A, and conj(E) S + n F = B. */
@@ -263,14 +280,14 @@ static equations equations_at(place at, layer_setup setup, const double *sums) {
     const place own = {at.z % setup.tiles_across * setup.tile[0] + at.x,
                        at.z / setup.tiles_across * setup.tile[1] + at.y};
     const band_setup band = setup.band;
-    const term e = get_term(sums, in_plane(own, band, RAMP_SUM));
+    const term e = get_plane(sums, own, band, RAMP_SUM);
     return (equations){own,
                        own.x < band.columns && own.y < band.rows,
-                       get_term(sums, in_plane(own, band, ALIGNED_SUM)),
+                       get_plane(sums, own, band, ALIGNED_SUM),
                        e,
-                       get_term(sums, in_plane(own, band, UNALIGNED_SUM)),
+                       get_plane(sums, own, band, UNALIGNED_SUM),
                        setup.frames,
-                       creal(get_term(sums, in_plane(own, band, POWER_SUM))),
+                       creal(get_plane(sums, own, band, POWER_SUM)),
                        fmax(setup.frames - squared(e) / setup.frames, 1e-5 * setup.frames)};
 }
 
@@ -283,7 +300,7 @@ REFERENCE(measure_tiles, layer_setup) {
     const equations own = equations_at(at, setup, memory[0]);
     if (!own.is_inside)
         return;
-    const double weight = memory[1][in_plane(own.at, setup.band, 0)];
+    const double weight = memory[1][own.at.y * setup.band.columns + own.at.x];
     sums[TERMS]++;
     sums[ALL_POWER] += own.power;
     sums[SHARED_POWER] += squared(own.a) / own.n;
@@ -341,14 +358,14 @@ REFERENCE(solve_layers, layer_setup) {
                                        still * conj(moving) / found.noise -
                                            s * f * conj(own.e) / determinant};
     for (int plane = 0; plane < LAYER_PLANES; plane++)
-        set_term(memory[3], in_plane(own.at, setup.band, plane), planes[plane]);
+        set_plane(memory[3], own.at, setup.band, plane, planes[plane]);
     const double explained = creal(conj(own.a) * moving + conj(own.b) * still);
     *sums += twin_weight(own.at) *
              ((own.power - explained) / found.noise + own.n * log(found.noise) + log(determinant));
 }
 
 static term layer_term(place at, band_setup setup, int plane, double *const *memory) {
-    return get_term(memory[2], in_plane(at, setup, plane));
+    return get_plane(memory[2], at, setup, plane);
 }
 
 REFERENCE(misfit_gradient, layer_setup) {
@@ -378,7 +395,7 @@ static term left_over(place at, band_setup band, int slot, double *const *memory
 }
 
 REFERENCE(measure_residual, layer_setup) {
-    const double weight = memory[3][in_plane(at, setup.band, 0)];
+    const double weight = memory[3][at.y * setup.band.columns + at.x];
     const term own = left_over(at, setup.band, at.z, memory);
     sums[0] += weight * squared(own);
     sums[1] += weight * creal(own * conj(left_over(at, setup.band, MAX(at.z - 1, 0), memory)));
@@ -389,12 +406,12 @@ REFERENCE(measure_residual, layer_setup) {
 REFERENCE(add_to_bands, band_setup) {
     const double scale = member_in(memory[0], at.z).scale;
     if (scale > 0)
-        add_term(memory[2], in_plane(at, setup, at.z),
-                 setup.factor / scale * get_term(memory[1], in_plane(at, setup, setup.slot)));
+        add_plane(memory[2], at, setup, at.z,
+                  setup.factor / scale * get_plane(memory[1], at, setup, setup.slot));
 }
 
 REFERENCE(spread_layer, band_setup) {
-    const term value = get_term(memory[0], in_plane(at, setup, setup.slot));
+    const term value = get_plane(memory[0], at, setup, setup.slot);
     set_term(memory[1], in_coarse(at, setup),
              is_on_an_axis(at, setup) ? 0 : value * damping(at, setup));
 }
@@ -409,6 +426,6 @@ REFERENCE(add_moments, band_setup) {
 
 REFERENCE(spread_smear, band_setup) {
     set_term(memory[2], in_spectrum(at, setup, setup.fft_width, setup.fft_height),
-             setup.factor * get_term(memory[0], in_plane(at, setup, UNALIGNED_SUM)) -
-                 get_term(memory[1], in_plane(at, setup, STILL_LAYER)));
+             setup.factor * get_plane(memory[0], at, setup, UNALIGNED_SUM) -
+                 get_plane(memory[1], at, setup, STILL_LAYER));
 }

@@ -15,11 +15,6 @@ static double median_of(double *values, int count) {
     return (values[count / 2 - 1] + values[count / 2]) / 2;
 }
 
-static double smooth(double value) {
-    const double t = clamped(value, 0, 1);
-    return 3 * t * t - 2 * t * t * t;
-}
-
 static int mirrored_index(frame_setup setup, int x, int y) {
     const int right = setup.width - 1, bottom = setup.height - 1;
     return (bottom - abs(bottom - abs(y))) * setup.width + right - abs(right - abs(x));
@@ -35,7 +30,8 @@ REFERENCE(add_scaled, frame_setup) {
 
 /* Of floats. */
 REFERENCE(load_frame, frame_setup) {
-    *sums += memory[1][HERE] = memory[0][(int)setup.input.offset + at.y * setup.input.pitch + at.x];
+    *sums += memory[1][HERE] =
+        memory[0][(int)setup.input.low_offset + at.y * setup.input.pitch + at.x];
 }
 
 REFERENCE(calibrate, frame_setup) {
@@ -138,20 +134,6 @@ static int window_index(window_setup setup, int x, int y) {
     return (setup.origin[1] + y) * setup.frame_width + setup.origin[0] + x;
 }
 
-static double window_weight(place at, window_setup setup) {
-    double weight = 1;
-    for (int axis = 0; axis < 2; axis++) {
-        const double position = setup.origin[axis] + (axis ? at.y : at.x);
-        weight *= smooth(fmin(position - setup.low[axis], setup.high[axis] - position) *
-                         setup.steepness[axis]);
-    }
-    return weight;
-}
-
-static double above_first(place at, window_setup setup, const double *frame) {
-    return frame[window_index(setup, at.x, at.y)] - frame[window_index(setup, 0, 0)];
-}
-
 REFERENCE(remove_still, window_setup) {
     const int i = window_index(setup, at.x, at.y);
     memory[3][i] = memory[2][i] > setup.change_limit
@@ -172,34 +154,66 @@ REFERENCE(clip_outliers, window_setup) {
     *pixel = setup.inliers[0] + copysign(kept * setup.inliers[1], value);
 }
 
-static double trend_term(place at, window_setup setup, int number) {
-    double product = 1;
+static double filtered(const double *pixels, int stride) {
+    double sum = 0;
+    for (int i = 0; i < HALVING_TAPS; i++)
+        sum += halving_tap(abs(2 * i + 1 - HALVING_TAPS) / 2) * pixels[i * stride];
+    return sum;
+}
+
+REFERENCE(halve_rows, cut_setup) {
+    memory[1][at.y * setup.frame_width + at.x] =
+        filtered(&memory[0][2 * at.y * setup.frame_width + at.x], setup.frame_width);
+}
+
+REFERENCE(halve_columns, cut_setup) {
+    memory[1][setup.slot * setup.width * setup.height + HERE] =
+        filtered(&memory[0][at.y * setup.frame_width + 2 * at.x], 1);
+}
+
+/* What a window shows at one place. The table of places and the frames are a stage's first two
+ * buffers. */
+typedef struct window_view {
+    double weight, value, terms[WINDOW_WEIGHT];
+} window_view;
+
+static window_view view_at(place at, cut_setup setup, double *const *memory) {
+    const int slot = setup.slot + at.z;
+    const double *origin = memory[0] + slot * PLACE_FLOATS, *low = origin + 2, *high = low + 2;
+    const double *first =
+        memory[1] + (slot * setup.height + (int)origin[1]) * setup.width + (int)origin[0];
+    window_view own = {1};
+    double along[2][TREND_TERMS];
     for (int axis = 0; axis < 2; axis++) {
-        const double position = setup.origin[axis] + (axis ? at.y : at.x);
-        const double linear =
-            (position - (setup.low[axis] + setup.high[axis]) / 2) * setup.trend[axis][0];
-        const double terms[] = {1, linear, (linear * linear - 1) * setup.trend[axis][1]};
-        product *= terms[axis ? number / TREND_TERMS : number % TREND_TERMS];
+        const double position = origin[axis] + (axis ? at.y : at.x), *scales = high + 2 + 2 * axis;
+        own.weight *=
+            smooth(fmin(position - low[axis], high[axis] - position) * setup.steepness[axis]);
+        along[axis][0] = 1;
+        along[axis][1] = (position - (low[axis] + high[axis]) / 2) * scales[0];
+        along[axis][2] = (pow(along[axis][1], 2) - 1) * scales[1];
     }
-    return product;
-}
-
-REFERENCE(weigh_window, window_setup) {
-    const double weight = window_weight(at, setup);
+    own.value = own.weight > 0 ? first[HERE] - *first : 0;
     for (int k = 0; k < WINDOW_WEIGHT; k++)
-        sums[k] += weight * above_first(at, setup, memory[0]) * trend_term(at, setup, k);
-    sums[WINDOW_WEIGHT] += weight;
-    sums[WINDOW_SQUARES] += weight * weight;
+        own.terms[k] = along[0][k % TREND_TERMS] * along[1][k / TREND_TERMS];
+    return own;
 }
 
-REFERENCE(cut_window, window_setup) {
-    const double *totals = memory[1];
+REFERENCE(weigh_window, cut_setup) {
+    const window_view own = view_at(at, setup, memory);
+    for (int k = 0; k < WINDOW_WEIGHT; k++)
+        sums[k] += own.weight * own.value * own.terms[k];
+    sums[WINDOW_WEIGHT] += own.weight;
+    sums[WINDOW_SQUARES] += own.weight * own.weight;
+}
+
+REFERENCE(cut_window, cut_setup) {
+    const window_view own = view_at(at, setup, memory);
+    const double *totals = memory[2] + at.z * WINDOW_SUMS;
     double trend = 0;
     for (int k = 0; k < WINDOW_WEIGHT; k++)
-        trend += trend_term(at, setup, k) * totals[k] / fmax(totals[WINDOW_WEIGHT], 1);
-    memory[2][at.y * setup.fft_width + at.x] = window_weight(at, setup) *
-                                               (above_first(at, setup, memory[0]) - trend) /
-                                               sqrt(fmax(totals[WINDOW_SQUARES], 1));
+        trend += own.terms[k] * totals[k] / fmax(totals[WINDOW_WEIGHT], 1);
+    memory[3][(at.z * setup.fft_height + at.y) * setup.fft_width + at.x] =
+        own.weight * (own.value - trend) / sqrt(fmax(totals[WINDOW_SQUARES], 1));
 }
 
 REFERENCE(remove_smear, window_setup) {
@@ -233,27 +247,39 @@ static double lanczos(double distance) {
                : 3 * sin(M_PI * distance) * sin(M_PI * distance / 3) / pow(M_PI * distance, 2);
 }
 
-REFERENCE(warp_frame, sum_setup) {
-    const double across = 2.0 * (at.x - setup.margin) / (setup.width - 1) - 1;
-    const double down = 2.0 * (at.y - setup.margin) / (setup.height - 1) - 1;
-    double source[2] = {at.x - setup.margin, at.y - setup.margin}, value = 0, total = 0;
-    for (int axis = 0; axis < 2; axis++) {
-        source[axis] += setup.whole[axis] + setup.fraction[axis];
-        for (int degree = 0, k = 0; degree <= 3; degree++)
-            for (int of_y = 0; of_y <= degree; of_y++)
-                source[axis] +=
-                    setup.field[axis][k++] * pow(across, degree - of_y) * pow(down, of_y);
+/* The coordinate in the frame that the pixel (x, y) of the sum shows. */
+static double source_of(sum_setup setup, int axis, double x, double y) {
+    const double across = 2 * x / (setup.width - 1) - 1, down = 2 * y / (setup.height - 1) - 1;
+    double source = (axis ? y : x) + setup.whole[axis] + setup.fraction[axis];
+    for (int degree = 0, k = 0; degree <= 3; degree++)
+        for (int of_y = 0; of_y <= degree; of_y++)
+            source += setup.field[axis * SPACE_TERMS + k++] * pow(across, degree - of_y) *
+                      pow(down, of_y);
+    return source;
+}
+
+static double resampled(const double *line, int stride, int length, double position) {
+    double value = 0, total = 0;
+    for (int i = (int)floor(position) - 2; i <= floor(position) + 3; i++) {
+        value += lanczos(i - position) * line[stride * (int)clamped(i, 0, length - 1)];
+        total += lanczos(i - position);
     }
-    for (int row = -2; row <= 3; row++) {
-        for (int column = -2; column <= 3; column++) {
-            const double x = floor(source[0]) + column, y = floor(source[1]) + row;
-            const double weight = lanczos(x - source[0]) * lanczos(y - source[1]);
-            value += weight * frame_pixel(setup, memory[0], x, y);
-            total += weight;
-        }
-    }
+    return value / total;
+}
+
+REFERENCE(warp_rows, sum_setup) {
+    const double x = at.x - setup.margin, near = at.y - (double)setup.whole[1];
+    const double y = near - (source_of(setup, 1, x, near) - at.y);
     memory[1][at.y * setup.fft_width + at.x] =
-        faded(at, setup, source[0], source[1], value / total);
+        resampled(memory[0] + at.y * setup.width, 1, setup.width, source_of(setup, 0, x, y));
+}
+
+REFERENCE(warp_columns, sum_setup) {
+    const double x = source_of(setup, 0, at.x - setup.margin, at.y - setup.margin);
+    const double y = source_of(setup, 1, at.x - setup.margin, at.y - setup.margin);
+    double *own = &memory[1][at.y * setup.fft_width + at.x];
+    *own = setup.adds * *own +
+           faded(at, setup, x, y, resampled(memory[0] + at.x, setup.fft_width, setup.height, y));
 }
 
 static double frequency_of(int index, int length) {

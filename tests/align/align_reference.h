@@ -32,12 +32,33 @@ static inline void set_term(double *values, int index, term value) {
     values[2 * index + 1] = cimag(value);
 }
 
+/* A band, or a plane like it, has all its real parts and then all its imaginary parts. */
+static inline int real_part(place at, band_setup setup, int plane) {
+    return (2 * plane * setup.rows + at.y) * setup.columns + at.x;
+}
+
+static inline term get_plane(const double *values, place at, band_setup setup, int plane) {
+    const double *own = values + real_part(at, setup, plane);
+    return own[0] + I * own[setup.rows * setup.columns];
+}
+
+static inline void set_plane(double *values, place at, band_setup setup, int plane, term value) {
+    double *own = values + real_part(at, setup, plane);
+    own[0] = creal(value);
+    own[setup.rows * setup.columns] = cimag(value);
+}
+
 static inline double squared(term value) {
     return creal(value * conj(value));
 }
 
 static inline double clamped(double value, double low, double high) {
     return fmin(fmax(value, low), high);
+}
+
+static inline double smooth(double value) {
+    const double t = clamped(value, 0, 1);
+    return 3 * t * t - 2 * t * t * t;
 }
 
 #endif

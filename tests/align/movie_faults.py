@@ -2,6 +2,7 @@
 gives the frames and their true drift."""
 
 import numpy as np
+from scipy.ndimage import map_coordinates
 
 MARGIN = 96
 
@@ -105,6 +106,23 @@ def dust(rng):
     cells, drift = specimen(rng)
     shadows = spots(rng, cells[0].shape, rng.integers(4, 30), rng.uniform(2, 6))
     return counted(rng, 6000 * (1 - rng.uniform(0.03, 0.1) * cells) * (1 - 0.2 * shadows)), drift
+
+
+def doming(rng, count=16):
+    """The corners move outwards by 3 px, in step with the drift. The drift is the middle's."""
+    shape, drift = (330, 350), np.outer(np.linspace(0, 1, count), 9 * heading(rng))
+    places, middle = np.indices(shape), (np.array(shape)[:, None, None] - 1) / 2
+    scene, frames = tissue(rng, shape), []
+    for time, moved in zip(np.linspace(0, 1, count), drift, strict=True):
+        sources = middle + (places - middle - moved[::-1, None, None]) / (1 + time * 3 / 240)
+        frames.append(map_coordinates(scene, sources + MARGIN))
+    return np.array(frames), drift
+
+
+def doming_behind_dust(rng):
+    cells, drift = doming(rng)
+    shadows = spots(rng, cells[0].shape, 20, 3)
+    return counted(rng, 6000 * (1 - 0.05 * cells) * (1 - 0.2 * shadows)), drift
 
 
 def overlay(rng):

@@ -4,6 +4,7 @@ import movie_faults as faults
 import numpy as np
 import pytest
 import tifffile
+from helpers import subpix
 from movie_helpers import align, drift_of
 
 pytestmark = pytest.mark.slow
@@ -16,6 +17,7 @@ LIMITS = {
     faults.two_beads_in_a_field_stop: 0.1,
     faults.dust: 0.2,
     faults.bleaching_behind_dust: 0.2,
+    faults.doming_behind_dust: 0.2,
     faults.overlay: 0.1,
     faults.running_clock: 0.2,
     faults.line_offsets: 0.2,
@@ -84,6 +86,13 @@ def test_back_ends_agree(device, kind):
 @pytest.mark.variations
 def test_frames_that_share_nothing_are_flagged(kind):
     assert align(movie_of(kind)[0], status=3)["flag"].all()
+
+
+def test_doming_is_not_taken_for_something_still():
+    """The drift is then that of a run which looks for nothing still."""
+    subpix("synth", "movie", "-o", ".", "--swell", 2, "--counts", 10)
+    usual, plain = (drift_of(align("movie.tif", *words)) for words in ([], ["--no-fixed-pattern"]))
+    assert np.abs(usual - plain).max() < 0.005
 
 
 def test_a_rim_of_nan_stays_out_of_the_sum():

@@ -13,6 +13,7 @@ ISA_DECLARE(stage_set, align_stages);
 /* No size is a multiple of a vector or of a work group. */
 enum { WIDTH = 75, HEIGHT = 37, FFT_WIDTH = 96, FFT_HEIGHT = 54, MARGIN = 8, BIN = 2 };
 enum { COLUMNS = 19, ROWS = 21, COARSE_WIDTH = 41, COARSE_HEIGHT = 45, SLOTS = 6 };
+enum { HALVED_WIDTH = 33, HALVED_HEIGHT = 14 };
 enum { TILE_WIDTH = 4, TILE_HEIGHT = 6, TILES_ACROSS = 5, TILES = 4 * TILES_ACROSS };
 enum { BUFFERS = 5, TOTALS = BUFFERS, FLOATS = 8192, FIRST_TOTAL = 3 };
 
@@ -26,16 +27,8 @@ static double wanted[BUFFERS + 1][FLOATS], magnitudes[FLOATS];
 static const frame_setup frame = {
     {3, WIDTH + 5, SPX_F32}, WIDTH,         HEIGHT,          .frames = 6,  .threshold = 8,
     .least_spill = 2,        .level = 0.7F, .factor = -1.5F, .has_gain = 1};
-static const window_setup window = {WIDTH,
-                                    FFT_WIDTH,
-                                    {4, 3},
-                                    {3.2F, 2.6F},
-                                    {70.4F, 33.1F},
-                                    {0.125F, 0.1F},
-                                    .trend = {{0.06F, 1.1F}, {0.15F, 1}},
-                                    .still_gain = 0.8F,
-                                    .change_limit = 0.6F,
-                                    .inliers = {0.2F, 0.3F}};
+static const window_setup window = {
+    WIDTH, FFT_WIDTH, {4, 3}, .still_gain = 0.8F, .change_limit = 0.6F, .inliers = {0.2F, 0.3F}};
 static window_setup falling_window;
 static const band_setup band = {FFT_WIDTH,
                                 FFT_HEIGHT,
@@ -51,6 +44,7 @@ static const band_setup band = {FFT_WIDTH,
                                 .template_frames = 7,
                                 .pattern_power = 0.3F,
                                 .slot = 1,
+                                .last_slot = SLOTS - 2,
                                 .own = {{2.3F, -4.1F}, 0.8F, 1},
                                 .former = {{-1.2F, 0.4F}, 0.8F, 1},
                                 .low = {-7.5F, -12},
@@ -58,23 +52,26 @@ static const band_setup band = {FFT_WIDTH,
                                 .factor = 0.6F};
 static const maxima_setup maxima = {COARSE_WIDTH, COARSE_HEIGHT, {-3.5F, 6}, 3.2F,
                                     0.25F,        {1, -2},       4.5F};
+static cut_setup cut;
+static sum_setup adding;
+static band_setup from_first, tall;
 static layer_setup layers, waxing_layers;
-static const sum_setup sum = {
-    WIDTH,
-    HEIGHT,
-    FFT_WIDTH,
-    FFT_HEIGHT,
-    MARGIN,
-    BIN,
-    .level = 0.3F,
-    .factor = 0.5F,
-    .dose = 12,
-    .pixel_size = 1.1F,
-    .critical_dose = 0.8F,
-    .whole = {3, -2},
-    .fraction = {0.3F, -0.45F},
-    .field = {{0.2F, 1, -0.5F, 0.3F, 0.1F, -0.2F, 0.4F, -0.1F, 0.2F, 0.3F},
-              {-0.3F, 0.2F, 0.9F, -0.1F, 0.3F, 0.2F, -0.2F, 0.1F, 0.4F, -0.3F}}};
+static const sum_setup sum = {WIDTH,
+                              HEIGHT,
+                              FFT_WIDTH,
+                              FFT_HEIGHT,
+                              MARGIN,
+                              BIN,
+                              .level = 0.3F,
+                              .factor = 0.5F,
+                              .dose = 12,
+                              .pixel_size = 1.1F,
+                              .critical_dose = 0.8F,
+                              .whole = {3, -2},
+                              .fraction = {0.3F, -0.45F},
+                              .field = {0.2F,  1,    -0.5F, 0.3F,  0.1F, -0.2F, 0.4F,
+                                        -0.1F, 0.2F, 0.3F,  -0.3F, 0.2F, 0.9F,  -0.1F,
+                                        0.3F,  0.2F, -0.2F, 0.1F,  0.4F, -0.3F}};
 
 typedef struct stage_case {
     const char *name;
@@ -128,8 +125,21 @@ static void choose_defects(void) {
 }
 
 static void set_window_sums(void) {
-    memcpy(wanted[1], (double[]){130, -80, 45, 60, 25, -30, -70, 15, 40, 1400, 1200},
-           sizeof(double[WINDOW_SUMS]));
+    wanted[1][WINDOW_SQUARES] = 1200;
+}
+
+/* Of two windows that differ in size. */
+static void set_places(void) {
+    static const double places[] = {2, 1, 1.2, 0.6, 30.4, 13.1, 0.12, 1.1, 0.3, 1,   8.5, 6.5,
+                                    1, 2, 0.1, 1.9, 27.7, 13.5, 0.13, 1.2, 0.2, 0.9, 6.5, 8.5};
+    memcpy(wanted[0] + PLACE_FLOATS, places, sizeof places);
+}
+
+static void set_places_and_sums(void) {
+    static const double sums[] = {130, -80, 45, 60, 25, -30, -70, 15, 40, 1400, 1200,
+                                  -90, 20,  75, 10, -5, -60, 35,  50, 30, 1100, 900};
+    set_places();
+    memcpy(wanted[2], sums, sizeof sums);
 }
 
 /* Drifts of several px, and one slot that is left out. */
@@ -153,13 +163,15 @@ static void set_layer_sums(void) {
         const int index = i % (COLUMNS * ROWS), row = index / COLUMNS - ROWS / 2;
         const double *own = &wanted[0][4 * (i / (COLUMNS * ROWS))];
         const double cycles = own[0] * (index % COLUMNS) / FFT_WIDTH + own[1] * row / FFT_HEIGHT;
+        const place at = {index % COLUMNS, index / COLUMNS};
+        const int slot = i / (COLUMNS * ROWS);
         const term value = get_term(wanted[2], index) * cexp(-2 * M_PI * I * cycles) +
                            get_term(wanted[3], index) * (index % 50 == 7 ? 8 : 1) +
-                           get_term(wanted[1], i);
-        set_term(wanted[1], i, own[2] > 0 ? value / own[2] : 0);
+                           get_plane(wanted[1], at, band, slot);
+        set_plane(wanted[1], at, band, slot, own[2] > 0 ? value / own[2] : 0);
     }
     memset(sums, 0, sizeof sums);
-    run_reference(align_reference_add_to_layers, &layers, box_of(COLUMNS, ROWS, SLOTS),
+    run_reference(align_reference_add_to_layers, &layers, box_of(COLUMNS, ROWS, 2),
                   (double *[]){wanted[0], wanted[1], sums}, 0, NULL);
     memcpy(wanted[0], sums, sizeof sums);
     run_reference(align_reference_measure_tiles, &layers, tiles, (double *[]){sums, wanted[4]},
@@ -204,10 +216,12 @@ static const stage_case cases[] = {
     CASE(measure_inliers, window, INSIDE),
     CASE(clip_outliers, window, INSIDE),
     CASE(clip_outliers, falling_window, INSIDE),
-    CASE(weigh_window, window, INSIDE),
-    CASE(cut_window, window, CANVAS, 0, set_window_sums),
+    CASE(halve_rows, cut, {WIDTH, HALVED_HEIGHT, 1}),
+    CASE(halve_columns, cut, {HALVED_WIDTH, HALVED_HEIGHT, 1}),
+    CASE(weigh_window, cut, {29, 13, 2}, 0, set_places),
+    CASE(cut_window, cut, {FFT_WIDTH / 2, FFT_HEIGHT / 2, 2}, 0, set_places_and_sums),
     CASE(weigh_band, band, BANDS(1)),
-    CASE(keep_band, band, BANDS(1)),
+    CASE(keep_band, cut, BANDS(2), 0, set_places),
     CASE(clear_band, band, BANDS(1)),
     CASE(spread_band, band, BANDS(1)),
     CASE(count_magnitudes, band, COARSE),
@@ -215,17 +229,19 @@ static const stage_case cases[] = {
     CASE(keep_clipped, band, BANDS(1)),
     CASE(add_power, band, BANDS(SLOTS), 0, set_members),
     CASE(whiten, band, BANDS(1), BUFFER(0)),
-    CASE(add_member, band, BANDS(SLOTS - 1), 0, set_members),
+    CASE(add_members, band, BANDS(1), 0, set_members),
+    CASE(add_members, from_first, BANDS(2), 0, set_members),
     CASE(move_member, band, BANDS(1)),
     CASE(add_pattern_ramps, band, BANDS(SLOTS), 0, set_members),
     CASE(match, band, BANDS(SLOTS - 1), 0, set_members),
     CASE(match_by_ring, band, BANDS(SLOTS - 1), 0, set_members),
     CASE(cross_power, band, BANDS(1)),
     CASE(mark_maxima, maxima, COARSE),
-    CASE(search_strips, band, {COARSE_WIDTH, PEAK_STRIPS, 2}),
-    CASE(join_strips, band, {COARSE_WIDTH, 1, PEAK_STRIPS}),
-    CASE(add_to_layers, layers, BANDS(SLOTS), 0, set_members),
-    CASE(add_to_layers, waxing_layers, BANDS(SLOTS)),
+    CASE(search_strips, band, {COARSE_WIDTH, PEAK_STRIPS, 1}),
+    CASE(search_strips, tall, {COLUMNS, PEAK_STRIPS, 2}),
+    CASE(join_strips, band, {COARSE_WIDTH, 1, 1}),
+    CASE(add_to_layers, layers, BANDS(2), 0, set_members),
+    CASE(add_to_layers, waxing_layers, BANDS(2)),
     CASE(measure_tiles, layers, EVERY_TILE, 0, set_layer_sums),
     CASE(measure_still, layers, EVERY_TILE, 0, set_layer_sums),
     CASE(solve_layers, layers, EVERY_TILE, 0, set_layer_sums),
@@ -237,7 +253,9 @@ static const stage_case cases[] = {
     CASE(spread_smear, band, BANDS(1)),
     CASE(remove_smear, window, FRAME, 0, set_window_sums),
     CASE(place_frame, sum, CANVAS),
-    CASE(warp_frame, sum, CANVAS),
+    CASE(warp_rows, sum, {FFT_WIDTH, HEIGHT, 1}),
+    CASE(warp_columns, sum, CANVAS),
+    CASE(warp_columns, adding, CANVAS),
     CASE(shift_spectrum, sum, SPECTRUM),
     CASE(add_spectrum, sum, SPECTRUM),
     CASE(add_by_dose, sum, SPECTRUM),
@@ -312,8 +330,18 @@ static int open_stages(void **state) {
     (void)state;
     falling_window = window;
     falling_window.fall = 1;
+    cut = (cut_setup){WIDTH,         HALVED_WIDTH,   HALVED_HEIGHT, 1,
+                      FFT_WIDTH / 2, FFT_HEIGHT / 2, {0.25F, 0.2F}, band};
+    adding = sum;
+    adding.adds = true;
+    from_first = tall = band;
+    from_first.slot = 0;
+    tall.coarse_width = COLUMNS;
+    tall.coarse_height = 301;
+    tall.low[1] = -100;
     waxing_layers = layers = (layer_setup){
-        band, {TILE_WIDTH, TILE_HEIGHT}, TILES_ACROSS, SLOTS - 1, .still_margin = 0.5F};
+        from_first, {TILE_WIDTH, TILE_HEIGHT}, TILES_ACROSS, SLOTS - 1, .still_margin = 0.5F};
+    waxing_layers.band.last_slot = layers.band.last_slot = SLOTS - 1;
     waxing_layers.second_layer_fades = true;
     assert_ok(workspace_open(&work, tested_device, (const stage_set *[]){ISA_LIST(align_stages)}));
     for (int buffer = 0; buffer <= BUFFERS; buffer++)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { USUAL_CHUNK = 100, PLAN_BYTES_PER_PIXEL = 5, MEMORY_SHARES = 3 };
+enum { USUAL_CHUNK = 100, PLAN_BYTES_PER_PIXEL = 6, MEMORY_SHARES = 3 };
 
 /* A frame takes memory in the plan and in two chunks, of which one is being read. Each further
  * channel takes a plan and one chunk. Unless the user says otherwise, the frames get a share of the
