@@ -27,9 +27,10 @@ def use_nvidias_wheels() -> None:
     """Point the library at what the `cuda` extra installs, unless the user has chosen."""
     package = importlib.util.find_spec("nvidia")
     for folder in package and package.submodule_search_locations or ():
-        for name in "nvrtc", "cufft":
-            for path in sorted(Path(folder).glob(f"*/lib/lib{name}.so.*")):
-                os.environ.setdefault(f"SUBPIX_{name.upper()}_RUNTIME", str(path))
+        if compilers := sorted(Path(folder).glob("*/lib/libnvrtc.so.*")):
+            os.environ.setdefault("SUBPIX_NVRTC_RUNTIME", ":".join(map(str, compilers)))
+        for path in sorted(Path(folder).glob("*/lib/libcufft.so.*")):
+            os.environ.setdefault("SUBPIX_CUFFT_RUNTIME", str(path))
         for path in Path(folder).glob("*/lib/libnvrtc-builtins.so.*"):
             ctypes.CDLL(str(path))  # NVRTC asks for it by its name alone
 

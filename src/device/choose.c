@@ -128,6 +128,16 @@ static spx_status fallback_of(spx_device *device, char reasons[TEXT_SIZE], spx_d
     return status;
 }
 
+/* Cuts a compiler's log, which follows a message's first line, to the line of its first error. */
+static void give_reason(const spx_device *device, const char *message, char reason[TEXT_SIZE]) {
+    const char *log = strchrnul(message, '\n'), *line = strcasestr(log, "error");
+    while (line && line[-1] != '\n')
+        line--;
+    snprintf(reason, TEXT_SIZE, "%s cannot run this plan (%.*s%s%.*s)", device->info.selector,
+             (int)(log - message), message, line ? ": " : "", line ? (int)strcspn(line, "\n") : 0,
+             line ? line : "");
+}
+
 spx_status create_with_fallback(spx_device *device, plan_resources resources, void *plan) {
     TRY(device_check(device));
     char reasons[TEXT_SIZE] = "";
@@ -136,11 +146,9 @@ spx_status create_with_fallback(spx_device *device, plan_resources resources, vo
         resources.release(plan);
         if (!device->automatic || is_host(device))
             return status;
-        char reason[512]; /* a compiler's log is cut to its first line */
-        const char *message = spx_last_error();
-        snprintf(reason, sizeof reason, "%s cannot run this plan (%.*s)", device->info.selector,
-                 (int)strcspn(message, "\n"), message);
-        spx_log(SPX_LOG_DEBUG, "%s", message);
+        char reason[TEXT_SIZE];
+        give_reason(device, spx_last_error(), reason);
+        spx_log(SPX_LOG_DEBUG, "%s", spx_last_error());
         append(reasons, "; ", reason);
         TRY(fallback_of(device, reasons, &device));
     }

@@ -18,7 +18,7 @@ static const runtime_symbol symbols[] = {CUDA_FUNCTIONS(SYMBOL){0}};
 /* Filled in once, when the runtime loads. */
 static spx_device_info devices[MAX_DEVICES];
 static CUdevice handles[MAX_DEVICES];
-static int architectures[MAX_DEVICES];
+static nvrtc_target targets[MAX_DEVICES];
 static int device_count;
 
 static spx_status check(CUresult result, const char *call) {
@@ -83,9 +83,9 @@ static spx_status describe(int index, int version) {
     };
     for (int i = 0; i < LENGTH(wanted); i++)
         TRY(QUERY(cuDeviceGetAttribute, wanted[i].value, wanted[i].attribute, handle));
-    architectures[index] = 10 * major + minor;
+    targets[index] = (nvrtc_target){10 * major + minor, version};
     snprintf(info->driver, sizeof info->driver, "CUDA %d.%d, sm_%d", version / 1000,
-             version % 1000 / 10, architectures[index]);
+             version % 1000 / 10, targets[index].architecture);
     info->memory = memory;
     info->local_memory = (uint64_t)local;
     info->abilities =
@@ -260,7 +260,7 @@ static spx_status cuda_load(spx_device *device, module_form form, blob code,
 
 static spx_status cuda_build(spx_device *device, const char *source, const char *options,
                              device_module **module, blob *binary) {
-    TRY(nvrtc_compile(source, options, architectures[device->index], binary));
+    TRY(nvrtc_compile(source, options, targets[device->index], binary));
     return cuda_load(device, MODULE_BINARY, *binary, module);
 }
 

@@ -156,6 +156,11 @@ typedef struct {
     X(nvrtcGetProgramLog, 0, (nvrtcProgram, char *))                                               \
     X(nvrtcGetCUBINSize, 0, (nvrtcProgram, size_t *))                                              \
     X(nvrtcGetCUBIN, 0, (nvrtcProgram, char *))                                                    \
+    X(nvrtcGetPTXSize, 0, (nvrtcProgram, size_t *))                                                \
+    X(nvrtcGetPTX, 0, (nvrtcProgram, char *))                                                      \
+    X(nvrtcVersion, 0, (int *, int *))                                                             \
+    X(nvrtcGetNumSupportedArchs, 0, (int *))                                                       \
+    X(nvrtcGetSupportedArchs, 0, (int *))                                                          \
     X(nvrtcDestroyProgram, 0, (nvrtcProgram *))
 
 /* The same; each returns a cufftResult. */

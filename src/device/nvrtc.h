@@ -4,7 +4,13 @@
 
 #include "device/backend.h"
 
-/* `architecture` is 90 for compute capability 9.0. A zero byte follows the cubin. */
-spx_status nvrtc_compile(const char *source, const char *options, int architecture, blob *cubin);
+typedef struct nvrtc_target {
+    int architecture;   /* 90 for compute capability 9.0 */
+    int driver_version; /* 12040 for CUDA 12.4 */
+} nvrtc_target;
+
+/* Takes the installed NVRTC that suits the card best. The code is a cubin, or for a card that is
+ * newer than any of them knows, PTX for the driver to compile. A zero byte follows it. */
+spx_status nvrtc_compile(const char *source, const char *options, nvrtc_target target, blob *code);
 
 #endif

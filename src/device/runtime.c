@@ -22,7 +22,7 @@ int fork_generation(void) {
 
 static spx_status open_library(const runtime *self, void **library) {
     const int mode = RTLD_NOW | RTLD_LOCAL;
-    const char *path = getenv(self->variable);
+    const char *path = self->variable ? getenv(self->variable) : NULL;
     if (path && strcasecmp(path, "disabled") == 0)
         return FAIL(SPX_ERROR_NO_DEVICE, "%s is disabled by %s", self->title, self->variable);
     if (path && *path) {

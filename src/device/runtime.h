@@ -16,7 +16,7 @@ typedef struct runtime_symbol {
 
 typedef struct runtime {
     const char *title;
-    const char *variable;     /* holds the library's path, or "disabled" */
+    const char *variable;     /* holds the library's path, or "disabled"; may be NULL */
     const char *libraries[6]; /* tried in order without it */
     const runtime_symbol *symbols;
     spx_status (*start)(void); /* optional; runs once the symbols are in place */

@@ -1,10 +1,33 @@
 /* A CUDA driver and NVRTC with one device, or two, that fail where they are told to. They run no
  * kernel, so every result is NaN with all its flags set. */
+#include <dlfcn.h>
 #include <stdint.h>
 #include <stdio.h>
 
 #include "device/cuda_api.h"
 #include "stand_in.h"
+
+static const char LOG[] = "a warning\nprogram(7): error: a planted line\n1 error";
+
+/* The device is sm_88. A copy of this library that is named sm_NN.so knows that one instead. */
+static int known_architecture(void) {
+    Dl_info own;
+    const char *name = dladdr(LOG, &own) ? strstr(own.dli_fname, "/sm_") : NULL;
+    return name ? (int)strtol(name + strlen("/sm_"), NULL, 10) : 88;
+}
+
+static void succeed_as_compiler(const char *name, void *first, void *second) {
+    if (strcmp(name, "nvrtcGetCUBINSize") == 0 || strcmp(name, "nvrtcGetPTXSize") == 0)
+        *(size_t *)second = 16;
+    else if (strcmp(name, "nvrtcGetNumSupportedArchs") == 0)
+        *(int *)first = 1;
+    else if (strcmp(name, "nvrtcGetSupportedArchs") == 0)
+        *(int *)first = known_architecture();
+    else if (strcmp(name, "nvrtcGetProgramLogSize") == 0)
+        *(size_t *)second = sizeof LOG;
+    else if (strcmp(name, "nvrtcGetProgramLog") == 0)
+        memcpy(second, LOG, sizeof LOG);
+}
 
 static void succeed(const char *name, void *first, void *second) {
     static const char *const handle_makers =
@@ -30,8 +53,8 @@ static void succeed(const char *name, void *first, void *second) {
         *(int *)first = getenv("STAND_IN_TWO_GPUS") ? 2 : 1;
     else if (strcmp(name, "cuDriverGetVersion") == 0)
         *(int *)first = 1;
-    else if (strcmp(name, "nvrtcGetCUBINSize") == 0)
-        *(size_t *)second = 16;
+    else
+        succeed_as_compiler(name, first, second);
 }
 
 /* Arguments past the second are never looked at, so one signature serves all. */

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import signal
 from pathlib import Path
 
@@ -139,6 +140,36 @@ def test_a_driver_that_is_no_library_falls_back():
     assert_only_auto_falls_back(
         NO_DRIVERS | {"SUBPIX_CUDA_RUNTIME": "./broken.so"}, "cuda", "broken"
     )
+
+
+def with_compilers(*architectures, fault=""):
+    paths = [
+        shutil.copy(FAKE_CUDA["SUBPIX_NVRTC_RUNTIME"], Path(f"sm_{known}.so").resolve())
+        for known in architectures
+    ]
+    return FAKE_CUDA | {"SUBPIX_NVRTC_RUNTIME": ":".join(map(str, paths)), "STAND_IN_FAULT": fault}
+
+
+@pytest.mark.parametrize(
+    ("architectures", "call"),
+    [((90, 75, 88), "nvrtcGetCUBIN"), ((90, 75), "nvrtcGetPTX")],
+    ids=["one knows the card", "the card is newer"],
+)
+def test_the_compiler_is_chosen_by_the_card(architectures, call):
+    """A fault that is planted in a call shows that it was made."""
+    env = with_compilers(*architectures, fault=f"{call}:0:11")
+    assert_only_auto_falls_back(env, "cuda", "NVRTC error 11")
+
+
+def test_a_card_that_is_too_old_is_named():
+    assert_only_auto_falls_back(
+        with_compilers(90), "cuda", "sm_90 and later, and the card is sm_88"
+    )
+
+
+def test_a_fallback_keeps_the_compilers_first_error():
+    env = FAKE_CUDA | {"STAND_IN_FAULT": "nvrtcCompileProgram:0:6"}
+    assert_only_auto_falls_back(env, "cuda", "program(7): error: a planted line")
 
 
 def test_cuda_without_its_compiler_falls_back():

@@ -12,10 +12,12 @@ extern const char piv_correlate_source[], piv_vectors_source[], piv_flatten_sour
 extern const char track_locate_source[], shift_stages_source[], align_stages_source[];
 extern const char focus_stages_source[], piv_optional_stages_source[], shift_lines_source[];
 
+enum { ANY_DRIVER = 99000 };
+
 static void assert_compiles(const char *source, const char *options, int architecture) {
     char *whole = with_prelude(source);
     blob cubin = {0};
-    assert_ok(nvrtc_compile(whole, options, architecture, &cubin));
+    assert_ok(nvrtc_compile(whole, options, (nvrtc_target){architecture, ANY_DRIVER}, &cubin));
     assert_memory_equal(cubin.data, "\177ELF", 4);
     free(cubin.data);
     free(whole);
@@ -60,13 +62,26 @@ static void kernels_compile(void **state) {
         "-DPIXEL_BYTES=1 -DMETHOD=3 -DWITH_TABLE=0 -DREGION_FLOATS=0 -DLINE_FLOATS=1536", 75);
 }
 
+static void a_later_card_gets_ptx_and_an_earlier_one_a_remedy(void **state) {
+    (void)state;
+    const char *source = "extern \"C\" __global__ void nothing() {}";
+    blob code = {0};
+    assert_ok(nvrtc_compile(source, "", (nvrtc_target){990, ANY_DRIVER}, &code));
+    assert_non_null(strstr(code.data, ".entry nothing"));
+    free(code.data);
+    assert_fails(nvrtc_compile(source, "", (nvrtc_target){20, ANY_DRIVER}, &code),
+                 SPX_ERROR_UNSUPPORTED, "the card is sm_20; install");
+}
+
 int main(void) {
     blob cubin = {0};
-    if (nvrtc_compile("", "", 75, &cubin) == SPX_ERROR_UNSUPPORTED) {
+    if (nvrtc_compile("", "", (nvrtc_target){75, ANY_DRIVER}, &cubin) == SPX_ERROR_UNSUPPORTED) {
         printf("skipped: %s\n", spx_last_error());
         return EXIT_SKIPPED;
     }
     free(cubin.data);
-    const struct CMUnitTest tests[] = {cmocka_unit_test(kernels_compile)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(kernels_compile),
+        cmocka_unit_test(a_later_card_gets_ptx_and_an_earlier_one_a_remedy)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
