@@ -57,7 +57,8 @@ SPX_INLINE void project_mask(place at, view_setup setup, INPUT map, PIXELS from,
     const int x = (int)clamp_float(own.pixel[0] + 0.5F, 0, (float)(setup.shape.sensor[0] - 1));
     const int y = (int)clamp_float(own.pixel[1] + 0.5F, 0, (float)(setup.shape.sensor[1] - 1));
     ((SPX_GLOBAL unsigned char *)to)[at.y * setup.shape.plane[0] + at.x] =
-        ((SPX_GLOBAL const unsigned char *)from + setup.mask.offset)[y * setup.mask.pitch + x] != 0;
+        ((SPX_GLOBAL const unsigned char *)from +
+         offset_of(setup.mask))[y * setup.mask.pitch + x] != 0;
 }
 
 SPX_INLINE void flag_unseen(place at, view_setup setup, INPUT map, OUTPUT field) {

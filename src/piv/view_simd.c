@@ -65,12 +65,12 @@ VECTOR_INLINE void sample_cells(const host_sampling *work, int taps, int cell_ro
             vfloat values[2];
             for (int side = 0; side < 2; side++)
                 values[side] =
-                    sample_lanes(work->from[side] + job.from[side].offset, job.from[side].pitch,
+                    sample_lanes(work->from[side] + offset_of(job.from[side]), job.from[side].pitch,
                                  &job, taps, top[2 * side] + lower * rise[2 * side],
                                  top[2 * side + 1] + lower * rise[2 * side + 1]);
             const vint has_both = is_finite(values[0] + values[1]);
             for (int side = 0; side < 2; side++)
-                store_floats(work->to[side] + job.to[side].offset +
+                store_floats(work->to[side] + offset_of(job.to[side]) +
                                  (cell_row * VIEW_CELL + row) * job.to[side].pitch + left,
                              choose(has_both, values[side], splat(NAN)));
         }

@@ -36,10 +36,10 @@ SPX_INLINE void sample_column(sampling job, int taps, INPUT places, INPUT first,
         top[k] = above[k] + right * (above[NODE_FLOATS + k] - above[k]);
         rise[k] = below[k] + right * (below[NODE_FLOATS + k] - below[k]) - top[k];
     }
-    first += job.from[0].offset;
-    second += job.from[1].offset;
-    plane_first += job.to[0].offset + cell_row * VIEW_CELL * job.to[0].pitch + x;
-    plane_second += job.to[1].offset + cell_row * VIEW_CELL * job.to[1].pitch + x;
+    first += offset_of(job.from[0]);
+    second += offset_of(job.from[1]);
+    plane_first += offset_of(job.to[0]) + cell_row * VIEW_CELL * job.to[0].pitch + x;
+    plane_second += offset_of(job.to[1]) + cell_row * VIEW_CELL * job.to[1].pitch + x;
     _Pragma("unroll 2") for (int row = 0; row < VIEW_CELL; row++) {
         const float lower = ((float)row + 0.5F) / VIEW_CELL;
         const float a = sample_sensor(first, job.from[0].pitch, job, taps, top[0] + lower * rise[0],
