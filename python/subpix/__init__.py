@@ -22,7 +22,7 @@ from ._recording import open as open  # not in __all__, where it would hide the 
 from ._regions import Locate, locate
 from ._result import Flag, Result, join
 from ._shift import Shift, shift
-from ._stereo import plate
+from ._stereo import plate, stereo
 from ._table import Table
 
 __all__ = [
@@ -64,6 +64,7 @@ __all__ = [
     "plate",
     "settings",
     "shift",
+    "stereo",
     "synth",
     "track",
     "zlut",

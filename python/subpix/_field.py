@@ -96,4 +96,6 @@ class Field(Vectors):
 
     correlation: Array
     peak_ratio: Array
+    w: Array  # like the next, only from `stereo`
+    residual: Array
     statistics: Statistics  # if they were asked for

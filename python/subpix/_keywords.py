@@ -51,6 +51,11 @@ class Shared3(TypedDict, total=False):
 
 
 class Shared4(TypedDict, total=False):
+    gap: Annotated[int, "N: frames from the first of a pair to the second", "1"]
+    pairs: Annotated[Literal["auto", "alternate", "consecutive"], "0-1, 2-3 or 0-1, 1-2; auto alternates if names are A/B-style", "'auto'"]
+
+
+class Shared5(TypedDict, total=False):
     camera_buffers: Annotated[int, "N: frames that may wait; 0 is 128, or 512 MB of them", "0"]
     camera_timeout: Annotated[float | None, "SECONDS: without a frame, after which the run fails", "5"]
     camera_features: Annotated[str, "'A=1 B=On': GenICam features, set after the others", "None"]
@@ -63,27 +68,63 @@ class Shared4(TypedDict, total=False):
     show: Annotated[bool, "open a live window, in which q ends the run", "False"]
 
 
-class Shared5(TypedDict, total=False):
+class Shared6(TypedDict, total=False):
     z_unit: Annotated[str, "NAME: of the heights", "None"]
     z_file: Annotated[FileOrData, "FILE: or a column z, with a row for each plane", "None"]
     z_step: Annotated[float | None, "DZ: from one plane to the next", "None"]
     z_start: Annotated[float | None, "Z: the height of the first plane", "None"]
 
 
-class Shared6(TypedDict, total=False):
-    gap: Annotated[int, "N: frames from the first of a pair to the second", "1"]
-    pairs: Annotated[Literal["auto", "alternate", "consecutive"], "0-1, 2-3 or 0-1, 1-2; auto alternates if names are A/B-style", "'auto'"]
-
-
 class Shared7(TypedDict, total=False):
-    output: Annotated[File | None, "OUT: a .yaml file", "None"]
+    queue_depth: Annotated[int, "N: pairs in flight, and up to four times as many small ones", "4"]
+    smoothness: Annotated[float | None, "LAMBDA: of the dense field; none chooses it from each pair", "None"]
+    step: Annotated[int, "PX: between the dense field's vectors", "4"]
+    dense: Annotated[bool, "refine the windows' field, pixel by pixel", "False"]
+    derivatives: Annotated[bool, "add vorticity, divergence and strain", "False"]
+    uncertainty: Annotated[bool, "add each vector's standard uncertainty", "False"]
+    strict_median: Annotated[Reals | None, "RATIO,PX: the plain normalised median test's threshold and noise", "None"]
+    median_limit: Annotated[float | None, "SHARE: of the median's length, that a vector may lie from it", "None"]
+    v_limits: Annotated[Reals | None, "MIN,MAX: likewise", "None"]
+    u_limits: Annotated[Reals | None, "MIN,MAX: likewise, in px", "None"]
+    least_peak_ratio: Annotated[float | None, "RATIO: of a vector that is trusted", "None"]
+    outlier_distance: Annotated[float, "PX: how far from its neighbours' median a doubted vector may lie", "3"]
+    median_threshold: Annotated[float, "RATIO: normalised residual above which the median test doubts a vector", "2"]
+    first_blur: Annotated[float | None, "PX: a sigma, for the first pass alone", "None"]
+    cap: Annotated[float | None, "SIGMA: cut pixels this far above the mean", "None"]
+    high_pass: Annotated[float | None, "PX: take off a blur of this sigma", "None"]
+    ensemble: Annotated[bool, "one field, from the correlations of all pairs", "False"]
+    direct: Annotated[bool, "the first pass's correlation does not wrap around", "False"]
+    weighting: Annotated[Literal["none", "gaussian", "lfc"], "of the pixels of a window", "'none'"]
+    search_y: Annotated[Ints | None, "PX,...: if that differs along y", "None"]
+    search: Annotated[Ints | None, "PX,...: the farthest that a pass looks", "None"]
+    roi: Annotated[Reals | None, "X,Y,WIDTH,HEIGHT: the part to measure, px", "None"]
+    margins_y: Annotated[Ints | None, "PX,...: and above and below", "None"]
+    margins_x: Annotated[Ints | None, "PX,...: without windows, left and right", "None"]
+    rows: Annotated[Ints | None, "N,...: and down", "None"]
+    columns: Annotated[Ints | None, "N,...: or how many are spread across", "None"]
+    overlap: Annotated[float, "SHARE: how much of a window the next one covers", "0.5"]
+    pass_heights: Annotated[Ints | None, "PX,...: if they are not square", "None"]
+    passes: Annotated[Ints, "PX,...: the window of each pass; those over 128 px are slow", "(64, 32, 32)"]
+    plain_statistics: Annotated[bool, "keep the vectors that are outliers in time", "False"]
+    statistics: Annotated[File | bool | None, "FILE: the mean flow and the Reynolds stresses, in any format of -o", "None"]
+    background: Annotated[FileOrData, "min|mean|off|IMAGE: to take from each frame; else still things are found", "None"]
+    mask_keeps: Annotated[bool, "keep what the image or the shapes mark, instead", "False"]
+    mask: Annotated[FileOrData, "IMAGE|SHAPES|auto: leave out what is not 0, or 'polygon X,Y X,Y X,Y; circle X,Y,R'", "None"]
+    report: Annotated[File | None, "FILE.png: draw the trusted share, the displacements and peak locking", "None"]
+    plot_of: Annotated[str, "PAIR|mean: what --plot draws; else the first pair", "None"]
+    plot_column: Annotated[str, "NAME: the column that --plot shows in colour; else the speed", "None"]
+    output: Annotated[File | bool | None, "OUT: a .csv, .nc or .mat file, - for CSV, or with y up .txt, .vec, .dat or .vtk", "None"]
 
 
 class Shared8(TypedDict, total=False):
-    frames_per_plane: Annotated[int, "N: frames in a row that share a height", "1"]
+    output: Annotated[File | None, "OUT: a .yaml file", "None"]
 
 
 class Shared9(TypedDict, total=False):
+    frames_per_plane: Annotated[int, "N: frames in a row that share a height", "1"]
+
+
+class Shared10(TypedDict, total=False):
     queue_depth: Annotated[int, "N: batches in flight on each device", "4"]
     batch_size: Annotated[int, "N: regions a launch; 0 is 8 MiB of them", "0"]
     gauss2d_sigma: Annotated[float, "PX: of the Gaussian", "4"]
@@ -119,15 +160,15 @@ class Shared9(TypedDict, total=False):
     beads: Annotated[FileOrData, "FILE|auto: columns x,y in pixels; without it, a frame is one region", "None"]
 
 
-class Shared10(TypedDict, total=False):
+class Shared11(TypedDict, total=False):
     output: Annotated[File | None, "OUT: a .csv or .nc file, or - for CSV on standard output", "None"]
 
 
-class Shared11(TypedDict, total=False):
+class Shared12(TypedDict, total=False):
     output: Annotated[File | None, "OUT: a .tif, .mrc or .mrcs file", "None"]
 
 
-class Shared12(TypedDict, total=False):
+class Shared13(TypedDict, total=False):
     queue_depth: Annotated[int, "N: frames in flight", "4"]
     white_level: Annotated[float | None, "VALUE: of a saturated pixel, if not its type's greatest", "None"]
     least_score: Annotated[float, "SCORE: of a peak that is trusted", "8"]
@@ -137,53 +178,18 @@ class Shared12(TypedDict, total=False):
     method: Annotated[Literal["cepstrum", "magnitude"], "the second transform is of the spectrum's log, or of itself", "'cepstrum'"]
 
 
-class Shared13(TypedDict, total=False):
+class Shared14(TypedDict, total=False):
     force: Annotated[bool, "replace OUT if it exists", "False"]
 
 
-class PivOptions(Shared0, Shared1, Shared2, Shared3, Shared4, Shared6, total=False):
-    queue_depth: Annotated[int, "N: pairs in flight", "4"]
-    smoothness: Annotated[float | None, "LAMBDA: of the dense field; none chooses it from each pair", "None"]
-    step: Annotated[int, "PX: between the dense field's vectors", "4"]
-    dense: Annotated[bool, "refine the windows' field, pixel by pixel", "False"]
-    derivatives: Annotated[bool, "add vorticity, divergence and strain", "False"]
-    uncertainty: Annotated[bool, "add each vector's standard uncertainty", "False"]
-    strict_median: Annotated[Reals | None, "RATIO,PX: the plain normalised median test's threshold and noise", "None"]
-    median_limit: Annotated[float | None, "SHARE: of the median's length, that a vector may lie from it", "None"]
-    v_limits: Annotated[Reals | None, "MIN,MAX: likewise", "None"]
-    u_limits: Annotated[Reals | None, "MIN,MAX: likewise, in px", "None"]
-    least_peak_ratio: Annotated[float | None, "RATIO: of a vector that is trusted", "None"]
-    outlier_distance: Annotated[float, "PX: how far from its neighbours' median a doubted vector may lie", "3"]
-    median_threshold: Annotated[float, "RATIO: normalised residual above which the median test doubts a vector", "2"]
-    first_blur: Annotated[float | None, "PX: a sigma, for the first pass alone", "None"]
-    cap: Annotated[float | None, "SIGMA: cut pixels this far above the mean", "None"]
-    high_pass: Annotated[float | None, "PX: take off a blur of this sigma", "None"]
-    ensemble: Annotated[bool, "one field, from the correlations of all pairs", "False"]
-    direct: Annotated[bool, "the first pass's correlation does not wrap around", "False"]
-    weighting: Annotated[Literal["none", "gaussian", "lfc"], "of the pixels of a window", "'none'"]
-    search_y: Annotated[Ints | None, "PX,...: if that differs along y", "None"]
-    search: Annotated[Ints | None, "PX,...: the farthest that a pass looks", "None"]
-    roi: Annotated[Reals | None, "X,Y,WIDTH,HEIGHT: the part to measure, px", "None"]
-    margins_y: Annotated[Ints | None, "PX,...: and above and below", "None"]
-    margins_x: Annotated[Ints | None, "PX,...: without windows, left and right", "None"]
-    rows: Annotated[Ints | None, "N,...: and down", "None"]
-    columns: Annotated[Ints | None, "N,...: or how many are spread across", "None"]
-    overlap: Annotated[float, "SHARE: how much of a window the next one covers", "0.5"]
-    pass_heights: Annotated[Ints | None, "PX,...: if they are not square", "None"]
-    passes: Annotated[Ints, "PX,...: the window of each pass; 16, 32 and 64 px are the fastest", "(64, 32, 32)"]
-    plain_statistics: Annotated[bool, "keep the vectors that are outliers in time", "False"]
-    statistics: Annotated[File | bool | None, "FILE: the mean flow and the Reynolds stresses, in any format of -o", "None"]
-    background: Annotated[FileOrData, "min|mean|off|IMAGE: to take from each frame; else still things are found", "None"]
-    mask_keeps: Annotated[bool, "keep what the image or the shapes mark, instead", "False"]
-    mask: Annotated[FileOrData, "IMAGE|SHAPES: leave out what is not 0, or 'polygon X,Y X,Y X,Y; circle X,Y,R'", "None"]
-    report: Annotated[File | None, "FILE.png: draw the trusted share, the displacements and peak locking", "None"]
-    plot_of: Annotated[str, "PAIR|mean: what --plot draws; else the first pair", "None"]
-    plot_column: Annotated[str, "NAME: the column that --plot shows in colour; else the speed", "None"]
+class PivOptions(Shared0, Shared1, Shared2, Shared3, Shared4, Shared5, Shared7, total=False):
+    origin: Annotated[Reals | None, "X,Y: the pixel at which x and y are 0", "None"]
+    scale_from: Annotated[Reals | None, "X1,Y1,X2,Y2,LENGTH: two pixels and the length between them, for --scale", "None"]
+    camera: Annotated[FileOrData, "CAMERA.yaml: measure on the plane of the plate that subpix plate saw", "None"]
     plot: Annotated[File | None, "FILE.png: draw a field over its image", "None"]
-    output: Annotated[File | bool | None, "OUT: a .csv, .nc or .mat file, - for CSV, or with y up .txt, .vec, .dat or .vtk", "None"]
 
 
-class PlateOptions(Shared0, Shared1, Shared2, Shared3, Shared7, total=False):
+class PlateOptions(Shared0, Shared1, Shared2, Shared3, Shared8, total=False):
     origin: Annotated[Any, "X,Y: the pixel of the origin's dot; or X,Y,X,Y,... for each image", "None"]
     z: Annotated[Any, "Z,...: each image's plane, rising away from a camera in front", "None"]
     turn: Annotated[Literal[0, 90, 180, 270], "degrees clockwise that its image shows the plate turned", "0"]
@@ -193,18 +199,28 @@ class PlateOptions(Shared0, Shared1, Shared2, Shared3, Shared7, total=False):
     plot: Annotated[File | None, "FILE.png: draw the dots and their residuals", "None"]
 
 
-class ZlutOptions(Shared0, Shared1, Shared2, Shared3, Shared5, Shared8, Shared9, total=False):
+class StereoOptions(Shared0, Shared1, Shared2, Shared3, Shared4, Shared7, total=False):
+    residual_limit: Annotated[float, "PX: by which the cameras may disagree on a vector", "0.5"]
+    second_background: Annotated[FileOrData, "IMAGE: likewise", "None"]
+    second_mask: Annotated[FileOrData, "IMAGE|SHAPES: on the second camera's frames, as --mask is on the first's", "None"]
+    channels: Annotated[Reals | None, "A,B: of the two cameras; 0,1 in one INPUT", "None"]
+    sheet: Annotated[Any, "auto|plate|A,B,C: find it, take z = 0, or take z = A + B x + C y", "'auto'"]
+    cameras: Annotated[Any, "A.yaml,B.yaml: from subpix plate, in the order of the recordings", "None"]
+    plot: Annotated[File | None, "FILE.png: draw a field", "None"]
+
+
+class ZlutOptions(Shared0, Shared1, Shared2, Shared3, Shared6, Shared9, Shared10, total=False):
     plot: Annotated[File | None, "FILE.png: draw the first beads' tables", "None"]
     output: Annotated[File | None, "OUT: a .nc file", "None"]
 
 
-class TrackOptions(Shared0, Shared1, Shared2, Shared3, Shared4, Shared5, Shared9, total=False):
+class TrackOptions(Shared0, Shared1, Shared2, Shared3, Shared5, Shared6, Shared10, total=False):
     zlut: Annotated[FileOrData, "TABLE: for z: a .nc file from subpix zlut, or a .radialzlut", "None"]
     plot: Annotated[File | None, "FILE.png: draw the beads, their traces and Allan deviation", "None"]
     output: Annotated[File | None, "OUT: a .csv or .nc file, QTrk's .txt or .bin, or - for CSV", "None"]
 
 
-class ForceOptions(Shared0, Shared2, Shared3, Shared10, total=False):
+class ForceOptions(Shared0, Shared2, Shared3, Shared11, total=False):
     fit: Annotated[Literal["none", "wlc"], "fit a worm-like chain to each bead's plateaus", "'none'"]
     axis: Annotated[Literal["x", "y", "auto"], "the one along the magnetic field", "'auto'"]
     viscosity: Annotated[float | None, "MPA_S: in mPa s; none is water's", "None"]
@@ -219,7 +235,7 @@ class ForceOptions(Shared0, Shared2, Shared3, Shared10, total=False):
     plot: Annotated[File | None, "FILE.png: draw the fitted spectra, and the forces", "None"]
 
 
-class ShiftOptions(Shared0, Shared1, Shared2, Shared3, Shared11, total=False):
+class ShiftOptions(Shared0, Shared1, Shared2, Shared3, Shared12, total=False):
     queue_depth: Annotated[int, "N: batches in flight", "2"]
     fill: Annotated[float, "VALUE: for padding", "0"]
     border: Annotated[Literal["wrap", "pad"], "what comes in: the opposite side, or --fill", "'wrap'"]
@@ -257,24 +273,24 @@ class AlignOptions(Shared0, Shared1, Shared2, Shared3, total=False):
     output: Annotated[File | None, "OUT: a .tif or .mrc file", "None"]
 
 
-class FocusOptions(Shared0, Shared1, Shared2, Shared3, Shared4, Shared10, Shared12, total=False):
+class FocusOptions(Shared0, Shared1, Shared2, Shared3, Shared5, Shared11, Shared13, total=False):
     calibration: Annotated[FileOrData, "FILE: from subpix calibrate, to give the defocus", "None"]
     plot: Annotated[File | None, "FILE.png: draw the first frame's peak, and the distances", "None"]
 
 
-class CalibrateOptions(Shared0, Shared1, Shared2, Shared3, Shared5, Shared7, Shared8, Shared12, total=False):
+class CalibrateOptions(Shared0, Shared1, Shared2, Shared3, Shared6, Shared8, Shared9, Shared13, total=False):
     plot: Annotated[File | None, "FILE.png: draw the line and its residuals", "None"]
 
 
-class ConvertOptions(Shared0, Shared1, Shared2, Shared11, Shared13, total=False):
+class ConvertOptions(Shared0, Shared1, Shared2, Shared12, Shared14, total=False):
     pass
 
 
-class MergeOptions(Shared0, Shared13, total=False):
+class MergeOptions(Shared0, Shared14, total=False):
     output: Annotated[File | None, "OUT: of the shards' format; else NAME", "None"]
 
 
-class InfoOptions(Shared1, Shared6, total=False):
+class InfoOptions(Shared1, Shared4, total=False):
     pass
 
 

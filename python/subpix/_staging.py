@@ -75,6 +75,6 @@ def write_option(name: str, value: Any, folder: Path, level: Level | None) -> An
         return value
     if name in COLUMNS:
         return write_rows(name, value, folder / f"{name}.csv")
-    if name == "mask":
+    if name.endswith("mask"):
         value = as_mask(value) if is_image(value) else map(as_mask, value)
     return write_frames(value, folder / f"{name}.tif", level if name == "background" else None)

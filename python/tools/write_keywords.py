@@ -11,7 +11,9 @@ from subpix._library import file_library, lib, text  # noqa: E402
 from subpix._options import entries  # noqa: E402
 from subpix._settings import Option, read_words  # noqa: E402
 
-COMMANDS = "piv plate zlut track force shift align focus calibrate convert merge info".split()
+COMMANDS = (
+    "piv plate stereo zlut track force shift align focus calibrate convert merge info".split()
+)
 LEFT_OUT = {"print_config", "json"}  # a function gives these as its result
 
 HEAD = '''"""The functions' keywords, each with its type, its help and its default.

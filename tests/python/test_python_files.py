@@ -23,7 +23,7 @@ import xarray as xr
 import yaml
 from helpers import BUILD, moving_frames, subpix, write_folder, write_stack
 from python_helpers import UNITS, assert_same, run_python, words_of
-from stereo_helpers import LEFT, PLANES, SPACING, calibrate, plate
+from stereo_helpers import LEFT, PLANES, RIGHT, SPACING, calibrate, plate, sheet_images
 
 ROOT = Path(__file__).parents[2]
 
@@ -165,6 +165,32 @@ def test_a_plate_gives_the_commands_camera():
     calibrate("left", images)
     camera = spx.plate(images, spacing=SPACING, z=PLANES)
     assert camera == yaml.safe_load(Path("left.yaml").read_text())
+
+
+@pytest.mark.slow
+def test_stereo_gives_the_commands_fields():
+    cameras = [
+        spx.plate([plate(own, z) for z in PLANES], spacing=SPACING, z=PLANES, output=f"{k}.yaml")
+        for k, own in enumerate((LEFT, RIGHT))
+    ]
+    frames = np.array(sheet_images((LEFT, RIGHT), pairs=2))
+    left, right = write_folder("left", frames[0]), write_folder("right", frames[1])
+    subpix(
+        "stereo", left, right, "--cameras", "0.yaml,1.yaml", "--pairs", "alternate", "-o", "out.nc"
+    )
+    field = spx.stereo(left, right, cameras=["0.yaml", Path("1.yaml")], pairs="alternate")
+    assert_same(field, "out.nc")
+    assert np.nanmax(field.w) > 0.2 and field.plot().has_data()
+    tifffile.imwrite(
+        "both.tif", frames[::-1].swapaxes(0, 1), imagej=True, metadata={"axes": "TCYX"}
+    )
+    for inputs in frames, [spx.open("both.tif", channel=own) for own in (1, 0)]:
+        found = spx.stereo(*inputs, cameras=cameras, pairs="alternate", statistics=True)
+        assert np.array_equal(found.w, field.w, equal_nan=True) and found.statistics.ww.ndim == 2
+    with pytest.raises(spx.ArgumentError, match="one folder"):
+        spx.stereo(["left/0.tif", "left/1.tif"], cameras=cameras)
+    flat = spx.piv(*frames[0, :2], camera=cameras[0])
+    assert flat.layout.units["x"] == "mm" and flat.u.ndim == 2
 
 
 def test_a_camera_is_measured_until_it_is_stopped(request):
