@@ -26,7 +26,7 @@ PYTEST := $(PYTHON) -m pytest -q -n $(JOBS) --dist worksteal
 # $(call build,FOLDER,OPTIONS,TARGET)
 build = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_OPTIONS) $(2) && cmake --build $(1) --target $(3)
 
-.PHONY: all install deb wheel tests test-c test test-slow test-wheel build-arm test-arm bench lint \
+.PHONY: all install deb wheel tests test-c test test-slow test-window test-wheel build-arm test-arm bench lint \
     keywords format build-asan build-tsan sanitize build-fuzz fuzz clean
 
 all:
@@ -66,6 +66,16 @@ test: test-c $(BUILD)/venv/ready
 test-slow: tests $(BUILD)/venv/ready
 	$(TEST_ENVIRONMENT) $(CTEST) $(BUILD) -L slow
 	$(TEST_ENVIRONMENT) SUBPIX_BUILD=$(BUILD) $(PYTEST) -m slow tests
+
+# napari and Qt are large, and only these tests need them.
+$(BUILD)/napari/ready: tests/window/requirements.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -r $<
+	touch $@
+
+test-window: tests $(BUILD)/napari/ready
+	$(TEST_ENVIRONMENT) SUBPIX_BUILD=$(BUILD) LIBGL_ALWAYS_SOFTWARE=1 \
+	    xvfb-run -a -s '-screen 0 1400x900x24' $(BUILD)/napari/bin/python -m pytest -q tests/window
 
 # This tests the packaging, which needs no optimiser. Such a wheel is kept apart from those to ship.
 test-wheel: export CMAKE_ARGS := -DCMAKE_C_FLAGS_RELEASE=-O0
@@ -135,7 +145,8 @@ sanitize: build-asan build-tsan $(BUILD)/venv/ready
 	$(SANITIZED) setarch -R $(CTEST) $(BUILD)/asan \
 	    -R 'parts|cpu|baseline|(piv_stages|piv_windows|track|shift).avx512|(vectors|queue|align|focus|programs).opencl'
 	$(SANITIZED) SUBPIX_BUILD=$(BUILD)/asan setarch -R $(PYTEST) tests \
-	    --ignore tests/python --ignore tests/package -m 'not sweep' -k 'not (cuda or opencl or mpirun)'
+	    --ignore tests/python --ignore tests/window --ignore tests/package \
+	    -m 'not sweep' -k 'not (cuda or opencl or mpirun)'
 	$(SANITIZED) setarch -R $(CTEST) $(BUILD)/tsan -R 'parts|queue.cpu|queue.opencl|piv.baseline|statistics'
 	$(SANITIZED) SUBPIX_BUILD=$(BUILD)/tsan setarch -R $(PYTEST) -k 'not (cuda or opencl)' \
 	    tests/run/test_recordings.py

@@ -34,11 +34,15 @@ class Traces(Result):
     mean: Array
     match: Array
 
-    def plot(self, axes: Any = None, column: str = "x") -> Any:
+    def plot(self, axes: Any = None, column: str = "x", beads: Iterable[int] | None = None) -> Any:
         """Draw one coordinate of each bead about its mean, and return matplotlib's axes."""
         axes, values = axes_for(axes), np.ma.masked_invalid(np.atleast_1d(self.trusted(column)))
         along, places = next(iter(self.layout.axes.items()))
-        axes.plot(places, values - values.mean(0), linewidth=0.5)
+        values = values.reshape(len(places), -1)
+        for bead in range(values.shape[1]) if beads is None else beads:
+            axes.plot(
+                places, values[:, bead] - values[:, bead].mean(), linewidth=0.5, label=str(bead)
+            )
         axes.set(xlabel=along, ylabel=f"{self.label(column)} from its mean")
         return axes
 
@@ -50,7 +54,7 @@ def first_frame(source: Any) -> Any:
 
 
 def find_beads(
-    frame: Any, roi: int | tuple[int, int] = 64, *, sample: Any = None, **options: Any
+    frame: Any, roi: int | Sequence[int] = 64, *, sample: Any = None, **options: Any
 ) -> Array:
     """A row of x and y for each bead that `--beads auto` would take, in an image or in the first
     frame of a recording. The other keywords are `similarity` and `min_distance`, as for `track`."""

@@ -1,0 +1,1 @@
+"""The plugin for napari. `napari.yaml` lists its reader and its panels."""
