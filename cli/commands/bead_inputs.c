@@ -57,55 +57,15 @@ spx_status load_bead_inputs(bead_inputs *self) {
     return load_heights(&self->heights);
 }
 
-/* The index of the position nearest to `place`, or -1 if none is within `reach`. */
-static int nearest_of(const double *positions, int count, const double *place, double reach) {
-    int nearest = -1;
-    for (int i = 0; i < count; i++) {
-        const double distance = hypot(positions[2 * i] - place[0], positions[2 * i + 1] - place[1]);
-        if (distance < reach) {
-            reach = distance;
-            nearest = i;
-        }
-    }
-    return nearest;
-}
-
-/* Each of the table's beads is the one found near where it was, or else is looked for there. */
-static spx_status take_table_order(bead_inputs *self, const spx_zlut *table, double reach) {
+static spx_status take_table_order(bead_inputs *self, const spx_zlut *table) {
     double *ordered = calloc((size_t)table->beads, 2 * sizeof *ordered);
     if (!ordered)
         return out_of_memory();
-    int missing = 0;
-    for (int bead = 0; bead < table->beads; bead++) {
-        const double *was = table->positions + 2 * bead;
-        const int found = nearest_of(self->positions, self->params.count, was, reach);
-        missing += found < 0;
-        for (int axis = 0; axis < 2; axis++)
-            ordered[2 * bead + axis] =
-                found < 0 ? round(fmax(was[axis], 0)) : self->positions[2 * found + axis];
-    }
+    const spx_status status = spx_beads_in_table_order(&self->params, ordered);
     free(self->positions);
     self->params.positions = self->positions = ordered;
     self->params.count = table->beads;
-    if (missing == table->beads)
-        return REFUSE("no bead is where the z table's were; list them with --beads FILE");
-    if (missing)
-        spx_log(SPX_LOG_WARNING,
-                "%d of the z table's %d beads were not found, and are looked for where they were",
-                missing, table->beads);
-    return SPX_OK;
-}
-
-/* Another bead's table would give a z that looks right. */
-static spx_status check_table_order(const bead_inputs *self, const spx_zlut *table, double reach) {
-    for (int bead = 0; self->params.count == table->beads && bead < table->beads; bead++) {
-        const int nearest =
-            nearest_of(table->positions, table->beads, self->positions + 2 * bead, reach);
-        if (nearest >= 0 && nearest != bead)
-            return REFUSE("bead %d of %s is bead %d of the z table; list the beads in its order",
-                          bead, self->beads, nearest);
-    }
-    return SPX_OK;
+    return status;
 }
 
 static spx_status try_other_frame(bead_inputs *self, int width, int height) {
@@ -145,7 +105,6 @@ spx_status settle_beads(bead_inputs *self, const spx_image *first_frame) {
     const spx_zlut *table = self->params.track.zlut;
     if (!table || table->beads == 1 || !self->positions)
         return SPX_OK;
-    const double reach = fmin(width, height) / 3;
-    return finds_beads(self) ? take_table_order(self, table, reach)
-                             : check_table_order(self, table, reach);
+    return finds_beads(self) ? take_table_order(self, table)
+                             : spx_beads_check_table_order(&self->params);
 }

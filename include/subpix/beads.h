@@ -48,4 +48,10 @@ SPX_API const spx_option *spx_find_options(void);
 SPX_API spx_status spx_beads_find(const spx_image *frame, int region_width, int region_height,
                                   const spx_find_params *params, double **positions, int *count);
 
+/* Both are for params with positions, and with a z table of several beads. The first writes x and y
+ * for each of the table's beads: the position near where it was, or else that place itself. The
+ * second refuses positions that are those of the table's beads in another order. */
+SPX_API spx_status spx_beads_in_table_order(const spx_beads_params *params, double *ordered);
+SPX_API spx_status spx_beads_check_table_order(const spx_beads_params *params);
+
 #endif

@@ -8,7 +8,7 @@ x runs right and y down, from the centre of the first pixel. Trust a result only
 
 from ._align import Align, Alignment, align
 from ._beads import Traces, Track, find_beads, track, zlut
-from ._device import devices
+from ._device import cache, devices
 from ._driver import settings
 from ._field import Field, Statistics
 from ._files import convert, merge, synth
@@ -50,6 +50,7 @@ __all__ = [
     "Track",
     "__version__",
     "align",
+    "cache",
     "calibrate",
     "convert",
     "devices",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from . import _gpu
-from ._driver import ON_DEVICE, Run, suits_plan
+from ._driver import ON_DEVICE, Run, frames_among, suits_plan
 from ._help import documented
 from ._images import Array, Pixels, constant_image
 from ._keywords import AlignOptions
@@ -219,6 +219,7 @@ def read_sum(path: Path) -> Array:
 def align(*inputs: Any, **options: "Unpack[AlignOptions]") -> Alignment:
     """A movie's drift and its sum. The sum of a movie with channels has one image for each."""
     own, tables = dict[str, Any](options), [lib.spx_align_options()]
+    inputs = frames_among(inputs, own)
     plain = (*ON_DEVICE, "chunk") if own.get("chunk") != 0 else ON_DEVICE
     if len(inputs) == 1 and suits_plan(AlignOptions, inputs, own, tables, plain, ("dark", "gain")):
         with reporting(own.pop("progress", None), "align") as report, Align(**own) as plan:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._driver import IN_UNITS, ON_DEVICE, Run, suits_plan, take
+from ._driver import IN_UNITS, ON_DEVICE, Run, frames_among, suits_plan, take
 from ._help import documented
 from ._images import Array, Pixels, constant_image, copied
 from ._keywords import TrackOptions, ZlutOptions
-from ._library import ArgumentError, InputError, check, ffi, lib, log
+from ._library import ArgumentError, InputError, check, ffi, lib
 from ._options import Settings, take_options
 from ._plan import Job
 from ._recording import Recording, is_path, is_paths, paths_in
@@ -67,27 +67,6 @@ def find_beads(
     found = copied(positions[0], (count[0], 2), float) if count[0] else np.empty((0, 2))
     lib.free(positions[0])
     return found
-
-
-def nearest(places: Array, among: Array, reach: float) -> Array:
-    """For each place, the index of the nearest within reach, or -1."""
-    distances = (np.nan_to_num(np.hypot(*(among - place).T), nan=np.inf) for place in places)
-    return np.array([own.argmin() if own.min() < reach else -1 for own in distances])
-
-
-def in_table_order(beads: Array, table: Table, reach: float, were_found: bool) -> Array:
-    """Another bead's table would give a z that looks right."""
-    if were_found:
-        found = nearest(table.positions, beads, reach)
-        if (found < 0).all():
-            raise InputError("no bead is where the z table's were; give their positions")
-        if missing := (found < 0).sum():
-            log.warning("%d of the z table's beads are looked for where they were", missing)
-        return np.where(found[:, None] < 0, np.fmax(table.positions, 0).round(), beads[found])
-    for bead, own in enumerate(nearest(beads, table.positions, reach)):
-        if own not in (-1, bead) and len(beads) == len(table.positions):
-            raise ArgumentError(f"bead {bead} is bead {own} of the z table; give them in its order")
-    return beads
 
 
 class Track(RecordPlan[Traces]):
@@ -147,11 +126,20 @@ class Track(RecordPlan[Traces]):
                 raise InputError("no bead was found in the first frame; try a smaller roi")
         self._region = (frame.width, frame.height) if beads is None else tuple(size)
         if beads is not None:
-            if self._table and len(self._table.positions) > 1:
-                beads = in_table_order(beads, self._table, min(size) / 3, self._finds)
             params.positions = self._positions = ffi.from_buffer("double[]", beads)
             params.count = len(beads)
+            if self._table and len(self._table.positions) > 1:
+                self._match_table(params)
         return super()._create(device, frame, more)
+
+    def _match_table(self, params: Any) -> None:
+        if not self._finds:
+            check(lib.spx_beads_check_table_order(params))
+            return
+        ordered = ffi.new("double[]", 2 * params.track.zlut.beads)
+        check(lib.spx_beads_in_table_order(params, ordered))
+        params.positions = self._positions = ordered
+        params.count = params.track.zlut.beads
 
     def _result(self, job: Job) -> Traces:
         return super()._result((job[0], next(self._numbers), None))
@@ -167,13 +155,16 @@ def suits_track(
 
 
 @documented(TrackOptions)
-def track(recording: Any, positions: Any = None, /, **options: "Unpack[TrackOptions]") -> Traces:
+def track(
+    recording: Any = None, positions: Any = None, /, **options: "Unpack[TrackOptions]"
+) -> Traces:
     """Follow beads through a recording.
 
     The second argument is `beads`: a file, "auto", or a row of x and y for each. `zlut` is a file
     or a `Table`.
     """
     own = dict[str, Any](options)
+    (recording,) = frames_among(() if recording is None else (recording,), own)
     beads = take(own, "beads", positions)
     is_qtrk = is_path(own.get("zlut")) and str(own["zlut"]).lower().endswith(".radialzlut")
     if not is_qtrk and suits_track(TrackOptions, [recording], beads, own, "zlut"):

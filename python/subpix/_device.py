@@ -2,9 +2,9 @@
 
 import functools
 import os
-from typing import Any
+from typing import Any, Literal
 
-from ._library import check, created, ffi, lib, text
+from ._library import ArgumentError, check, created, ffi, lib, text
 
 MOST_DEVICES = 96
 
@@ -17,6 +17,24 @@ def devices() -> list[dict[str, str | int]]:
         {name: text(getattr(info, name)) for name in names} | {"memory": info.memory}
         for info in found[0 : lib.spx_device_list(found, MOST_DEVICES)]
     ]
+
+
+def cache(action: Literal["list", "clear"] = "list") -> list[dict[str, str | int]]:
+    """The compiled kernels that are stored. "clear" removes them, and gives what they were."""
+    if action not in ("list", "clear"):
+        raise ArgumentError(f"the action cannot be {action!r}; give 'list' or 'clear'")
+    found = list[dict[str, str | int]]()
+
+    def visit(_: Any, entry: Any) -> None:
+        texts = {
+            name: text(getattr(entry, name)) for name in ("file", "device", "driver", "options")
+        }
+        found.append(texts | {"bytes": entry.bytes, "last_used": entry.last_used})
+
+    check(lib.spx_cache_list(ffi.callback("void(void *, spx_cache_entry *)", visit), ffi.NULL))
+    if action == "clear":
+        check(lib.spx_cache_clear(ffi.new("int *")))
+    return found
 
 
 def open_device(selector: str | None, threads: int) -> Any:

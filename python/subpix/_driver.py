@@ -1,6 +1,7 @@
 """Running a command in this process, through the same C driver as the `subpix` program."""
 
 import concurrent.futures
+import numbers
 import os
 import tempfile
 import threading
@@ -58,6 +59,13 @@ def suits_plan(
     )
 
 
+def frames_among(inputs: tuple[Any, ...], options: dict[str, Any]) -> tuple[Any, ...]:
+    """Without any other input, the keyword `frames` is the frames themselves, and not a range."""
+    if not inputs and options.get("frames") is None:
+        raise ArgumentError("there is no input; give frames, or name files")
+    return inputs or (options.pop("frames"),)
+
+
 def take(options: dict[str, Any], name: str, positional: Any) -> Any:
     """Move an option out of `options`, unless a positional argument gives it."""
     named = options.pop(name, None)
@@ -74,6 +82,8 @@ class Run:
     ) -> None:
         self.command, self.options, self.level = command, dict(options), level
         self.known = read_words(command).options
+        if "print_config" in options:
+            raise ArgumentError("print_config is the function subpix.settings(); call that")
         self.keeps_output = self.options.get("output") is not None
 
     def __enter__(self) -> "Run":
@@ -177,7 +187,7 @@ def settings(command: str, **options: Any) -> str:
     """
     known = read_words(command).options
     for name, value in options.items():
-        is_plain = value is None or is_path(value) or isinstance(value, (int, float))
+        is_plain = value is None or is_path(value) or isinstance(value, numbers.Real)
         if name in known and known[name].names_input and not is_plain:
             raise ArgumentError(
                 f"a settings file cannot hold the array {name}; save it, and name it"

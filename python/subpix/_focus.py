@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._driver import IN_UNITS, ON_DEVICE, Run, suits_plan
+from ._driver import IN_UNITS, ON_DEVICE, Run, frames_among, suits_plan
 from ._help import documented
 from ._images import Array, Pixels, is_image
 from ._keywords import CalibrateOptions, FocusOptions
@@ -71,6 +71,7 @@ class Focus(RecordPlan[Distances]):
 def focus(*inputs: Any, **options: "Unpack[FocusOptions]") -> Distances:
     """Measure one frame, or each of many. `calibration` is a file, or what `calibrate` returns."""
     own, tables = dict[str, Any](options), [lib.spx_focus_method().options]
+    inputs = frames_among(inputs, own)
     if len(inputs) == 1 and suits_plan(
         FocusOptions, inputs, own, tables, ON_DEVICE + IN_UNITS, ["calibration"]
     ):
@@ -80,7 +81,7 @@ def focus(*inputs: Any, **options: "Unpack[FocusOptions]") -> Distances:
                 return plan(frames)
             return join(counted(plan.stream(frames), frames, progress, "focus"))
     with Run("focus", own) as run:
-        distances: Distances = measure(Distances, run, inputs, is_image(inputs and inputs[0]))
+        distances: Distances = measure(Distances, run, inputs, is_image(inputs[0]))
         return distances
 
 

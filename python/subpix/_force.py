@@ -137,7 +137,7 @@ def is_word(value: Any, word: str) -> bool:
 
 
 @documented(ForceOptions)
-def force(traces: Any, steps: Any = None, /, **options: "Unpack[ForceOptions]") -> Forces:
+def force(traces: Any, steps: Any = None, **options: "Unpack[ForceOptions]") -> Forces:
     """Each tether's force. `traces` is a file, what `track` returns, or a Dataset of its file.
 
     `tether_length` and `z_surface` also take a number for each bead. The second argument is

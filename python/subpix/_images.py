@@ -1,5 +1,6 @@
 """Arrays as the library's images: their types, strides and places."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -98,6 +99,11 @@ class Pixels:
         if type(array) is not np.ndarray:
             array = _gpu.detached(array)
             self.gpu = _gpu.gpu_of(array)
+            if isinstance(array, (str, bytes, os.PathLike)):
+                raise ArgumentError(
+                    f"{array!r} is a name, where an array is needed; give a function a folder or a "
+                    "sorted list of files, and a plan the frames of subpix.open()"
+                )
         if self.gpu is None and not isinstance(array, np.ma.MaskedArray):
             array = np.asarray(array)
         if len(array.shape) not in ranks or 0 in array.shape:

@@ -11,6 +11,7 @@ from ._images import Pixels
 from ._library import ArgumentError, created, ffi, lib
 from ._options import Settings
 from ._plan import Job, QueuedPlan
+from ._recording import Recording, is_path, is_paths, paths_in
 from ._result import Layout, Packing, Place
 from ._table import Table, as_table
 
@@ -108,5 +109,7 @@ class Locate(QueuedPlan[Any]):
 
 def locate(regions: Any, bead: Any = None, **options: Any) -> Traces:
     """The bead in each region, in its own pixels. The keywords are those of `Locate`."""
+    if is_path(regions) or is_paths(regions):
+        regions = Recording(paths_in((regions,)), {})
     with Locate(**options) as plan:
         return plan(regions, bead)

@@ -1,6 +1,7 @@
 """The commands' options, as their own tables describe them."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -79,6 +80,8 @@ def options_in(tables: Any) -> Iterator[Option]:
 
 def read_words(command: str, words: Sequence[str] = ()) -> Reading:
     """Without words, the values are the defaults."""
+    if not re.fullmatch(r"[a-z]+( [a-z]+)?", command):
+        raise ArgumentError(f"{command!r} is not a command; see subpix --help")
     library, found = file_library(), list[Reading]()
 
     def see(_: Any, tables: Any, takes_config: int) -> None:
@@ -91,6 +94,8 @@ def read_words(command: str, words: Sequence[str] = ()) -> Reading:
     viewer = ffi.callback("subpix_settings_viewer", see)
     caller = ffi.new("subpix_caller *")
     call_with(library.subpix_read_settings, caller, [*command.split(), *words], viewer)
+    if not found:
+        raise ArgumentError(f"{command!r} has no options")
     return found[0]
 
 

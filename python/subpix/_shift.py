@@ -97,7 +97,7 @@ class Shift(QueuedPlan[Any]):
 
 
 @documented(ShiftOptions)
-def shift(images: Any, moves: Any = None, /, **options: "Unpack[ShiftOptions]") -> Any:
+def shift(images: Any, moves: Any = None, **options: "Unpack[ShiftOptions]") -> Any:
     """An image or a stack, moved by (dx, dy) or by a row of them for each image, as float32.
 
     With `output`, the result is that file as a `Recording`.

@@ -28,6 +28,8 @@ def write_frames(frames: Any, path: Path, level: Level | None = None) -> Path:
     shape, files = tuple(getattr(frames, "shape", ())), file_library()
     if len(shape) == 3 and shape[2] in COLOUR_CHANNELS:
         raise ArgumentError(f"an array of shape {shape} looks like colour; give grey images")
+    if not (shape or isinstance(frames, Iterable)):
+        raise ArgumentError(f"{frames!r} is neither frames nor the name of a file")
     stack = ffi.new("spx_stack **")
     check(files.spx_stack_create(bytes(path), -1, stack))
     try:

@@ -130,12 +130,12 @@ def test_a_high_level_costs_a_field_nothing(level):
 
 
 @pytest.mark.parametrize("value", [np.finfo("f4").min, np.float32(1e30), np.finfo("f8").max])
-def test_a_value_for_no_data_is_left_out_like_nan(device, value):
+def test_a_value_for_no_data_is_left_out_like_nan(value):
     pair = particles((2, 1)).astype(value.dtype)
     pair[1, 36, 36] = np.nan
-    wanted = spx.piv(*pair, dense=True, device=device)
+    wanted = spx.piv(*pair, dense=True)
     pair[1, 36, 36] = value
-    found = spx.piv(*pair, dense=True, device=device)
+    found = spx.piv(*pair, dense=True)
     assert (found.flag == 0).mean() > 0.99 * (wanted.flag == 0).mean() > 0.8
     assert np.nanmax(abs(found.u - wanted.u)) < 0.05
 

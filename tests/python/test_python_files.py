@@ -21,7 +21,7 @@ import subpix as spx
 import tifffile
 import xarray as xr
 import yaml
-from helpers import BUILD, moving_frames, subpix, write_folder, write_stack
+from helpers import BUILD, available_backends, moving_frames, subpix, write_folder, write_stack
 from python_helpers import UNITS, assert_same, run_python, words_of
 from stereo_helpers import LEFT, PLANES, RIGHT, SPACING, calibrate, plate, sheet_images
 
@@ -222,6 +222,34 @@ def test_progress_is_told_and_shown(monkeypatch, capsys):
     assert "pair/s" in capsys.readouterr().err
 
 
+def test_frames_may_be_given_by_name():
+    frames = moving_frames(3, (128, 128))
+    assert len(spx.align(frames=frames).dx) == len(spx.focus(frames=frames).distance) == 3
+    assert (
+        spx.track(frames=frames).x.shape
+        == (3, 1)
+        == spx.shift(images=frames, by=(1, 0))[:, :1, 0].shape
+    )
+    assert np.array_equal(spx.locate(write_stack("in.tif", frames)).flag, spx.locate(frames).flag)
+
+
+@pytest.mark.slow
+def test_the_cache_is_listed_and_cleared(monkeypatch):
+    if "opencl" not in available_backends():
+        pytest.skip("there is no opencl device")
+    monkeypatch.setenv("SUBPIX_CACHE_DIR", os.path.abspath("kernels"))
+    subpix(
+        "shift",
+        write_stack("in.tif", moving_frames(1)),
+        "--by=1,0",
+        "-o",
+        "out.tif",
+        "--device=opencl",
+    )
+    entries = spx.cache()
+    assert entries and entries == spx.cache("clear") and not spx.cache()
+
+
 def test_threads_may_run_at_once():
     stacks = [moving_frames(6)[k : k + 2] for k in range(3)] * 2
     with ThreadPoolExecutor(3) as pool:
@@ -248,6 +276,10 @@ def test_a_damaged_frame_is_skipped_with_a_warning(caplog):
         (lambda: spx.piv("in.tif", mask=np.ones((4, 4))), spx.InputError, "mask is 4 x 4"),
         (lambda: spx.piv("in.tif", output="no/out.nc"), spx.Error, "no/"),
         (lambda: spx.piv("in.tif\0"), spx.ArgumentError, "NUL"),
+        (lambda: spx.piv(Path().glob("*.tif")), spx.ArgumentError, "sorted list"),
+        (lambda: spx.piv(None), spx.ArgumentError, "neither frames"),
+        (lambda: spx.piv("in.tif", print_config=True), spx.ArgumentError, "settings"),
+        (lambda: spx.settings(""), spx.ArgumentError, "not a command"),
         (lambda: spx.piv([]), spx.ArgumentError, "no frames"),
         (lambda: spx.piv(*np.ones((2, 80, 96, 3))), spx.ArgumentError, "colour"),
         (lambda: spx.piv(spx.open("in.tif", group=2), "in.tif"), spx.ArgumentError, "group=2"),
