@@ -174,7 +174,8 @@ SPX_INLINE void find_peak(place at, window_setup setup, INPUT planes, INPUT ener
         setup.kind != WINDOWS_WARPED,
         norm > 0 ? 1 / norm : 0};
     const window_place where = place_window(setup.grid, setup.kind, predictor, index);
-    plane_summary summary = {{{0, 0, 0}, {0, 0, 0}, {0, 0, 0}},
+    const piv_peak none = {0, 0, 0}; /* an array of zeros crashes rusticl 22.3 */
+    plane_summary summary = {{none, none, none},
                              mean_square_of(plane, setup),
                              setup.shape.is_limited ? noise_beyond_search(plane, setup) : 1e-3F,
                              0,
