@@ -191,6 +191,7 @@ spx_status inputs_open_frames(input_list *self, const spx_run_params *params,
                               source_options options, spx_source **source) {
     options.stop = (stop_check){params->should_stop, params->user};
     options.reading = &params->reading;
+    options.threads = params->threads;
     options.screen = screen;
     options.context = &(screening){self, params};
     return source_open(params->inputs, params->input_count, &options, source);

@@ -13,9 +13,8 @@
 #include "source/ffmpeg.h"
 #include "source/mixed_folder.h"
 #include "source/name_order.h"
+#include "source/probing.h"
 #include "subpix/io.h"
-
-enum { SAMPLE_BYTES = 2048, SAMPLE_PLACES = 4 };
 
 /* Takes over `path`, which may be NULL after a failed allocation. */
 static spx_status add_part(catalogue *self, char *path, int input, const struct stat *file) {
@@ -101,62 +100,6 @@ static spx_status add_input(catalogue *self, const char *path, int input) {
     return SPX_OK;
 }
 
-static spx_status sample_file(const decoder *input, uint64_t *hash) {
-    const size_t bytes = MIN(input->size, SAMPLE_BYTES);
-    *hash = hash_bytes(HASH_START, &input->size, sizeof input->size);
-    for (uint64_t i = 0; i < SAMPLE_PLACES; i++) {
-        uint8_t sample[SAMPLE_BYTES];
-        TRY(read_at(input, (input->size - bytes) * i / (SAMPLE_PLACES - 1), bytes, sample));
-        *hash = hash_bytes(*hash, sample, bytes);
-    }
-    return SPX_OK;
-}
-
-static spx_status probe_part(part *self, const spx_reading *reading, decoder *input,
-                             const stop_check *stop) {
-    if (self->kind != PART_PIPE) {
-        TRY(decoder_open(input, self->path));
-        TRY(sample_file(input, &self->sample));
-    }
-    if (self->kind == PART_IMAGES) {
-        TRY(probe_file(input, reading, &self->layout));
-        self->sample ^= self->layout.header_hash;
-        return SPX_OK;
-    }
-    if (self->kind == PART_VIDEO)
-        TRY(video_probe(input, stop, &self->video));
-    TRY(pipe_open(self->path, self->kind == PART_VIDEO ? &self->video : NULL, stop, &self->pipe));
-    self->layout.interval = self->video.interval;
-    self->layout.shape = pipe_first_shape(self->pipe);
-    if (self->kind == PART_PIPE) {
-        self->sample = pipe_first_hash(self->pipe);
-    } else { /* a video is started again when its turn comes */
-        pipe_close(self->pipe);
-        self->pipe = NULL;
-    }
-    return SPX_OK;
-}
-
-static spx_status probe_or_mark(const catalogue *files, part *self, decoder *input,
-                                const stop_check *stop) {
-    if (stop_wanted(stop))
-        return FAIL(SPX_INTERRUPTED, "stopped");
-    const spx_status status = probe_part(self, &files->reading, input, stop);
-    if (status == SPX_OK)
-        return select_frames(part_name(self), &files->reading, files->is_lenient, &self->layout,
-                             &self->selection);
-    if (status == SPX_ERROR_ARGUMENT)
-        return FAIL(status, "%s: %s", part_name(self), spx_last_error());
-    if (status != SPX_ERROR_INPUT)
-        return status;
-    pipe_close(self->pipe);
-    self->pipe = NULL;
-    self->kind = PART_IMAGES;
-    self->video = (video_format){0};
-    layout_free(&self->layout);
-    return note_damage(&self->layout);
-}
-
 static spx_status choose_shape(catalogue *self) {
     size_vote vote = {0};
     for (int i = 0; i < self->count; i++) {
@@ -204,13 +147,8 @@ void catalogue_remove(catalogue *self, int index) {
             (size_t)(--self->count - index) * sizeof *self->parts);
 }
 
-spx_status catalogue_probe(catalogue *self, const stop_check *stop) {
-    decoder input = {0};
-    spx_status status = SPX_OK;
-    for (int i = 0; i < self->count && status == SPX_OK; i++)
-        status = probe_or_mark(self, &self->parts[i], &input, stop);
-    decoder_free(&input);
-    TRY(status);
+spx_status catalogue_probe(catalogue *self, int threads, const stop_check *stop) {
+    TRY(probe_parts(self, threads, stop));
     if (catalogue_length(self) > SPX_MAX_FRAMES)
         return FAIL(SPX_ERROR_INPUT, "the inputs hold over %d frames; run them in parts",
                     SPX_MAX_FRAMES);

@@ -24,7 +24,8 @@ typedef enum loss {
 typedef struct part {
     char *path;
     part_kind kind;
-    int input; /* which of the inputs led to it */
+    int input;      /* which of the inputs led to it */
+    bool is_probed; /* by a thread that went ahead */
     file_layout layout;
     selection selection;
     video_format video;
@@ -55,8 +56,8 @@ spx_status catalogue_list(catalogue *self, const char *const *inputs, int count)
 void catalogue_remove(catalogue *self, int index);
 
 /* Reads the files' headers, which settles the shape. Set `reading` first. It fails if no file is
- * readable. */
-spx_status catalogue_probe(catalogue *self, const stop_check *stop);
+ * readable. `threads` is 0 for one a core. */
+spx_status catalogue_probe(catalogue *self, int threads, const stop_check *stop);
 
 /* Lists a camera as the only part. */
 spx_status catalogue_of_camera(catalogue *self, const char *name, frame_shape shape);

@@ -18,7 +18,7 @@ static spx_status open_files(spx_source *self, const char *const *inputs, int co
     TRY(catalogue_list(&self->files, inputs, count));
     if (options->screen)
         TRY(options->screen(options->context, &self->files));
-    return catalogue_probe(&self->files, &self->stop);
+    return catalogue_probe(&self->files, options->threads, &self->stop);
 }
 
 spx_status source_open(const char *const *inputs, int count, const source_options *options,

@@ -33,6 +33,7 @@ typedef struct frame_claim {
 typedef struct source_options {
     stop_check stop;
     const spx_reading *reading;
+    int threads;                     /* that read headers; 0 for one a core */
     bool is_lenient;                 /* as for select_frames() */
     const spx_camera_params *camera; /* without them, a camera is refused */
     const char *scene;               /* the method for which the fake camera shows something */

@@ -112,6 +112,14 @@ def test_thumbnails_are_passed_over_and_types_widen():
     assert np.array_equal(converted("a.tif", "two.pgm")[0], [noise(255), noise(65535)] * 2)
 
 
+def test_a_long_folder_with_a_bad_file_keeps_its_order():
+    frames = noise(255, (70, 6, 5))
+    for index, frame in enumerate(frames):
+        Path(f"{index}.pgm").write_bytes(pgm(frame)[: 5 if index == 41 else None])
+    found, log = converted(*(f"{index}.pgm" for index in range(70)), status=3)
+    assert np.array_equal(found, np.delete(frames, 41, 0)) and "41.pgm" in log
+
+
 def test_a_long_tiff_keeps_its_order():
     frames = noise(65535, (700, 6, 5))
     assert np.array_equal(converted(write_stack("long.tif", frames))[0], frames)
@@ -119,7 +127,7 @@ def test_a_long_tiff_keeps_its_order():
 
 @pytest.mark.parametrize("name", ["out.mrc", "out.mrcs"])
 def test_convert_writes_valid_mrc(name):
-    frames = noise(65535, (5, 9, 7))
+    frames = noise(65535, (5, 9, 7) if name == "out.mrc" else (5, 515, 511))
     subpix("convert", write_stack("in.tif", frames), "-o", name, "--frames", "1:4")
     assert mrcfile.validate(name)
     assert np.array_equal(mrcfile.read(name), frames[1:4])
