@@ -9,14 +9,15 @@
 #include <unistd.h>
 
 #include "base/image.h"
+#include "base/threads.h"
 #include "formats/format.h"
 #include "formats/mrc.h"
 #include "formats/tiff_open.h"
 #include "sink/draft.h"
 #include "sink/hyperstack.h"
 
-/* Rows that go to a file together stay in the cache from being measured to being written. */
-enum { BLOCK_BYTES = 1 << 19, STATISTICS_LANES = 8 };
+/* A frame of so many pixels is measured on a second thread while it is written. */
+enum { PIXELS_FOR_A_THREAD = 1 << 18, STATISTICS_LANES = 8 };
 
 /* About the first pixel, so that a high level does not cancel. */
 typedef struct statistics {
@@ -104,22 +105,20 @@ static spx_status start(spx_stack *self, const spx_image *frame) {
     return self->tiff.tiff ? SPX_OK : cannot_write(self->draft.path, errno);
 }
 
-/* Gives rows as the file has them. They are copied only if the frame's own will not do. */
-static const void *stored_rows(const spx_stack *self, const spx_image *frame, int first,
-                               int count) {
+/* Gives the pixels as the file has them. They are copied only if the frame's own will not do. */
+static const void *stored_pixels(const spx_stack *self, const spx_image *frame) {
     const size_t row_bytes = (size_t)frame->width * self->shape.type;
     if (frame->type == self->shape.type && image_stride(frame) == row_bytes && !self->reverses_rows)
-        return image_row(frame, first);
+        return frame->data;
     const sample_format samples = {frame->type == SPX_F32 ? FLOAT_SAMPLES : UNSIGNED_SAMPLES,
                                    8 * (int)frame->type, HOST_IS_BIG_ENDIAN, 1};
-    for (int y = first; y < first + count; y++)
+    for (int y = 0; y < frame->height; y++)
         convert_row(&samples, image_row(frame, self->reverses_rows ? frame->height - 1 - y : y),
-                    frame->width, self->shape.type,
-                    (char *)self->pixels + (size_t)(y - first) * row_bytes);
+                    frame->width, self->shape.type, (char *)self->pixels + (size_t)y * row_bytes);
     return self->pixels;
 }
 
-static spx_status append_tiff(spx_stack *self, const spx_image *frame) {
+static spx_status append_tiff(spx_stack *self, const void *pixels) {
     TIFF *tiff = self->tiff.tiff;
     TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, self->shape.width);
     TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, self->shape.height);
@@ -133,8 +132,7 @@ static spx_status append_tiff(spx_stack *self, const spx_image *frame) {
         TIFFSetField(tiff, TIFFTAG_XRESOLUTION, 1e8 / self->pixel_size);
         TIFFSetField(tiff, TIFFTAG_YRESOLUTION, 1e8 / self->pixel_size);
     }
-    void *rows = (void *)stored_rows(self, frame, 0, frame->height);
-    if (TIFFWriteRawStrip(tiff, 0, rows, (tmsize_t)frame_bytes(self->shape)) < 0 ||
+    if (TIFFWriteRawStrip(tiff, 0, (void *)pixels, (tmsize_t)frame_bytes(self->shape)) < 0 ||
         !TIFFWriteDirectory(tiff))
         return cannot_write(self->draft.path, errno ? errno : ENOSPC);
     return SPX_OK;
@@ -172,28 +170,48 @@ static void add_values(statistics *seen, const float *values, size_t count) {
         add_value(seen, values[--count]);
 }
 
-static spx_status append_bare(spx_stack *self, const spx_image *frame) {
-    const size_t width = (size_t)frame->width, row_bytes = width * self->shape.type;
-    const int block_rows = (int)CEIL_DIV(BLOCK_BYTES, row_bytes);
-    for (int first = 0; first < frame->height; first += block_rows) {
-        const int count = MIN(block_rows, frame->height - first);
-        const float *rows = stored_rows(self, frame, first, count);
-        if (self->is_mrc && self->frames == 0 && first == 0)
-            self->seen = (statistics){.origin = *rows, .least = *rows, .greatest = *rows};
-        const int error = write_fully(self->file, rows, (size_t)count * row_bytes);
-        if (error)
-            return cannot_write(self->draft.path, error);
-        if (self->is_mrc)
-            add_values(&self->seen, rows, (size_t)count * width);
-    }
-    return SPX_OK;
+static spx_status append_bare(const spx_stack *self, const void *pixels) {
+    const int error = write_fully(self->file, pixels, frame_bytes(self->shape));
+    return error ? cannot_write(self->draft.path, error) : SPX_OK;
+}
+
+typedef struct measured_frame {
+    statistics seen;
+    const float *values;
+    size_t count;
+} measured_frame;
+
+static void *measure_frame(void *context) {
+    measured_frame *frame = context;
+    add_values(&frame->seen, frame->values, frame->count);
+    return NULL;
+}
+
+static spx_status append_mrc(spx_stack *self, const float *values) {
+    const statistics first = {.origin = *values, .least = *values, .greatest = *values};
+    measured_frame frame = {self->frames ? self->seen : first, values,
+                            frame_bytes(self->shape) / sizeof *values};
+    pthread_t thread;
+    const bool has_thread = frame.count >= PIXELS_FOR_A_THREAD &&
+                            start_thread(&thread, measure_frame, &frame) == SPX_OK;
+    const spx_status status = append_bare(self, values);
+    if (has_thread)
+        pthread_join(thread, NULL);
+    else
+        measure_frame(&frame);
+    if (status == SPX_OK)
+        self->seen = frame.seen;
+    return status;
 }
 
 static spx_status append(spx_stack *self, const spx_image *frame) {
     if (!self->pixels)
         TRY(start(self, frame));
+    const void *pixels = stored_pixels(self, frame);
     errno = 0;
-    TRY(self->is_mrc || is_hyperstack(self) ? append_bare(self, frame) : append_tiff(self, frame));
+    TRY(self->is_mrc          ? append_mrc(self, pixels)
+        : is_hyperstack(self) ? append_bare(self, pixels)
+                              : append_tiff(self, pixels));
     self->frames++;
     return SPX_OK;
 }

@@ -12,7 +12,10 @@
 #include "track/unused_options.h"
 
 enum { DEFAULT_ROI = 64, COLUMNS = 6, NOTES = 5, MOST_OPTIONS = 32 };
-enum { LEAST_FRAMES_IN_FLIGHT = 4, MOST_FRAMES_IN_FLIGHT = 1024, BYTES_IN_FLIGHT = 16 << 20 };
+enum { LEAST_FRAMES_IN_FLIGHT = 4, MOST_FRAMES_IN_FLIGHT = 1024, BYTES_IN_FLIGHT = 32 << 20 };
+
+/* Each is at another step: being read, cut, measured or written. */
+enum { BATCHES_IN_FLIGHT = 4 };
 
 typedef struct recording {
     spx_track *track;
@@ -126,7 +129,8 @@ static void size_batches(recording *self, queue_shape frame, queue_shape region,
     int size = params->batch_size;
     if (!size)
         size = MIN(DEFAULT_BATCH_BYTES / (region.width * region.height * (int)region.type),
-                   moves ? CEIL_DIV(self->count, devices) : CEIL_DIV(regions, 2 * devices));
+                   moves ? CEIL_DIV(self->count, devices)
+                         : CEIL_DIV(regions, BATCHES_IN_FLIGHT * devices));
     size = MAX(size, CEIL_DIV(regions, QUEUE_MAX_DEPTH / 2));
     const int batches =
         moves ? self->depth * CEIL_DIV(self->count, size) : CEIL_DIV(regions, size) + 1;
