@@ -39,6 +39,7 @@ def found(frames, mask="auto", *words):
     ],
     ids=["dark", "dark_sparse", "saturated", "textured", "textured_sparse", "glaring"],
 )
+@pytest.mark.variations
 def test_bodies_are_found_to_a_few_pixels(pairs, density, surface, noise):
     frames = independent_pairs(pairs, FLOW, SHAPE, density=density)
     rows = found(with_bodies(frames, surface, noise))
@@ -61,6 +62,7 @@ def test_bodies_are_found_to_a_few_pixels(pairs, density, surface, noise):
     ],
     ids=["sparse", "at_rest", "partly_at_rest", "repeated", "slow", "behind_dirt", "dim"],
 )
+@pytest.mark.variations
 def test_fluid_is_not_masked(frames):
     assert not (found(frames())["flag"] == MASKED).any()
 
