@@ -26,7 +26,7 @@ typedef struct focus_scratch {
 } focus_scratch;
 
 static int layer_count(const focus_setup *setup) {
-    return CEIL_DIV(setup->height, AT_ONCE);
+    return CEIL_DIV(setup->height / 2 + 1, PAIRS_AT_ONCE);
 }
 
 static float tukey(int index, int length) {
@@ -41,7 +41,7 @@ static float fade(int index, int length) {
 static spx_status make_tables(focus_engine *self) {
     const focus_setup *setup = &self->setup;
     const size_t both = (size_t)setup->width + (size_t)setup->height;
-    const size_t wave_count = (size_t)layer_count(setup) * AT_ONCE * ROWS;
+    const size_t wave_count = (size_t)layer_count(setup) * PAIRS_AT_ONCE * ROWS;
     float *tapers;
     TRY(workspace_host(&self->work, 2 * both + wave_count, sizeof *tapers, &tapers));
     float *fades = tapers + both, *waves = fades + both;
@@ -51,10 +51,12 @@ static spx_status make_tables(focus_engine *self) {
         tapers[i] = setup->is_cepstrum ? tukey(index, length) : 1;
         fades[i] = setup->is_cepstrum ? fade(index, length) : 1;
     }
-    for (int y = 0; y < setup->height; y++) {
+    for (int y = 0; y <= setup->height / 2; y++) {
+        const float share = 2 * y == setup->height ? 0.5F : 1;
         for (int k = 0; k < ROWS; k++) {
             const double angle = 2 * M_PI * y * (k > TILT ? k - TILT : k) / setup->height;
-            waves[y * ROWS + k] = fades[setup->width + y] * (float)(k > TILT ? sin : cos)(angle);
+            waves[y * ROWS + k] =
+                share * fades[setup->width + y] * (float)(k > TILT ? sin : cos)(angle);
         }
     }
     TRY(workspace_constants(&self->work, tapers, both, &self->tapers));

@@ -66,24 +66,39 @@ SPX_INLINE void sum_strips(place at, focus_setup setup, INPUT spectrum, INPUT to
     sums[STRIP_BREADTH] += weight * clear * clear * fx * fx;
 }
 
-/* `waves` has, for each row of the spectrum, its fade times the cosines of v = 0 to TILT and then
- * the sines from 1, and zeros for the rows that fill the last layer. */
+SPX_INLINE float value_at(focus_setup setup, INPUT spectrum, int x, int y, float scale,
+                          bool is_cepstrum) {
+    const float power = power_at(setup, spectrum, x, y);
+    return is_cepstrum ? logarithm(1 + power * scale) : sqrt(power);
+}
+
+/* The rows ky and -ky have the same cosines and opposite sines, so they are taken as a pair. Row 0
+ * has no partner. `waves` has, for each pair, its fade times the cosines of v = 0 to TILT and then
+ * the sines from 1. They are halved for a middle row, which is its own partner, and are 0 for the
+ * pairs that fill the last layer. */
 SPX_INLINE void sum_columns(place at, focus_setup setup, INPUT spectrum, INPUT totals, INPUT fades,
                             INPUT waves, OUTPUT layers, bool is_cepstrum) {
     const float scale = noise_scale(setup, totals);
-    float sums[ROWS] = {0};
+    float even[PAIRS_AT_ONCE], odd[PAIRS_AT_ONCE];
     SPX_UNROLL
-    for (int i = 0; i < AT_ONCE; i++) {
-        const int row = at.y * AT_ONCE + i;
-        const float power = power_at(setup, spectrum, at.x, clamp_int(row, 0, setup.height - 1));
-        const float value = is_cepstrum ? logarithm(1 + power * scale) : sqrt(power);
-        SPX_UNROLL
-        for (int k = 0; k < ROWS; k++)
-            sums[k] += value * waves[row * ROWS + k];
+    for (int i = 0; i < PAIRS_AT_ONCE; i++) {
+        const int pair = at.y * PAIRS_AT_ONCE + i, last = setup.height - 1;
+        const int row = pair < last ? pair : last, mirrored = setup.height - row;
+        const float upper = value_at(setup, spectrum, at.x, row, scale, is_cepstrum);
+        const float lower =
+            (float)(row > 0) *
+            value_at(setup, spectrum, at.x, mirrored < last ? mirrored : last, scale, is_cepstrum);
+        even[i] = upper + lower;
+        odd[i] = upper - lower;
     }
     SPX_UNROLL
-    for (int k = 0; k < ROWS; k++)
-        layers[(at.y * ROWS + k) * terms_of(setup) + at.x] = sums[k] * fades[at.x];
+    for (int k = 0; k < ROWS; k++) {
+        float sum = 0;
+        SPX_UNROLL
+        for (int i = 0; i < PAIRS_AT_ONCE; i++)
+            sum += (k > TILT ? odd[i] : even[i]) * waves[(at.y * PAIRS_AT_ONCE + i) * ROWS + k];
+        layers[(at.y * ROWS + k) * terms_of(setup) + at.x] = sum * fades[at.x];
+    }
 }
 
 SPX_INLINE void sum_logarithms(place at, focus_setup setup, INPUT spectrum, INPUT totals,

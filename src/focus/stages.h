@@ -13,7 +13,8 @@ enum {
     TILT = 2 * SEARCHED_TILT,
     ROWS = 2 * TILT + 1,
     MEDIAN_REACH = 10,
-    AT_ONCE = 16,     /* rows that one place adds up */
+    AT_ONCE = 16, /* rows that one place adds up */
+    PAIRS_AT_ONCE = AT_ONCE / 2,
     HALF_STRIPS = 64, /* the spectrum's rows are also summed in 2 x this + 1 strips */
     BLOCK = 8,        /* distances that one place searches */
 };
