@@ -5,7 +5,8 @@
 
 #include "peers.h"
 
-static const double LARGEST_ERROR = 0.25; /* px; the smallest vortex leaves about 0.15 */
+static const double LARGEST_ERROR = 0.25;   /* px; the smallest vortex leaves about 0.15 */
+static const double MOST_UNMEASURED = 1e-3; /* a few small windows hold no particle */
 
 static void find_truth(scene *self) {
     const spx_method *method = spx_piv_method();
@@ -74,15 +75,16 @@ const char *scene_frame(const scene *self, int index) {
 
 static double field_error(const scene *self, const float *u, const float *v, const uint32_t *flag) {
     double sum = 0;
-    int count = 0;
+    int count = 0, unmeasured = 0;
     for (int i = 0; i < self->vectors; i++) {
-        if (flag[i] & SPX_FLAG_MASKED)
+        unmeasured += flag[i] == SPX_FLAG_NO_SIGNAL;
+        if (flag[i] & SPX_FLAG_MASKED || flag[i] == SPX_FLAG_NO_SIGNAL)
             continue;
         const float du = u[i] - self->true_u[i], dv = v[i] - self->true_v[i];
         sum += du * du + dv * dv;
         count++;
     }
-    return sqrt(sum / count);
+    return unmeasured > MOST_UNMEASURED * count ? NAN : sqrt(sum / count);
 }
 
 void check_field(scene *self, const spx_record *field) {

@@ -25,7 +25,7 @@ void free_scene(scene *self);
 const char *scene_frame(const scene *self, int index);
 
 /* Ends the program if the field's RMS distance from the truth shows that it is wrong. Only masked
- * vectors are left out. */
+ * vectors are left out, and a very few without signal. */
 void check_field(scene *self, const spx_record *field);
 
 /* report_peers() on the first pair. `seconds`, our own, is for --openpiv and else NULL. */

@@ -8,6 +8,8 @@ pair_stream open_stream(spx_device *device, scene *pairs, bool is_pageable) {
     self.frames = make_rotation(self.info.device, first, 2 * SCENE_SEEDS);
     if (is_pageable)
         add_pageable_copies(&self.frames);
+    if (needs_uploads(&self.frames)) /* the first job in each slot of the queue takes longer */
+        stream_pairs(&self, 2 * self.info.queue_depth);
     return self;
 }
 

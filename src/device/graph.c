@@ -96,10 +96,11 @@ spx_status graph_gather(launch_graph *self, const device_kernel *kernel, spx_gri
     }
     graph_launch *own = &self->launches[number];
     bool has_changed = renew(&own->grid, &grid, sizeof grid);
-    for (int i = 0; i < count; i++)
-        has_changed |= renew(
-            own->values[i], arguments[i].memory ? &arguments[i].memory->handle : arguments[i].value,
-            size_of(&arguments[i]));
+    for (int i = 0; i < count; i++) {
+        const device_memory *memory = arguments[i].memory;
+        has_changed |= memory ? renew(own->values[i], &memory->handle, sizeof memory->handle)
+                              : renew(own->values[i], arguments[i].value, arguments[i].size);
+    }
     return has_changed && self->built
                ? self->device->backend->graph_update(self->device, self->built, own)
                : SPX_OK;

@@ -5,10 +5,10 @@
  *   IS_TAPERED, IS_LIMITED, ACCUMULATES
  *   OF_CHANGE                          1 for WINDOWS_OF_CHANGE
  *   WINDOWS_PER_GROUP
- *   FITS_LOCALLY                       0 if a window's workspace has to lie in global memory
+ *   PARTS                              as correlate_layout.h explains
  *
  * A window has a thread for each line of its plane's longer side. Each holds one line in registers,
- * transforms that line, and swaps columns for rows with the others through the workspace. With z =
+ * transforms that line, and swaps columns for rows with the others through local memory. With z =
  * a + i reversed(b), the imaginary part of z convolved with itself is twice the correlation of a
  * and b. That needs only the square of z's spectrum, so no thread needs another's frequencies. */
 typedef float real;
@@ -19,20 +19,25 @@ typedef float real;
 
 #define LINES (WIDTH > HEIGHT ? WIDTH : HEIGHT)
 #define GROUP_SIZE (WINDOWS_PER_GROUP * LINES)
-#define PITCH TILE_PITCH(LINES)
+#define PITCH TILE_PITCH(LINES) /* of a finished plane, which is stored column by column */
+#define PART (LINES / PARTS)
+#define PART_PITCH TILE_PITCH(PART)
 #define WINDOW_AREA (WINDOW_WIDTH * WINDOW_HEIGHT)
 #define UNIT (0.5F / (WIDTH * HEIGHT)) /* scales a finished plane to correlation coefficients */
 
-#if FITS_LOCALLY
-#define IN_WORKSPACE SPX_LOCAL
+#if PARTS == 1
+#define ON_PLANE SPX_LOCAL
+#define PLANE_OF(window) workspaces[window].tile
 #else
-#define IN_WORKSPACE SPX_GLOBAL
+#define ON_PLANE SPX_GLOBAL
+#define PLANE_OF(window)                                                                           \
+    (global_planes + (spx_group_id(0) * WINDOWS_PER_GROUP + (window)) * (LINES * PITCH))
 #endif
 
-#if FITS_LOCALLY || defined(__CUDACC__)
-#define await_window() spx_barrier()
+#if PARTS == 1 || defined(__CUDACC__)
+#define await_plane() spx_barrier()
 #else
-#define await_window() barrier(CLK_GLOBAL_MEM_FENCE)
+#define await_plane() barrier(CLK_GLOBAL_MEM_FENCE)
 #endif
 
 /* On NVIDIA's cards the forward and inverse transforms share one copy of their code, in a loop,
@@ -43,12 +48,10 @@ typedef float real;
 #define ONE_COPY SPX_UNROLL
 #endif
 
-/* Left to itself, CUDA's compiler loads all the weights at once, and then so few groups fit on a
- * multiprocessor that they cannot hide each other's waits. */
-#ifdef __CUDACC__
-#define MOST_REGISTERS (LINES <= 32 ? 128 : LINES <= 64 ? 168 : 256)
-#define GROUP_BOUNDS                                                                               \
-    __launch_bounds__(GROUP_SIZE, 65536 / MOST_REGISTERS / ((GROUP_SIZE + 31) / 32 * 32))
+/* Left to itself, CUDA's compiler loads all of a small window's weights at once, and then too few
+ * groups fit on a multiprocessor to hide each other's waits. */
+#if defined(__CUDACC__) && IS_TAPERED && LINES <= 32
+#define GROUP_BOUNDS __launch_bounds__(GROUP_SIZE, 4)
 #else
 #define GROUP_BOUNDS SPX_GROUP_SIZE(GROUP_SIZE, 1, 1)
 #endif
@@ -58,13 +61,13 @@ SPX_INLINE int wrapped(int index, int period) {
 }
 
 typedef struct plane_view {
-    IN_WORKSPACE const float *tile;
+    ON_PLANE const float *columns;    /* each starts at y = -1, as correlate_windows() leaves it */
     SPX_GLOBAL const float *overlaps; /* a table for each axis, if IS_TAPERED */
     bool is_warped;
 } plane_view;
 
 SPX_INLINE float height_at(plane_view plane, int x, int y) {
-    return UNIT * plane.tile[wrapped(y, HEIGHT) * PITCH + wrapped(x, WIDTH)];
+    return plane.columns[wrapped(x, WIDTH) * PITCH + wrapped(y + 1, HEIGHT)];
 }
 
 SPX_INLINE float overlap_at(plane_view plane, int axis, int lag) {
@@ -81,7 +84,7 @@ enum { OWN_FINDINGS = IS_LIMITED ? FINDINGS : FOUND_RIM };
 
 /* What the threads of one window share. */
 typedef struct __attribute__((aligned(16))) workspace {
-    float tile[LINES * PITCH];
+    float tile[LINES * PART_PITCH];
     float found[OWN_FINDINGS][LINES];
     float totals[WORKSPACE_TOTALS];
 } workspace;
@@ -143,12 +146,12 @@ SPX_INLINE void fill_gaps(phasor *z, float *moments) {
     }
 }
 
-SPX_INLINE float present_in(IN_WORKSPACE const workspace *shared, int side) {
+SPX_INLINE float present_in(SPX_LOCAL const workspace *shared, int side) {
     return WINDOW_AREA - shared->totals[side * MOMENTS + MISSING];
 }
 
-SPX_INLINE float energy_of(IN_WORKSPACE const workspace *shared, window_shape shape, int side) {
-    IN_WORKSPACE const float *totals = shared->totals + side * MOMENTS;
+SPX_INLINE float energy_of(SPX_LOCAL const workspace *shared, window_shape shape, int side) {
+    SPX_LOCAL const float *totals = shared->totals + side * MOMENTS;
     const float squares = IS_TAPERED
                               ? tapered_squares(shape, totals[SUM], totals[SQUARES], totals[CROSS])
                               : totals[SQUARES];
@@ -158,7 +161,7 @@ SPX_INLINE float energy_of(IN_WORKSPACE const workspace *shared, window_shape sh
 
 /* Gives both windows an energy of 1. Missing pixels become 0, which is the level of a flattened
  * frame. If either window has no signal, both become 0 or NaN, and their plane has no peak. */
-SPX_INLINE void normalise(phasor *z, IN_WORKSPACE workspace *shared, window_shape shape,
+SPX_INLINE void normalise(phasor *z, SPX_LOCAL workspace *shared, window_shape shape,
                           column_weights weights, int line) {
     float moments[2 * MOMENTS] = {0};
     add_moments(z, weights, moments);
@@ -169,7 +172,7 @@ SPX_INLINE void normalise(phasor *z, IN_WORKSPACE workspace *shared, window_shap
     SPX_UNROLL
     for (int i = 0; i < 2 * MOMENTS; i++)
         shared->tile[i * PITCH + line] = moments[i];
-    await_window();
+    spx_barrier();
     if (line < 2 * MOMENTS) {
         float total = 0;
         SPX_UNROLL
@@ -177,7 +180,7 @@ SPX_INLINE void normalise(phasor *z, IN_WORKSPACE workspace *shared, window_shap
             total += shared->tile[line * PITCH + i];
         shared->totals[line] = total;
     }
-    await_window();
+    spx_barrier();
     const float energy_a = energy_of(shared, shape, 0), energy_b = energy_of(shared, shape, 1);
     const bool has_signal = energy_a > 0 && energy_b > 0;
     const phasor gain =
@@ -193,26 +196,58 @@ SPX_INLINE void normalise(phasor *z, IN_WORKSPACE workspace *shared, window_shap
     }
 }
 
-/* Turns lines of `before` points into lines of `after`. Real and imaginary parts go through the
- * tile in turn, which halves its size. Threads that have no line are left with anything. */
-SPX_INLINE void transpose(phasor *z, IN_WORKSPACE float *tile, int line, int before, int after) {
+/* The threads of one part swap a block of the plane with those of another. `block` is their points
+ * of it, of which `before` go out and `after` come in. The real parts go there in a column, and the
+ * imaginary parts come back through the row that was just read, which halves the tile. */
+SPX_INLINE void swap_block(phasor *block, SPX_LOCAL float *column, SPX_LOCAL float *row, int before,
+                           int after) {
     SPX_UNROLL
-    for (int i = 0; i < LINES; i++)
+    for (int i = 0; i < PART; i++)
         if (i < before)
-            tile[i * PITCH + line] = z[i].re;
-    await_window();
+            column[i * PART_PITCH] = block[i].re;
+    spx_barrier();
     SPX_UNROLL
-    for (int i = 0; i < LINES; i++) {
+    for (int i = 0; i < PART; i++) {
         if (i < after)
-            z[i].re = tile[line * PITCH + i];
+            block[i].re = row[i];
         if (i < before)
-            tile[line * PITCH + i] = z[i].im;
+            row[i] = block[i].im;
     }
-    await_window();
+    spx_barrier();
     SPX_UNROLL
-    for (int i = 0; i < LINES; i++)
+    for (int i = 0; i < PART; i++)
         if (i < after)
-            z[i].im = tile[i * PITCH + line];
+            block[i].im = column[i * PART_PITCH];
+}
+
+/* Moves block k of z to block k ^ part, and so back again if it is called twice. */
+SPX_INLINE void reorder_blocks(phasor *z, int part) {
+    SPX_UNROLL
+    for (int bit = 1; bit < PARTS; bit *= 2) {
+        SPX_UNROLL
+        for (int i = 0; i < LINES; i++) {
+            if (i / PART & bit)
+                continue;
+            const phasor lower = z[i], upper = z[i + bit * PART];
+            z[i] = phasor_of(part & bit ? upper.re : lower.re, part & bit ? upper.im : lower.im);
+            z[i + bit * PART] =
+                phasor_of(part & bit ? lower.re : upper.re, part & bit ? lower.im : upper.im);
+        }
+    }
+}
+
+/* Turns lines of `before` points into lines of `after`. Threads that have no line are left with
+ * anything. In round k, each part swaps with part k ^ part. Reordering z for that keeps its indices
+ * constant, and so keeps it in registers. */
+SPX_INLINE void transpose(phasor *z, SPX_LOCAL float *tile, int line, int before, int after) {
+    const int part = PARTS == 1 ? 0 : line / PART, within = line - part * PART;
+    reorder_blocks(z, part);
+    SPX_UNROLL
+    for (int round = 0; round < PARTS; round++)
+        swap_block(z + round * PART, tile + part * PART * PART_PITCH + within,
+                   tile + ((part ^ round) * PART + within) * PART_PITCH, PARTS == 1 ? before : PART,
+                   PARTS == 1 ? after : PART);
+    reorder_blocks(z, part);
 }
 
 SPX_INLINE void square_spectrum(phasor *z, int line) {
@@ -224,16 +259,15 @@ SPX_INLINE void square_spectrum(phasor *z, int line) {
 }
 
 /* Lines of `before` points come in, and lines of `after` points go out. */
-SPX_INLINE void transform_plane(phasor *z, IN_WORKSPACE float *tile, int line, int before,
-                                int after) {
+SPX_INLINE void transform_plane(phasor *z, SPX_LOCAL float *tile, int line, int before, int after) {
     window_fft(z, z, before);
     transpose(z, tile, line, before, after);
     window_fft(z, z, after);
 }
 
-/* Leaves the correlation at displacement (x, y) in tile[y][x], in units of UNIT. The way back uses
- * the forward transform too, which puts displacement d at index d + 1. */
-SPX_INLINE void correlate_windows(phasor *z, IN_WORKSPACE float *tile, int line) {
+/* Leaves the correlation at displacement (x, y), in units of UNIT, in the imaginary part of z[y +
+ * 1] of thread x + 1. The way back uses the forward transform too, which moves it by that one. */
+SPX_INLINE void correlate_windows(phasor *z, SPX_LOCAL float *tile, int line) {
 #if WIDTH == HEIGHT
     ONE_COPY
     for (int way = 0; way < 2; way++) {
@@ -246,19 +280,13 @@ SPX_INLINE void correlate_windows(phasor *z, IN_WORKSPACE float *tile, int line)
     square_spectrum(z, line);
     transform_plane(z, tile, line, WIDTH, HEIGHT);
 #endif
-    await_window();
-    if (WIDTH == LINES || line < WIDTH) {
-        SPX_UNROLL
-        for (int i = 0; i < HEIGHT; i++)
-            tile[wrapped(i - 1, HEIGHT) * PITCH + wrapped(line - 1, WIDTH)] = z[i].im;
-    }
-    await_window();
 }
 
-SPX_INLINE void store_result(IN_WORKSPACE const workspace *shared, window_shape shape,
-                             SPX_GLOBAL const float *tables, piv_grid grid, int kind,
-                             SPX_GLOBAL const float *guide, int index, SPX_GLOBAL float *peaks) {
-    const plane_view plane = {shared->tile, tables + TABLE_OVERLAPS * TABLE_LENGTH,
+SPX_INLINE void store_result(SPX_LOCAL const workspace *shared, ON_PLANE const float *columns,
+                             window_shape shape, SPX_GLOBAL const float *tables, piv_grid grid,
+                             int kind, SPX_GLOBAL const float *guide, int index,
+                             SPX_GLOBAL float *peaks) {
+    const plane_view plane = {columns, tables + TABLE_OVERLAPS * TABLE_LENGTH,
                               kind == WINDOWS_WARPED};
     float found[FINDINGS] = {0}, energies[2];
     load_findings(shared, found);
@@ -275,15 +303,16 @@ SPX_INLINE void store_result(IN_WORKSPACE const workspace *shared, window_shape 
 }
 
 /* Adds a column of the plane to an ensemble's sum. The first two threads add the energies. */
-SPX_INLINE void add_to_ensemble(IN_WORKSPACE const workspace *shared, window_shape shape, int line,
-                                SPX_GLOBAL float *sum, SPX_GLOBAL float *energy_sums) {
+SPX_INLINE void add_to_ensemble(const phasor *z, SPX_LOCAL const workspace *shared,
+                                window_shape shape, int line, SPX_GLOBAL float *sum,
+                                SPX_GLOBAL float *energy_sums) {
     const float energies[2] = {energy_of(shared, shape, 0), energy_of(shared, shape, 1)};
     const float weight = UNIT * ensemble_weight(energies, shape);
     if (!(weight > 0) || line >= WIDTH)
         return;
-    SPX_UNROLL_16
+    SPX_UNROLL
     for (int y = 0; y < HEIGHT; y++)
-        sum[y * WIDTH + line] += weight * shared->tile[y * PITCH + line];
+        sum[y * WIDTH + wrapped(line - 1, WIDTH)] += weight * z[wrapped(y + 1, HEIGHT)].im;
     if (line < 2) {
         const float energy = line ? energies[1] : energies[0];
         energy_sums[line] += energy;
@@ -327,20 +356,17 @@ correlate(SPX_GLOBAL const float *SPX_RESTRICT first, spx_u64 first_offset, int 
           SPX_GLOBAL const float *SPX_RESTRICT second, spx_u64 second_offset, int second_pitch,
           piv_grid grid, int kind, int first_window, window_shape given_shape,
           SPX_GLOBAL const float *SPX_RESTRICT tables, SPX_GLOBAL const float *SPX_RESTRICT guide,
-          SPX_GLOBAL float *peaks, SPX_GLOBAL float *energy_sums, SPX_GLOBAL workspace *scratch) {
-#if FITS_LOCALLY
+          SPX_GLOBAL float *peaks, SPX_GLOBAL float *energy_sums, SPX_GLOBAL float *global_planes) {
     SPX_SHARED workspace workspaces[WINDOWS_PER_GROUP];
-#else
-    SPX_GLOBAL workspace *workspaces = scratch + spx_group_id(0) * WINDOWS_PER_GROUP;
-#endif
     const int in_group = spx_local_id(0) / LINES, line = spx_local_id(0) % LINES;
     const int group_start = first_window + spx_group_id(0) * WINDOWS_PER_GROUP;
-    IN_WORKSPACE workspace *shared = &workspaces[in_group];
+    SPX_LOCAL workspace *shared = &workspaces[in_group];
     /* The group's first threads fit one window's peaks each, side by side, which takes no longer
      * than fitting one. */
     const int fitted = group_start + spx_local_id(0);
     const bool fits = spx_local_id(0) < WINDOWS_PER_GROUP && fitted < vector_count(grid);
-    if (is_group_skipped(grid, kind, guide, group_start))
+    /* An ensemble lists no windows, and PoCL 3.1 loses its sums if the kernel can end here. */
+    if (!ACCUMULATES && is_group_skipped(grid, kind, guide, group_start))
         return;
 
     /* Threads past the last window repeat it, as all must reach every barrier. */
@@ -360,11 +386,12 @@ correlate(SPX_GLOBAL const float *SPX_RESTRICT first, spx_u64 first_offset, int 
     correlate_windows(z, shared->tile, line);
 #if ACCUMULATES
     if (window == group_start + in_group)
-        add_to_ensemble(shared, shape, line, peaks + (spx_u64)window * (WIDTH * HEIGHT),
+        add_to_ensemble(z, shared, shape, line, peaks + (spx_u64)window * (WIDTH * HEIGHT),
                         energy_sums + window * ENERGY_SUMS);
 #else
-    scan_plane(shared, shape, line);
+    scan_plane(z, PLANE_OF(in_group), shared, shape, line);
     if (fits)
-        store_result(&workspaces[spx_local_id(0)], shape, tables, grid, kind, guide, fitted, peaks);
+        store_result(&workspaces[spx_local_id(0)], PLANE_OF(spx_local_id(0)), shape, tables, grid,
+                     kind, guide, fitted, peaks);
 #endif
 }

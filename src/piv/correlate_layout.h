@@ -11,7 +11,10 @@
 /* This is more than is needed, so that two 16 px windows of one warp lie 16 banks apart. */
 #define WORKSPACE_TOTALS 16
 
-/* At most so many floats: the tile, seven findings for each line, and the totals. */
-#define WORKSPACE_FLOATS(lines) ((lines) * (TILE_PITCH(lines) + 7) + WORKSPACE_TOTALS)
+/* If a plane does not fit into local memory, its lines are cut into 2 or 4 parts, and the tile
+ * holds one block for each. The finished plane then lies in global memory. A workspace has at most
+ * so many floats: the tile, seven findings for each line, and the totals. */
+#define WORKSPACE_FLOATS(lines, parts)                                                             \
+    ((lines) * (TILE_PITCH((lines) / (parts)) + 7) + WORKSPACE_TOTALS)
 
 #endif

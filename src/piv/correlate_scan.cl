@@ -27,48 +27,80 @@ SPX_INLINE bool survey_point(window_shape shape, int across, int down, float hei
     return is_within;
 }
 
-SPX_INLINE void scan_column(IN_WORKSPACE const float *tile, window_shape shape, int x,
-                            float *found) {
-    IN_WORKSPACE const float *lefts = tile + wrapped(x - 1, WIDTH), *middles = tile + x,
-                             *rights = tile + wrapped(x + 1, WIDTH);
-    const int last = (HEIGHT - 1) * PITCH;
-    float above = fmax(fmax(lefts[last], middles[last]), rights[last]);
-    float left = lefts[0], middle = middles[0], right = rights[0];
-    float own_row = fmax(fmax(left, middle), right), key = 0;
+/* Loads points y to y + 3 of a column. */
+SPX_INLINE void load_four(ON_PLANE const float *column, int y, float *values) {
+    const float4 four = *(ON_PLANE const float4 *)(column + y);
+    values[y] = four.x;
+    values[y + 1] = four.y;
+    values[y + 2] = four.z;
+    values[y + 3] = four.w;
+}
+
+SPX_INLINE void store_column(const float *values, ON_PLANE float *column) {
+    SPX_UNROLL
+    for (int y = 0; y < HEIGHT; y += 4) {
+        const float4 four = {values[y], values[y + 1], values[y + 2], values[y + 3]};
+        *(ON_PLANE float4 *)(column + y) = four;
+    }
+}
+
+/* `own` is column x of the plane, from y = -1 on. The keys get their x only once they are ranked.
+ */
+SPX_INLINE void scan_column(const float *own, ON_PLANE const float *plane, window_shape shape,
+                            int x, float *found) {
+    ON_PLANE const float *lefts = plane + wrapped(x - 1, WIDTH) * PITCH,
+                         *rights = plane + wrapped(x + 1, WIDTH) * PITCH;
+    float left[HEIGHT], right[HEIGHT], key = 0;
+    load_four(lefts, 0, left);
+    load_four(rights, 0, right);
+    const float first_row = fmax(fmax(left[0], own[0]), right[0]);
+    float above = fmax(fmax(lefts[HEIGHT - 1], own[HEIGHT - 1]), rights[HEIGHT - 1]),
+          own_row = first_row;
     SPX_UNROLL
     for (int y = 0; y < HEIGHT; y++) {
-        const int next = wrapped(y + 1, HEIGHT) * PITCH;
-        const float next_left = lefts[next], next_middle = middles[next], next_right = rights[next];
-        const float below = fmax(fmax(next_left, next_middle), next_right);
-        found[FOUND_SQUARES] += middle * middle;
-        bool is_peak = middle > above && middle > left && middle >= right && middle >= below;
+        const int next = wrapped(y + 1, HEIGHT);
+        if (next && next % 4 == 0) {
+            load_four(lefts, next, left);
+            load_four(rights, next, right);
+        }
+        const float below = next ? fmax(fmax(left[next], own[next]), right[next]) : first_row;
+        found[FOUND_SQUARES] += own[y] * own[y];
+        bool is_peak = own[y] > fmax(above, left[y]) && own[y] >= fmax(below, right[y]);
+        above = own_row;
+        own_row = below;
         if (IS_LIMITED)
-            is_peak &= survey_point(shape, distance_at(x, WIDTH), distance_at(y, HEIGHT), middle,
-                                    is_peak, found);
+            is_peak &=
+                survey_point(shape, distance_at(x, WIDTH),
+                             distance_at(wrapped(y - 1, HEIGHT), HEIGHT), own[y], is_peak, found);
         if (is_peak)
-            key = spx_bits_float((spx_float_bits(middle) & ~place_bits(WIDTH * HEIGHT)) |
-                                 (y * WIDTH + x));
+            key = spx_bits_float((spx_float_bits(own[y]) & ~place_bits(WIDTH * HEIGHT)) |
+                                 wrapped(y - 1, HEIGHT) * WIDTH);
         if (y % 2) { /* two adjacent rows cannot both have a peak */
             rank_key(found + FOUND_KEYS, key);
             key = 0;
         }
-        above = own_row;
-        own_row = below;
-        left = next_left;
-        middle = next_middle;
-        right = next_right;
     }
+    SPX_UNROLL
+    for (int i = FOUND_KEYS; i < FOUND_SQUARES; i++)
+        found[i] = found[i] > 0 ? spx_bits_float(spx_float_bits(found[i]) + x) : 0;
 }
 
-SPX_INLINE bool is_sum_of_squares(int finding) {
-    return finding == FOUND_SQUARES || finding == FOUND_SQUARES_BEYOND;
-}
-
-/* Leaves the findings of the whole plane in the entries of column 0. */
-SPX_INLINE void scan_plane(IN_WORKSPACE workspace *shared, window_shape shape, int line) {
-    float found[FINDINGS] = {0};
-    if (WIDTH == LINES || line < WIDTH)
-        scan_column(shared->tile, shape, line, found);
+/* Stores the plane that correlate_windows() left in z, and leaves its findings in the entries of
+ * line 0. */
+SPX_INLINE void scan_plane(const phasor *z, ON_PLANE float *plane, SPX_LOCAL workspace *shared,
+                           window_shape shape, int line) {
+    const bool has_column = WIDTH == LINES || line < WIDTH;
+    const int x = wrapped(line - 1, WIDTH);
+    float own[HEIGHT], found[FINDINGS] = {0};
+    SPX_UNROLL
+    for (int y = 0; y < HEIGHT; y++)
+        own[y] = UNIT * z[y].im;
+    spx_barrier();
+    if (has_column)
+        store_column(own, plane + x * PITCH);
+    await_plane();
+    if (has_column)
+        scan_column(own, plane, shape, x, found);
     SPX_UNROLL
     for (int gap = WIDTH > 64   ? 64
                    : WIDTH > 32 ? 32
@@ -81,7 +113,7 @@ SPX_INLINE void scan_plane(IN_WORKSPACE workspace *shared, window_shape shape, i
             for (int i = 0; i < OWN_FINDINGS; i++)
                 shared->found[i][line] = found[i];
         }
-        await_window();
+        spx_barrier();
         if (line < gap && line + gap < WIDTH) {
             SPX_UNROLL
             for (int i = 0; i < OWN_FINDINGS; i++) {
@@ -89,16 +121,16 @@ SPX_INLINE void scan_plane(IN_WORKSPACE workspace *shared, window_shape shape, i
                 if (i < FOUND_SQUARES)
                     rank_key(found + FOUND_KEYS, other);
                 else
-                    found[i] = is_sum_of_squares(i) ? found[i] + other : fmax(found[i], other);
+                    found[i] = i == FOUND_SQUARES || i == FOUND_SQUARES_BEYOND
+                                   ? found[i] + other
+                                   : fmax(found[i], other);
             }
         }
     }
 }
 
-SPX_INLINE void load_findings(IN_WORKSPACE const workspace *shared, float *found) {
+SPX_INLINE void load_findings(SPX_LOCAL const workspace *shared, float *found) {
     SPX_UNROLL
     for (int i = 0; i < OWN_FINDINGS; i++)
-        found[i] = shared->found[i][0] * (i < FOUND_SQUARES      ? 1
-                                          : is_sum_of_squares(i) ? UNIT * UNIT
-                                                                 : UNIT);
+        found[i] = shared->found[i][0];
 }

@@ -16,7 +16,8 @@ enum {
     CORRELATOR_THREADS = 128,
     /* A group gets no more local memory on most cards, and others run few such groups at once. */
     MOST_LOCAL_BYTES = 48 << 10,
-    GLOBAL_WORKSPACES = 1024, /* the windows of one launch, if they do not fit that */
+    MOST_PARTS = 4,
+    GLOBAL_PLANES = 1024, /* the windows of one launch, if they do not fit that */
     VECTOR_GROUP = 64,
     FLAT_GROUP_WIDTH = 32,
     FLAT_GROUP_HEIGHT = 8,
@@ -33,8 +34,7 @@ typedef struct correlator_form {
 
 typedef struct correlator {
     correlator_form form;
-    int lines, windows_per_group;
-    bool fits_locally;
+    int lines, parts, windows_per_group;
     device_kernel kernel;
 } correlator;
 
@@ -65,24 +65,26 @@ static correlator *correlator_of(gpu_engine *self, const piv_correlation *job) {
 static spx_status open_correlator(spx_device *device, correlator *self) {
     const correlator_form *form = &self->form;
     const int lines = self->lines = MAX(form->plane[0], form->plane[1]);
-    const int fitting = (int)(MIN(device->info.local_memory, MOST_LOCAL_BYTES) /
-                              (sizeof(float) * (size_t)WORKSPACE_FLOATS(lines)));
-    self->fits_locally = fitting > 0;
-    self->windows_per_group =
-        MAX(MIN(MIN(CORRELATOR_THREADS / lines, lines < 16 ? 8 : 4), fitting), 1);
+    const int room = (int)(MIN(device->info.local_memory, MOST_LOCAL_BYTES) / sizeof(float));
+    for (self->parts = 1; self->parts < MOST_PARTS && WORKSPACE_FLOATS(lines, self->parts) > room;)
+        self->parts *= 2;
+    const int fitting = self->parts == 1 ? room / WORKSPACE_FLOATS(lines, 1) : 1;
+    /* A multiple of four small windows fills whole warps, or nearly. */
+    const int wanted = CORRELATOR_THREADS / lines;
+    self->windows_per_group = MIN(wanted < 4 ? wanted : wanted / 4 * 4, fitting);
     char options[256];
     snprintf(options, sizeof options,
              "-DWINDOW_WIDTH=%d -DWINDOW_HEIGHT=%d -DWIDTH=%d -DHEIGHT=%d -DIS_TAPERED=%d "
              "-DIS_LIMITED=%d -DACCUMULATES=%d -DOF_CHANGE=%d -DWINDOWS_PER_GROUP=%d "
-             "-DFITS_LOCALLY=%d %s",
+             "-DPARTS=%d %s",
              form->window[0], form->window[1], form->plane[0], form->plane[1], form->is_tapered,
              form->is_limited, form->accumulates, form->of_change, self->windows_per_group,
-             self->fits_locally, quick_math_option(device));
+             self->parts, quick_math_option(device));
     return kernel_open(device, piv_correlate_source, options, "correlate", &self->kernel);
 }
 
 static int windows_per_launch(const correlator *self, piv_grid grid) {
-    return self->fits_locally ? vector_count(grid) : MIN(vector_count(grid), GLOBAL_WORKSPACES);
+    return self->parts == 1 ? vector_count(grid) : MIN(vector_count(grid), GLOBAL_PLANES);
 }
 
 static spx_status prepare(void *engine, const piv_correlation *job, size_t *workspace_floats) {
@@ -92,9 +94,9 @@ static spx_status prepare(void *engine, const piv_correlation *job, size_t *work
         self->correlator_count++;
         TRY(open_correlator(self->device, own));
     }
-    *workspace_floats = own->fits_locally ? 0
-                                          : (size_t)windows_per_launch(own, job->grid) *
-                                                (size_t)WORKSPACE_FLOATS(own->lines);
+    *workspace_floats = own->parts == 1 ? 0
+                                        : (size_t)windows_per_launch(own, job->grid) *
+                                              (size_t)(own->lines * TILE_PITCH(own->lines));
     return SPX_OK;
 }
 
@@ -170,7 +172,7 @@ static spx_status correlate(void *engine, const piv_correlation *job) {
     const device_memory unread = job->guide;
     const device_memory tables = shape.is_tapered ? job->tables : unread;
     const device_memory energy_sums = shape.accumulates ? job->energy_sums : unread;
-    const device_memory workspaces = own->fits_locally ? unread : job->workspaces;
+    const device_memory workspaces = own->parts == 1 ? unread : job->workspaces;
     const int count = vector_count(job->grid), most = windows_per_launch(own, job->grid);
     for (int first = 0; first < count; first += most) {
         const spx_grid grid = {

@@ -323,8 +323,6 @@ int queue_graph_lanes(const spx_device *device, int depth, int64_t pixels) {
     if (!has_graphs(device))
         return 0;
     const int most = device->adopted || depth == 1 ? 1 : MIN(depth + 1, QUEUE_MAX_GRAPH_LANES);
-    if (getenv("TRY_LANES"))
-        return MIN(atoi(getenv("TRY_LANES")), most);
     return (int)MAX(MIN(BUSY_PIXELS / pixels, most), 1);
 }
 

@@ -191,6 +191,14 @@ def test_cuda_failing_at_each_step(fault):
     assert_only_auto_falls_back(FAKE_CUDA | {"STAND_IN_FAULT": fault}, "cuda", cause)
 
 
+@pytest.mark.parametrize("words", [(), ("--dense",), ("--uncertainty", "--high-pass", "5")])
+def test_a_graph_of_kernels_is_launched_again_as_it_is(words):
+    write_stack("many.tif", moving_frames(40))
+    env = FAKE_CUDA | {"STAND_IN_FAULT": "cuGraphExecKernelNodeSetParams_v2:0:1"}
+    done = subpix("piv", "many.tif", "-o", "a.nc", "--device", "cuda", *words, env=env, status=3)
+    assert "39 pairs in" in done.log
+
+
 @needs_opencl
 @pytest.mark.parametrize(
     "fault",
