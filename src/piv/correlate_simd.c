@@ -148,6 +148,9 @@ typedef struct window_batch {
     window_place places[LANES];
     window_corners corners[2];
     vfloat gains;
+    int kept_rows, turn; /* rows of the windows above that serve again; see row_spectra */
+    row_spectra rows[2];
+    phasor *product, *lines; /* where those rows are not kept, these are their memory */
     /* Once they are correlated: */
     plane_batch planes;
     float energies[LANES][2], whole_energies[LANES][2];
@@ -194,7 +197,7 @@ static void find_energies(const piv_correlation *job, const window_shape *shape,
 }
 
 static void correlate_batch(const piv_correlation *job, const window_shape *shape,
-                            window_batch *batch, void *scratch) {
+                            window_batch *batch) {
     const int width = shape->plane[0], height = shape->plane[1];
     const window_form form = {{job->grid.window[0], job->grid.window[1]},
                               width,
@@ -202,20 +205,21 @@ static void correlate_batch(const piv_correlation *job, const window_shape *shap
                               ISA_NAME(vector_ffts)[width],
                               ISA_NAME(vector_ffts)[height],
                               shape->is_tapered ? job->tables.handle : NULL};
-    phasor *const spectra[2] = {scratch, (phasor *)scratch + HALF_SPECTRUM(width, height)};
+    row_spectra *rows = batch->rows;
     const bool of_change = job->kind == WINDOWS_OF_CHANGE;
     window_sums sums[2];
     place_batch(job, batch);
     for (int side = 0; side < (of_change ? 1 : 2); side++) {
         const window_source source = {&batch->corners[side], of_change ? &batch->corners[1] : NULL,
                                       batch->gains};
-        sums[side] = sums[1] = transform_rows(&form, source, spectra[side]);
+        transform_rows(&form, source, batch->kept_rows, batch->turn, &rows[side]);
+        sums[side] = sums[1] = add_up_rows(&form, &rows[side]);
         if (shape->is_tapered)
-            take_off_mean(&form, sums[side].sum / shape->weight_sum, spectra[side]);
+            take_off_mean(&form, sums[side].sum / shape->weight_sum, rows[side].terms);
     }
-    correlate_columns(&form, spectra[0], of_change ? NULL : spectra[1]);
-    restore_rows(&form, spectra[0], spectra[1]);
-    batch->planes = (plane_batch){spectra[1], width, height};
+    correlate_columns(&form, rows[0].terms, of_change ? NULL : rows[1].terms, batch->product);
+    restore_rows(&form, batch->product, batch->lines);
+    batch->planes = (plane_batch){batch->lines, width, height};
     find_energies(job, shape, sums, batch);
 }
 
@@ -285,22 +289,81 @@ static void add_to_ensemble(const piv_correlation *job, const window_shape *shap
                        y * width + x);
 }
 
-static void correlate(const piv_correlation *job, int first_window, int end, void *scratch) {
-    const window_shape shape = shape_of(job);
-    window_batch batch = {0};
-    for (int index = first_window; index < end; index++) {
+static void measure_batch(const piv_correlation *job, const window_shape *shape,
+                          window_batch *batch) {
+    correlate_batch(job, shape, batch);
+    (shape->accumulates ? add_to_ensemble : store_peaks)(job, shape, batch);
+}
+
+/* A piece of a job is a strip: LANES windows side by side, and so many rows of them. Each row then
+ * keeps the transforms that it shares with the row above. That needs windows which overlap by an
+ * even number of px, and are not tapered. It gains only if few lanes are left empty. */
+enum { STRIP_ROWS = 16 };
+
+static bool goes_in_strips(const piv_correlation *job) {
+    const piv_grid grid = job->grid;
+        return false;
+    return !is_listed(job->kind) && !shape_of(job).is_tapered &&
+           grid.step[1] < (float)grid.window[1] && fmod(grid.step[1], 2.0F) == 0 &&
+           7 * ROUND_UP(grid.columns, LANES) <= 8 * grid.columns;
+}
+
+/* Otherwise a piece is a run of windows. Most listed windows are skipped, so a piece takes enough
+ * of them to fill a vector. */
+static int windows_per_run(const piv_correlation *job) {
+    return is_listed(job->kind) ? 64 : LANES;
+}
+
+static int count_pieces(const piv_correlation *job) {
+    return goes_in_strips(job)
+               ? CEIL_DIV(job->grid.columns, LANES) * CEIL_DIV(job->grid.rows, STRIP_ROWS)
+               : CEIL_DIV(vector_count(job->grid), windows_per_run(job));
+}
+
+static void correlate_strip(const piv_correlation *job, const window_shape *shape, int piece,
+                            window_batch *batch) {
+    const piv_grid grid = job->grid;
+    const int across = CEIL_DIV(grid.columns, LANES), step = (int)grid.step[1];
+    const int left = piece % across * LANES, top = piece / across * STRIP_ROWS;
+    batch->count = MIN(LANES, grid.columns - left);
+    for (int row = top; row < MIN(top + STRIP_ROWS, grid.rows); row++) {
+        for (int lane = 0; lane < batch->count; lane++)
+            batch->indices[lane] = row * grid.columns + left + lane;
+        measure_batch(job, shape, batch);
+        batch->kept_rows = grid.window[1] - step;
+        batch->turn = (batch->turn + step) % grid.window[1];
+    }
+}
+
+static void correlate_run(const piv_correlation *job, const window_shape *shape, int piece,
+                          window_batch *batch) {
+    const int end = MIN((piece + 1) * windows_per_run(job), vector_count(job->grid));
+    for (int index = piece * windows_per_run(job); index < end; index++) {
         if (!is_window_skipped(job->grid, job->kind, job->guide.handle, index))
-            batch.indices[batch.count++] = index;
-        if (batch.count == LANES || (batch.count && index == end - 1)) {
-            correlate_batch(job, &shape, &batch, scratch);
-            (shape.accumulates ? add_to_ensemble : store_peaks)(job, &shape, &batch);
-            batch.count = 0;
+            batch->indices[batch->count++] = index;
+        if (batch->count == LANES || (batch->count && index == end - 1)) {
+            measure_batch(job, shape, batch);
+            batch->count = 0;
         }
     }
 }
 
-static size_t scratch_bytes(const int plane[2]) {
-    return 2 * sizeof(phasor) * (size_t)HALF_SPECTRUM(plane[0], plane[1]);
+static void correlate(const piv_correlation *job, int piece, void *scratch) {
+    const window_shape shape = shape_of(job);
+    const int terms = HALF_SPECTRUM(shape.plane[0], shape.plane[1]);
+    const bool is_strip = goes_in_strips(job);
+    window_batch batch; /* too large to clear for each run */
+    batch.count = batch.kept_rows = batch.turn = 0;
+    batch.gains = splat(0);
+    batch.rows[0].terms = scratch;
+    batch.rows[1].terms = batch.rows[0].terms + terms;
+    batch.product = batch.rows[0].terms + (is_strip ? 2 * terms : 0);
+    batch.lines = batch.product + terms;
+    (is_strip ? correlate_strip : correlate_run)(job, &shape, piece, &batch);
 }
 
-const piv_correlator ISA_NAME(piv_correlator) = {LANES, scratch_bytes, correlate};
+static size_t scratch_bytes(const int plane[2]) {
+    return 4 * sizeof(phasor) * (size_t)HALF_SPECTRUM(plane[0], plane[1]);
+}
+
+const piv_correlator ISA_NAME(piv_correlator) = {scratch_bytes, count_pieces, correlate};

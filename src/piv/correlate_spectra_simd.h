@@ -133,27 +133,48 @@ static void fill_row(const window_form *form, window_source source, int y, windo
         target[2 * x] = splat(0);
 }
 
-/* Leaves twice the spectrum of each row in `spectrum`. */
-static window_sums transform_rows(const window_form *form, window_source source, phasor *spectrum) {
+/* Twice the spectrum of each row of one frame's windows, and the sums over each two rows. The rows
+ * form a ring, so that the next windows down can keep those that they share. Both frames' windows
+ * are then turned alike, which changes nothing in a circular correlation. */
+typedef struct row_spectra {
+    phasor *terms;
+    window_sums sums[LARGEST_FUSED_PLANE / 2];
+} row_spectra;
+
+/* Transforms the rows from `first_row` on. The windows' top row lies at `turn` in the ring. */
+static void transform_rows(const window_form *form, window_source source, int first_row, int turn,
+                           row_spectra *rows) {
     const int width = form->width, pitch = LINE_PITCH(form->height);
-    window_sums sums = {0};
-    int y = 0;
+    int y = first_row;
     for (; y < form->window[1]; y += 2) {
-        phasor line[LARGEST_FUSED_PLANE + 1];
+        const int place = (y + turn) % form->height;
+        phasor line[LARGEST_FUSED_PLANE + 1], *terms = rows->terms + place;
+        window_sums sums = {0};
         for (int part = 0; part < 2; part++)
             fill_row(form, source, y + part, &sums, (vfloat *)line + part);
+        rows->sums[place / 2] = sums;
         form->across(line, line);
         line[width] = line[0];
         for (int k = 0; k <= width / 2; k++) {
             const phasor own = line[k], mirror = line[width - k];
-            spectrum[k * pitch + y] = phasor_of(own.re + mirror.re, own.im - mirror.im);
-            spectrum[k * pitch + y + 1] = phasor_of(own.im + mirror.im, mirror.re - own.re);
+            terms[k * pitch] = phasor_of(own.re + mirror.re, own.im - mirror.im);
+            terms[k * pitch + 1] = phasor_of(own.im + mirror.im, mirror.re - own.re);
         }
     }
     for (; y < form->height; y++)
         for (int k = 0; k <= width / 2; k++)
-            spectrum[k * pitch + y] = (phasor){0};
-    return sums;
+            rows->terms[k * pitch + y] = (phasor){0};
+}
+
+static window_sums add_up_rows(const window_form *form, const row_spectra *rows) {
+    window_sums total = {0};
+    for (int i = 0; 2 * i < form->window[1]; i++) {
+        total.count += rows->sums[i].count;
+        total.sum += rows->sums[i].sum;
+        total.squares += rows->sums[i].squares;
+        total.cross += rows->sums[i].cross;
+    }
+    return total;
 }
 
 /* A tapered window's mean is known only once its rows are transformed, so it is taken off their
@@ -169,15 +190,15 @@ static void take_off_mean(const window_form *form, vfloat mean, phasor *spectrum
     }
 }
 
-/* Transforms along y, multiplies, and transforms back into `first`. Taking the conjugate of the
- * product lets the forward transform serve for the way back. Without `second`, the first windows
- * are correlated with their own negatives. */
-static void correlate_columns(const window_form *form, phasor *first, const phasor *second) {
+/* Transforms along y, multiplies, and transforms back into `product`, which may be `first`. Taking
+ * the conjugate of the product lets the forward transform serve for the way back. Without `second`,
+ * the first windows are correlated with their own negatives. */
+static void correlate_columns(const window_form *form, const phasor *first, const phasor *second,
+                              phasor *product) {
     const int height = form->height;
     for (int k = 0; k <= form->width / 2; k++) {
         phasor a[LARGEST_FUSED_PLANE], b[LARGEST_FUSED_PLANE];
-        phasor *line = first + k * LINE_PITCH(height);
-        form->down(line, a);
+        form->down(first + k * LINE_PITCH(height), a);
         if (second) {
             form->down(second + k * LINE_PITCH(height), b);
             for (int i = 0; i < height; i++)
@@ -188,7 +209,7 @@ static void correlate_columns(const window_form *form, phasor *first, const phas
         }
         if (k == 0)
             a[0] = (phasor){0}; /* takes off the windows' means */
-        form->down(a, line);
+        form->down(a, product + k * LINE_PITCH(height));
     }
 }
 

@@ -5,9 +5,6 @@
 
 #include "piv/predict.h"
 
-/* Most listed windows are skipped, so a piece takes enough of them to fill a SIMD vector. */
-enum { LISTED_PER_PIECE = 64 };
-
 typedef struct host_engine {
     pool *pool;
     const piv_flattener *flattener;
@@ -106,22 +103,15 @@ static spx_status warp(void *engine, const piv_pass *pass) {
     return spread(engine, pass, tiles, warp_piece);
 }
 
-static int windows_per_piece(const host_engine *self, const piv_correlation *job) {
-    return is_listed(job->kind) ? LISTED_PER_PIECE : self->correlator->lanes;
-}
-
 static void correlate_piece(const void *context, int piece, int worker) {
     const host_engine *self = ((const piece_context *)context)->engine;
-    const piv_correlation *job = ((const piece_context *)context)->job;
-    const int count = windows_per_piece(self, job);
-    self->correlator->correlate(job, piece * count,
-                                MIN((piece + 1) * count, vector_count(job->grid)),
+    self->correlator->correlate(((const piece_context *)context)->job, piece,
                                 self->scratch + (size_t)worker * self->scratch_bytes);
 }
 
 static spx_status correlate(void *engine, const piv_correlation *job) {
-    return spread(engine, job, CEIL_DIV(vector_count(job->grid), windows_per_piece(engine, job)),
-                  correlate_piece);
+    const host_engine *self = engine;
+    return spread(self, job, self->correlator->count_pieces(job), correlate_piece);
 }
 
 const piv_stages piv_host_stages = {create, prepare, destroy, flatten, predict, warp, correlate};

@@ -12,9 +12,9 @@ typedef struct piv_flattener {
 } piv_flattener;
 
 typedef struct piv_correlator {
-    int lanes; /* windows that it correlates at once */
     size_t (*scratch_bytes)(const int plane[2]);
-    void (*correlate)(const piv_correlation *job, int first_window, int end, void *scratch);
+    int (*count_pieces)(const piv_correlation *job);
+    void (*correlate)(const piv_correlation *job, int piece, void *scratch);
 } piv_correlator;
 
 typedef struct piv_warper {
