@@ -23,7 +23,7 @@ typedef struct timing {
 } timing;
 
 void piv_workload(const bench_options *options);
-void dense_workload(const bench_options *options);
+void stream_workload(const bench_options *options);
 void track_workload(const bench_options *options);
 void shift_workload(const bench_options *options);
 void align_workload(const bench_options *options);

@@ -143,16 +143,10 @@ static const struct {
     const char *name;
     void (*run)(const bench_options *options);
 } workloads[] = {
-    {"piv", piv_workload},
-    {"dense", dense_workload},
-    {"track", track_workload},
-    {"shift", shift_workload},
-    {"align", align_workload},
-    {"focus", focus_workload},
-    {"recording", recording_workload},
-    {"memory", memory_workload},
-    {"decoding", decoding_workload},
-    {"floors", floors_workload},
+    {"piv", piv_workload},           {"stream", stream_workload},       {"dense", stream_workload},
+    {"track", track_workload},       {"shift", shift_workload},         {"align", align_workload},
+    {"focus", focus_workload},       {"recording", recording_workload}, {"memory", memory_workload},
+    {"decoding", decoding_workload}, {"floors", floors_workload},
 };
 
 int main(int count, char **words) {
@@ -165,7 +159,8 @@ int main(int count, char **words) {
         .usage =
             "Usage: subpix-bench WORKLOAD [OPTION]...\n\n"
             "Times a workload, checks its answers, and prints one line of JSON. The workloads\n"
-            "are piv, dense, track, shift, align, focus, recording, memory, decoding and floors.\n"
+            "are piv, stream, dense, track, shift, align, focus, recording, memory, decoding\n"
+            "and floors.\n"
             "Those of PIV also take the options of subpix piv that define its results.",
         .settings =
             (spx_settings[]){{table, &options}, {spx_piv_method()->options, &options.piv}, {0}},

@@ -1,7 +1,7 @@
 """Run every workload on every back end beside its peers, and print a line of JSON for each figure.
 
 Usage: measure.py BUILD [PART]..., in the Python that holds the peers. The parts are gpu, cpu,
-growth, starts, commands and python.
+settings, growth, starts, commands and python.
 """
 
 import json
@@ -30,6 +30,23 @@ ON_THE_CPU = [
     f"align {SMALL_SIZE}",
     "align --width 2048 --height 2048 --patches 5,5",
 ]
+SETTINGS = [
+    "--passes 64,32,32",
+    "--weighting gaussian",
+    "--search 16,8",
+    "--mask",
+    "--high-pass 8",
+    "--uncertainty",
+    "--derivatives",
+    "--passes 48,24",
+    "--passes 96,48,24",
+    "--passes 128,64,32",
+    "--passes 64,32,16,16 --overlap 0.75",
+    "--pageable",
+    "--size 1024",
+    "--size 256",
+    "--size 256 --dense --passes 64,32,32",
+]
 TENFOLD_SIDE = 6476
 
 
@@ -45,6 +62,15 @@ def gpu(programs: Programs) -> Iterator[Line]:
 def cpu(programs: Programs) -> Iterator[Line]:
     for words in ON_THE_CPU:
         yield programs.bench(f"{words} --peers", "cpu")
+
+
+def settings(programs: Programs) -> Iterator[Line]:
+    """PIV a step away from its workload. The CPU's runs go on beside those of the GPU."""
+    for words in "", *SETTINGS:
+        on_cpu = programs.start(f"stream {words}", "cpu")
+        lines = [programs.bench(f"stream {words}", device) for device in programs.backends()[:-1]]
+        for line in *lines, finish(on_cpu):
+            yield line | {"workload": "setting", "options": words}
 
 
 def growth(programs: Programs) -> Iterator[Line]:
@@ -142,7 +168,7 @@ def call_pairs(device: str, first: Any, second: Any) -> Iterator[tuple[str, tupl
 
 def main(build: str, *names: str) -> None:
     programs = Programs(Path(build).resolve())
-    parts: list[Part] = [gpu, cpu, growth, starts, commands, python]
+    parts: list[Part] = [gpu, cpu, settings, growth, starts, commands, python]
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for part in parts:

@@ -1,5 +1,5 @@
-/* The piv workload: 8-bit pairs through passes of 64 and 32 px, unless told otherwise; and the
- * dense workload, on the same pairs. */
+/* The piv workload: 8-bit pairs through passes of 64 and 32 px, unless told otherwise. The
+ * stream and dense workloads time the same pairs only as they stream. */
 #include <math.h>
 
 #include "stream.h"
@@ -37,17 +37,18 @@ void piv_workload(const bench_options *options) {
     spx_device_close(&device);
 }
 
-void dense_workload(const bench_options *options) {
+void stream_workload(const bench_options *options) {
     spx_device *device = open_device(options);
     scene pairs = make_scene(options);
     pair_stream stream = open_stream(device, &pairs, options->pageable);
     const timing streamed = time_jobs(stream_pairs, &stream, options->rounds);
-    begin_report("dense", stream.info.device, options);
+    begin_report(options->piv.dense ? "dense" : "stream", stream.info.device, options);
     report_number("size", options->size);
     report_timing("streamed", streamed);
     report_number("streamed_pairs_per_s", 1 / streamed.median);
     report_number("error_px", pairs.worst_error);
-    report_flow_peers(&pairs, options->peers, "dense", stream.info.device, NULL);
+    report_flow_peers(&pairs, options->peers, options->piv.dense ? "dense" : "piv",
+                      stream.info.device, NULL);
     end_report();
     close_stream(&stream);
     free_scene(&pairs);

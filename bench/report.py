@@ -109,6 +109,22 @@ def workload_rows(lines: list[Line]) -> Iterator[list[str]]:
                 ]
 
 
+def settings_table(lines: list[Line]) -> str:
+    rows: dict[str, dict[str, Line]] = {}
+    for line in (line for line in lines if line["workload"] == "setting"):
+        rows.setdefault(line["options"], {})[backend_of(line)] = line
+    backends = list(rows.get("", {}))
+    cells = (
+        [
+            f"`{options}`" if options else "None",
+            *(ms(row[backend], "streamed") for backend in backends),
+            errors(row[backends[0]]),
+        ]
+        for options, row in rows.items()
+    )
+    return table("|".join(["Options", *(f"{name}, ms" for name in backends), "Error"]), cells)
+
+
 def other_rows(lines: list[Line]) -> Iterator[list[str]]:
     def of(workload: str) -> list[Line]:
         return [line for line in lines if line["workload"] == workload]
@@ -233,6 +249,7 @@ def main(measured: str, docs: str) -> None:
             "Job|Device|Program|Streamed, ms|Resident, ms|Upload alone, ms|Error|Times subpix's",
             workload_rows(lines),
         ),
+        "settings": settings_table(lines),
         "others": table("What|Figure", other_rows(lines)),
         "commands": table(
             "Command|Jobs|Start, s|Each job, ms|Floor, ms|Limited by", command_rows(lines)
