@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sized
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -13,7 +12,7 @@ from ._driver import ON_DEVICE, Run, frames_among, suits_plan
 from ._help import documented
 from ._images import Array, Pixels, constant_image
 from ._keywords import AlignOptions
-from ._library import ArgumentError, check, created, ffi, lib, log
+from ._library import ArgumentError, check, created, ffi, from_extra, lib, log
 from ._options import Settings
 from ._plan import Plan
 from ._recording import Recording, info
@@ -41,7 +40,7 @@ class Alignment(Result):
             super()
             .to_xarray()
             .assign(
-                sum=import_module("xarray").Variable(
+                sum=from_extra("files", "xarray").Variable(
                     ("channel", "y", "x")[-self.sum.ndim :], _gpu.on_host(self.sum)
                 )
             )

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ._images import Level
-from ._library import ArgumentError, Error, ffi, file_library, text
+from ._library import ArgumentError, Error, InputError, ffi, file_library, text
 from ._options import entries
 from ._recording import Recording, is_path, is_paths
 from ._settings import call_with, read_words, words_for
@@ -176,7 +176,10 @@ class Run:
         """After the run: its output, if that is in the form which we read back."""
         output = Path(self.options["output"])
         if self.options.get("shard"):
-            return None if self.keeps_output else next(self.folder.glob(f"output.*{ending}"))
+            written = None if self.keeps_output else list(self.folder.glob(f"output.*{ending}"))
+            if written == []:
+                raise InputError("nothing in this part of the recording can be measured")
+            return written[0] if written else None
         return output if output.suffix.lower() == ending else None
 
 

@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import importlib
 import logging
 import re
 from collections.abc import Iterator
@@ -71,6 +72,16 @@ def file_library() -> Any:
         raise ArgumentError(native.WITHOUT_FILES)
     native.load_commands()
     return ffi.dlopen(str(native.COMMANDS))
+
+
+def from_extra(extra: str, module: str) -> Any:
+    """A module that only some users need, imported when it is first wanted."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"{error}; install it, or subpix's extra '{extra}'", name=error.name
+        ) from None
 
 
 def text(letters: Any) -> str:

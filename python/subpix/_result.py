@@ -3,14 +3,13 @@
 import enum
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from importlib import import_module
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from ._gpu import on_host
 from ._images import Array
-from ._library import ArgumentError, lib
+from ._library import ArgumentError, from_extra, lib
 
 Kind = TypeVar("Kind", bound="Result")
 
@@ -119,7 +118,7 @@ class Result:
         columns = {
             name: variable(name, tuple(axes)[: own.ndim], own) for name, own in self.columns.items()
         }
-        return import_module("xarray").Dataset(columns, places, self.layout.notes)
+        return from_extra("files", "xarray").Dataset(columns, places, self.layout.notes)
 
     def label(self, name: str) -> str:
         unit = self.layout.units.get(name, "1")
@@ -148,7 +147,7 @@ def join(results: Iterable[Kind]) -> Kind:
 def axes_for(axes: Any) -> Any:
     """The caller's matplotlib axes, or those of a new figure."""
     return (
-        import_module("matplotlib.pyplot").subplots(layout="constrained")[1]
+        from_extra("plot", "matplotlib.pyplot").subplots(layout="constrained")[1]
         if axes is None
         else axes
     )

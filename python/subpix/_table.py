@@ -2,14 +2,13 @@
 
 import os
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 import subpix_native as native
 
 from ._images import Array, copied
-from ._library import InputError, check, created, ffi, file_library, lib, text, version
+from ._library import InputError, check, created, ffi, file_library, from_extra, lib, text, version
 from ._options import as_text
 from ._result import axes_for
 
@@ -82,7 +81,7 @@ class Table:
 
     @classmethod
     def _load_with_xarray(cls, path: str | os.PathLike[str]) -> "Table":
-        stored = import_module("xarray").load_dataset(path)
+        stored = from_extra("files", "xarray").load_dataset(path)
         notes = stored.attrs
         if notes.get("format_version", "1") != "1":
             raise InputError(f"{path} has a format version that needs a later subpix")
@@ -103,7 +102,7 @@ class Table:
         """A Dataset, whose `to_netcdf` writes a table that the command reads."""
         pixel = {"units": "pixel"}
         notes = {"format_version": "1", "subpix_version": version, "z_unit": self.z_unit}
-        return import_module("xarray").Dataset(
+        return from_extra("files", "xarray").Dataset(
             {
                 "profile": (("bead", "z", "radius"), self.profile),
                 "x": ("bead", self.positions[:, 0], pixel),

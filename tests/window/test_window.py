@@ -146,6 +146,21 @@ def test_the_vectors_follow_the_frame_with_the_whole_recordings_background(viewe
     assert field_of(user).u.shape == (20, 24)
 
 
+def test_the_pair_is_the_one_on_show_beside_a_mask_file_and_a_damaged_frame(viewer, qtbot):
+    frames = moving_frames(5)
+    write_folder("in", frames, [f"frame{k}.tif" for k in range(5)])
+    write_stack("in/a_mask.tif", frames[0] * 0)
+    Path("in/frame4.tif").write_bytes(b"II*\0")
+    user = User(viewer, qtbot, "Flow")
+    user.press("Open folder…", "in")
+    user.type("mask", "in/a_mask.tif")
+    for shown, motion in (1, 1), (3, 3):
+        user.go_to(shown)
+        assert round(np.median(field_of(user).u)) == motion
+    user.go_to(4)
+    assert "frame4.tif" in user.message and not len(viewer.layers["vectors"].data)
+
+
 def test_bad_input_gives_a_message_and_loses_no_drawing(viewer, qtbot):
     user, (a, b) = User(viewer, qtbot, "Flow"), moving_frames(2)
     user.press("Draw a mask")

@@ -1,6 +1,8 @@
 """The panel for PIV, whose vectors follow the settings, the mask and the frame."""
 
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import napari
@@ -25,6 +27,13 @@ SETTLE_MILLISECONDS = 120  # so that dragging the slider does not start a run fo
 MOST_SHARDS = 100_000
 
 
+def among_frames(paths: list[str], files: list[str]) -> set[Path]:
+    """Those of the files that the viewer shows as frames, but that a run leaves out."""
+    inputs = {Path(path).resolve() for path in paths}
+    named = {Path(file).resolve() for file in files if os.path.isfile(file)}
+    return {file for file in named if {file, file.parent} & inputs}
+
+
 def measure_one(
     inputs: list[Recording], keywords: dict[str, Any], frame: int, progress: Progress
 ) -> Field:
@@ -39,11 +48,14 @@ def measure_one(
     if chosen["ensemble"].value == "true":
         return piv(*inputs, progress=progress, **keywords)
     first, _, end = chosen["frames"].value.partition(":")
-    length, gap = sum(map(len, inputs)), int(chosen["gap"].value)
-    start, stop = int(first), min(int(end or length), length)
-    paths = [path for own in inputs for path in own.paths]
+    paths, gap = [path for own in inputs for path in own.paths], int(chosen["gap"].value)
     pairing: Any = inputs[0].reading | {"pairs": chosen["pairs"].value, "gap": gap}
-    stride = 2 if info(paths, **pairing)["pairs"] == "alternate" else 1
+    found = info(paths, **pairing)
+    others = among_frames(paths, [keywords.get("mask", ""), keywords.get("background", "")])
+    length = sum(map(len, inputs)) - len(others)
+    frame -= Path(found["first_file"]).resolve() in others
+    start, stop = int(first), min(int(end or length), length)
+    stride = 2 if found["pairs"] == "alternate" else 1
     count = max((stop - start - gap - 1) // stride + 1, 1)
     index, shards = min(max(frame - start, 0) // stride, count - 1), min(count, MOST_SHARDS)
     shard = ((index + 1) * shards - 1) // count

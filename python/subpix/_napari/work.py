@@ -143,4 +143,4 @@ class Worker(QWidget):  # type: ignore[misc]
             self.say("\n".join(lines), WARNING_COLOUR)
             job.show(result)
         except (Error, OSError) as error:
-            self.report_failure(error)
+            self.say("\n".join([str(error), *job.warnings[:MOST_WARNINGS]]), ERROR_COLOUR)
