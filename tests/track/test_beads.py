@@ -31,6 +31,14 @@ def test_positions_are_in_the_frame_and_z_in_the_table(device):
     assert rows["frame"][:, 0].tolist() == list(range(12))
 
 
+def test_many_regions_are_cut_as_few_are(device):
+    """For a GPU, a large batch is cut on several threads, and only when it is started."""
+    subpix("synth", "beads", "-o", ".", "--beads", 40, "--frames", 12)
+    words = "recording.tif", *LISTED, "--no-follow", "--device", device
+    together, singly = (track(*words, "--batch-size", size) for size in (480, 1))
+    assert not together["flag"].any() and np.array_equal(xyz(together), xyz(singly), equal_nan=True)
+
+
 def test_scale_leaves_z_alone_and_z_factor_the_rest():
     words = record(wander(2)), *LISTED, "--zlut", make_table()
     scaled = track(*words, "--scale", 0.1, "--z-factor", 0.88)
