@@ -24,6 +24,7 @@ typedef struct timing {
 
 void piv_workload(const bench_options *options);
 void stream_workload(const bench_options *options);
+void stereo_workload(const bench_options *options);
 void track_workload(const bench_options *options);
 void shift_workload(const bench_options *options);
 void align_workload(const bench_options *options);

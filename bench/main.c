@@ -143,24 +143,24 @@ static const struct {
     const char *name;
     void (*run)(const bench_options *options);
 } workloads[] = {
-    {"piv", piv_workload},           {"stream", stream_workload},       {"dense", stream_workload},
-    {"track", track_workload},       {"shift", shift_workload},         {"align", align_workload},
-    {"focus", focus_workload},       {"recording", recording_workload}, {"memory", memory_workload},
-    {"decoding", decoding_workload}, {"floors", floors_workload},
+    {"piv", piv_workload},       {"stream", stream_workload},     {"dense", stream_workload},
+    {"stereo", stereo_workload}, {"track", track_workload},       {"shift", shift_workload},
+    {"align", align_workload},   {"focus", focus_workload},       {"recording", recording_workload},
+    {"memory", memory_workload}, {"decoding", decoding_workload}, {"floors", floors_workload},
 };
 
 int main(int count, char **words) {
     bench_options options = {.size = 2048, .rounds = 9, .folder = "/tmp"};
     options.piv = spx_piv_defaults();
     options.piv.dense = count > 1 && strcmp(words[1], "dense") == 0;
-    if (!options.piv.dense)
+    if (!options.piv.dense && !(count > 1 && strcmp(words[1], "stereo") == 0))
         options.piv.passes[2] = 0;
     command_line line = {
         .usage =
             "Usage: subpix-bench WORKLOAD [OPTION]...\n\n"
             "Times a workload, checks its answers, and prints one line of JSON. The workloads\n"
-            "are piv, stream, dense, track, shift, align, focus, recording, memory, decoding\n"
-            "and floors.\n"
+            "are piv, stream, dense, stereo, track, shift, align, focus, recording, memory,\n"
+            "decoding and floors.\n"
             "Those of PIV also take the options of subpix piv that define its results.",
         .settings =
             (spx_settings[]){{table, &options}, {spx_piv_method()->options, &options.piv}, {0}},

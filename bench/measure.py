@@ -23,7 +23,7 @@ from programs import Line, Programs, finish
 Call = Callable[[], object]
 
 ODD_SIZE, SMALL_SIZE = "--width 3838 --height 3710", "--width 512 --height 512"
-ON_EVERY_DEVICE = ["floors", "piv", "dense", "track", "shift", "focus"]
+ON_EVERY_DEVICE = ["floors", "piv", "dense", "stereo", "track", "shift", "focus"]
 ON_A_GPU = [*ON_EVERY_DEVICE, f"shift {ODD_SIZE}", "align", "recording"]
 ON_THE_CPU = [
     *ON_EVERY_DEVICE,

@@ -17,6 +17,7 @@ BACKENDS = {"cuda": "CUDA", "opencl": "OpenCL", "cpu": "CPU"}
 JOBS = {
     "piv": "2048 x 2048 u8 pair, passes of 64 and 32 px",
     "dense": "the same pair with `--dense`",
+    "stereo": "two cameras' 2048 x 2048 u8 pairs, default passes",
     "track": "1,024 u16 regions of 64 px, with z",
     "shift": "{width} x {height} f32 image",
     "align": "24 u8 frames of {width} x {height}",

@@ -38,6 +38,7 @@ PEERS: dict[tuple[str, str], list[tuple[str, str, Peer]]] = {
         ("openpiv", "openpiv", partial(flow.openpiv, "scipy", (64, 32, 16, 16))),
         ("openpiv_rust", "openpiv_rust", partial(flow.openpiv, "auto", (64, 32, 16, 16))),
     ],
+    ("stereo", "cpu"): [("pivtools", "pivtools", flow.pivtools_stereo)],
     ("track", "cpu"): [("magtrack", "magtrack", partial(beads.magtrack, "numpy"))],
     ("track", "cuda"): [("magtrack", "magtrack", partial(beads.magtrack, "cupy"))],
     ("shift", "cpu"): [("scipy", "scipy", fourier.scipy_shift)],

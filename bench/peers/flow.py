@@ -43,14 +43,16 @@ def openpiv(backend: str, windows: tuple[int, ...], frames: Array, truth: Array)
     return judged(job, truth)
 
 
-def pivtools(frames: Array, truth: Array) -> Figures:
+def pivtools_job(frames: Array, windows: tuple[int, ...]) -> Callable[[], Field]:
     """Its correlator without its scheduler or files, and otherwise with its default settings."""
     import_module("pivtools_cli.cli").create_default_config("config.yaml")
     config = import_module("pivtools_core.config").Config("config.yaml")
     config._detected_image_shape = frames.shape[1:]
     config.data["processing"]["omp_threads"] = 1
     config.data["instantaneous_piv"].update(
-        window_size=[[64, 64], [32, 32]], overlap=[50, 50], runs=[2]
+        window_size=[[window, window] for window in windows],
+        overlap=[50] * len(windows),
+        runs=[len(windows)],
     )
     backend = import_module("pivtools_cli.piv.piv_backend.cpu_instantaneous")
     correlator, batch = backend.InstantaneousCorrelatorCPU(config), frames[None].astype("f4")
@@ -59,7 +61,43 @@ def pivtools(frames: Array, truth: Array) -> Figures:
         last = correlator.correlate_batch(batch, config)[0].passes[-1]
         return last.win_ctrs_x, last.win_ctrs_y[:, None], last.ux_mat, last.uy_mat
 
-    return judged(job, truth)
+    return job
+
+
+def pivtools(frames: Array, truth: Array) -> Figures:
+    return judged(pivtools_job(frames, (64, 32)), truth)
+
+
+def pivtools_stereo(frames: Array, truth: Array, cameras: Array) -> Figures:
+    """Passes of 64, 32 and 32 px for each camera, and its reconstruction on our grid.
+
+    `truth` is u, v, w, x, y and z. A camera is its projection and then its radial distortion.
+    """
+    calibration = "pivtools_gui.calibration"
+    reconstruct = import_module(f"{calibration}.stereo_model").reconstruct_3c_field
+    jobs = [pivtools_job(pair, (64, 32, 32)) for pair in (frames[:2], frames[2:])]
+
+    def model(numbers: Array) -> object:
+        inner, turn, eye, *_ = import_module("cv2").decomposeProjectionMatrix(
+            numbers[:12].reshape(3, 4)
+        )
+        inner /= inner[2, 2]
+        radial = numbers[12] * (2 * inner[0, 0] / np.hypot(*frames.shape[1:])) ** 2
+        return import_module(f"{calibration}.camera_model").CameraModel(
+            inner, [radial, 0, 0, 0, 0], turn, -turn @ eye[:3] / eye[3], frames.shape[:0:-1]
+        )
+
+    models = [model(numbers) for numbers in cameras]
+
+    def job() -> Array:
+        fields: list[Array] = []
+        for measure in jobs:
+            x, y, u, v = np.broadcast_arrays(*measure())
+            fields += [np.stack([x, y], -1), u, v]
+        return np.array(reconstruct(*models, truth[3:], *fields, dt=1e-3)[:3])
+
+    squares = ((job() - truth[:3]) ** 2).sum(0)
+    return timed(job) | {"error_mm": float(np.sqrt(np.nanmean(squares)))}
 
 
 def ffpiv(frames: Array, truth: Array) -> Figures:

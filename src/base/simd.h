@@ -196,6 +196,13 @@ VECTOR_INLINE void gather_fours(const float *values, vint index, vfloat four[4])
 #endif
 }
 
+#if LANES == 16
+/* In each lane, the float at that index of two vectors that follow each other. */
+VECTOR_INLINE vfloat pick_from_two(vfloat first, vfloat second, vint index) {
+    return _mm512_permutex2var_ps(first, (__m512i)index, second);
+}
+#endif
+
 /* Separates the even floats of two vectors from the odd ones. Their order within each vector is
  * unspecified, but zip() restores it. */
 VECTOR_INLINE void unzip(vfloat pair[2]) {

@@ -10,21 +10,17 @@
 #include "device/stage_simd.h"
 #include "piv/view_host.h"
 
+/* Where each lane's taps start, and their weights. */
+typedef struct lane_taps {
+    vint left, top;
+    vfloat across[WEIGHT_ROOM], down[WEIGHT_ROOM];
+} lane_taps;
+
 /* A row of taps is loaded four at a time, so two taps are the last of four. */
-VECTOR_INLINE vfloat sample_lanes(const float *frame, int pitch, const sampling *job, int taps,
-                                  vfloat x, vfloat y) {
-    const float margin = job->margin;
-    const vint is_seen = (x >= margin) & (x < (float)(job->shape.sensor[0] - 1) - margin) &
-                         (y >= margin) & (y < (float)(job->shape.sensor[1] - 1) - margin);
+VECTOR_INLINE vfloat gather_taps(const float *frame, int pitch, int taps, const lane_taps *own) {
     const int spare = taps == 2 ? 2 : 0;
-    x = choose(is_seen, x, splat(margin));
-    y = choose(is_seen, y, splat(margin));
-    const vint whole_x = floor_to_int(x), whole_y = floor_to_int(y);
-    const vfloat fraction_x = x - to_float(whole_x), fraction_y = y - to_float(whole_y);
-    vfloat across[WEIGHT_ROOM], down[WEIGHT_ROOM], sum = {0};
-    SAMPLING_WEIGHTS(across, fraction_x, taps);
-    SAMPLING_WEIGHTS(down, fraction_y, taps);
-    const vint corner = (whole_y - TAPS_BEFORE(taps)) * pitch + whole_x - TAPS_BEFORE(taps) - spare;
+    const vint corner = own->top * pitch + own->left - spare;
+    vfloat sum = {0};
     SPX_UNROLL
     for (int row = 0; row < taps; row++) {
         vfloat pixels[8], line = {0};
@@ -33,9 +29,64 @@ VECTOR_INLINE vfloat sample_lanes(const float *frame, int pitch, const sampling 
             gather_fours(frame + row * pitch + 4, corner, pixels + 4);
         SPX_UNROLL
         for (int tap = 0; tap < taps; tap++)
-            line += across[tap] * pixels[spare + tap];
-        sum += down[row] * line;
+            line += own->across[tap] * pixels[spare + tap];
+        sum += own->down[row] * line;
     }
+    return sum;
+}
+
+/* Unless a camera is much turned, all the lanes' taps lie in a few rows of two vectors each.
+ * Picking them out of those is three times as fast as gathering. Returns false if they do not. */
+VECTOR_INLINE bool pick_taps(const float *frame, int pitch, int taps, const lane_taps *own,
+                             vfloat *sum) {
+#if LANES == 16
+    enum { MOST_SPREAD = 2 };
+    const int left = MIN(own->left[0], own->left[LANES - 1]),
+              top = MIN(own->top[0], own->top[LANES - 1]);
+    const int spread = MAX(own->top[0], own->top[LANES - 1]) - top;
+    const vint column = own->left - left, lower = own->top - top;
+    if (spread > MOST_SPREAD || left + 2 * LANES > pitch ||
+        lane_bits((column < 0) | (column > 2 * LANES - taps) | (lower < 0) | (lower > spread)))
+        return false;
+    const float *row = frame + top * pitch + left;
+    for (int start = 0; start <= spread; start++, row += pitch) {
+        vfloat own_sum = {0};
+        SPX_UNROLL
+        for (int i = 0; i < taps; i++) {
+            const vfloat first = load_pixels(row + i * pitch, SPX_F32);
+            const vfloat second = load_pixels(row + i * pitch + LANES, SPX_F32);
+            vfloat line = {0};
+            SPX_UNROLL
+            for (int tap = 0; tap < taps; tap++)
+                line += own->across[tap] * pick_from_two(first, second, column + tap);
+            own_sum += own->down[i] * line;
+        }
+        *sum = choose(lower == start, own_sum, *sum);
+    }
+    return true;
+#else
+    (void)frame, (void)pitch, (void)taps, (void)own, (void)sum;
+    return false;
+#endif
+}
+
+VECTOR_INLINE vfloat sample_lanes(const float *frame, int pitch, const sampling *job, int taps,
+                                  vfloat x, vfloat y) {
+    const float margin = job->margin;
+    const vint is_seen = (x >= margin) & (x < (float)(job->shape.sensor[0] - 1) - margin) &
+                         (y >= margin) & (y < (float)(job->shape.sensor[1] - 1) - margin);
+    x = choose(is_seen, x, splat(margin));
+    y = choose(is_seen, y, splat(margin));
+    const vint whole_x = floor_to_int(x), whole_y = floor_to_int(y);
+    const vfloat fraction_x = x - to_float(whole_x), fraction_y = y - to_float(whole_y);
+    lane_taps own = {whole_x - TAPS_BEFORE(taps), whole_y - TAPS_BEFORE(taps)};
+    SAMPLING_WEIGHTS(own.across, fraction_x, taps);
+    SAMPLING_WEIGHTS(own.down, fraction_y, taps);
+    /* A row of cells reads more rows at once than a processor foresees. */
+    __builtin_prefetch(frame + (own.top[0] + taps - 1) * pitch + own.left[0] + 64);
+    vfloat sum = {0};
+    if (!pick_taps(frame, pitch, taps, &own, &sum))
+        sum = gather_taps(frame, pitch, taps, &own);
     return choose(is_seen, sum, splat(NAN));
 }
 
