@@ -15,6 +15,7 @@ from particle_helpers import (
     piv,
     spots,
 )
+from scipy import ndimage
 
 pytestmark = pytest.mark.slow
 
@@ -197,3 +198,9 @@ def test_each_side_of_the_pairs_has_its_own_background(words):
     frames[0::2] += still
     frames[1::2] += 1.6 * np.roll(still, 2, 1)
     assert_right(piv(frames, *ALTERNATE, *words), FLOW, 0.95)
+
+
+def test_slow_large_particles_are_not_taken_for_a_still_texture():
+    frames = ndimage.gaussian_filter(particles((0.75, 0.3)), (0, 1.3, 1.3))
+    for passes in ("64", "64,32,32"):
+        assert_right(piv(frames, "--passes", passes), (0.75, 0.3), 0.95)
