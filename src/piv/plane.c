@@ -93,6 +93,29 @@ static double to_two_digits(double value) {
     return round(value * power) / power;
 }
 
+/* Where a step of one pixel on the plane is nearly a whole step on the sensor, all the samples of a
+ * window have the same fraction, and the interpolation's errors add up to a bias. A twentieth of a
+ * pixel's difference takes them through all fractions within a window. */
+static bool keeps_step(const survey *self, double scale) {
+    for (int i = 0; i < self->count; i++) {
+        const local_view view = view_of_place(
+            self->cameras[i], self->sheet, middle_of(self->bounds[0]), middle_of(self->bounds[1]));
+        for (int axis = 0; axis < 2; axis++)
+            if (hypot(remainder(scale * view.along[0][axis], 1),
+                      remainder(scale * view.along[1][axis], 1)) < 0.05)
+                return true;
+    }
+    return false;
+}
+
+static double choose_scale(const survey *self) {
+    static const double factors[] = {1, 0.93, 1.07, 0.86, 1.14};
+    for (int i = 0; i < LENGTH(factors); i++)
+        if (!keeps_step(self, to_two_digits(factors[i] * self->scale)))
+            return to_two_digits(factors[i] * self->scale);
+    return to_two_digits(self->scale);
+}
+
 spx_status lay_out_plane(const spx_camera_model *const *cameras, int count, const double sheet[3],
                          const double roi[4], plane_pixels *plane) {
     survey self = {cameras, count, sheet};
@@ -103,7 +126,7 @@ spx_status lay_out_plane(const spx_camera_model *const *cameras, int count, cons
                     count > 1 ? "the cameras see no part of the sheet in common"
                               : "the camera sees no part of the plate's plane",
                     isnan(roi[0]) ? count > 1 ? "s" : "" : " and --roi");
-    *plane = (plane_pixels){{sheet[0], sheet[1], sheet[2]}, to_two_digits(self.scale)};
+    *plane = (plane_pixels){{sheet[0], sheet[1], sheet[2]}, choose_scale(&self)};
     double size[2];
     for (int axis = 0; axis < 2; axis++) {
         const double low = EDGE_STEP * round(self.bounds[axis][0] / plane->scale / EDGE_STEP);

@@ -194,15 +194,20 @@ static spx_status flatten_on_plane(const piv_sampler *sampler, const queue_job *
                   &to->flat);
 }
 
-static spx_status warp_on_plane(const piv_sampler *sampler, int lane, const piv_pass *pass) {
-    const piv_view *self = (const piv_view *)sampler;
-    const view_scratch *own = &self->scratches[lane];
+spx_status view_warp(const piv_view *self, int lane, const piv_pass *pass) {
+    const device_memory places = self->scratches[lane].places;
     const view_setup setup = {.shape = self->shape, .grid = pass->grid};
-    const piv_frames frames = sampled_frames(self, own);
     TRY(RUN_STAGE(self->own_stages, place_nodes,
                   box_of(self->shape.nodes[0], self->shape.nodes[1], 1), setup, self->map,
-                  pass->predictor, own->places));
-    return sample(self, 4, pass->margin, own->places, &frames, &pass->warped);
+                  pass->predictor, places));
+    return sample(self, 4, pass->margin, places, &pass->frames, &pass->warped);
+}
+
+static spx_status warp_on_plane(const piv_sampler *sampler, int lane, const piv_pass *pass) {
+    const piv_view *self = (const piv_view *)sampler;
+    piv_pass from_sensor = *pass;
+    from_sensor.frames = sampled_frames(self, &self->scratches[lane]);
+    return view_warp(self, lane, &from_sensor);
 }
 
 static spx_status open_programs(piv_view *self, spx_device *device) {

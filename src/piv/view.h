@@ -49,6 +49,9 @@ void view_destroy(piv_view *self);
 /* As piv_engine_compute(), with frames of the sensor. */
 spx_status view_compute(const piv_view *self, const queue_job *job);
 
+/* As piv_stages' warp, but the pass's `frames` are the sensor's. */
+spx_status view_warp(const piv_view *self, int lane, const piv_pass *pass);
+
 /* Flags the vectors of an output that the camera does not see as masked. */
 spx_status view_flag_unseen(const piv_view *self, device_memory field);
 

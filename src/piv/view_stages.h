@@ -1,7 +1,7 @@
 /* A camera's mapping as the kernels and the host's vector code know it, and the stages that use it.
  *
  * The mapping is held at nodes, on the corners of cells of the plane's pixels, and is linear
- * between them. That is within about 0.002 px of a real camera, and alike for both frames. */
+ * between them. That is within about 0.01 px of a real camera, and alike for both frames. */
 #ifndef SUBPIX_PIV_VIEW_STAGES_H
 #define SUBPIX_PIV_VIEW_STAGES_H
 

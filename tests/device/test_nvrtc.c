@@ -10,6 +10,7 @@
 extern const char piv_correlate_source[], piv_vectors_source[], piv_flatten_source[],
     piv_warp_source[];
 extern const char track_locate_source[], shift_stages_source[], align_stages_source[];
+extern const char piv_view_source[], stereo_stages_source[];
 extern const char focus_stages_source[], piv_optional_stages_source[], shift_lines_source[];
 
 enum { ANY_DRIVER = 99000 };
@@ -46,6 +47,8 @@ static void kernels_compile(void **state) {
         piv_flatten_source,
         "-DPIXEL_BYTES=2 -DHAS_MASK=1 -DHAS_BACKGROUND=1 -DGROUP_WIDTH=32 -DGROUP_HEIGHT=8", 90);
     assert_compiles(piv_vectors_source, "", 90);
+    assert_compiles(piv_view_source, "", 90);
+    assert_compiles(stereo_stages_source, "", 90);
     assert_compiles(shift_stages_source, "", 90);
     assert_compiles(shift_lines_source,
                     "-DDOWN=1 -DLENGTH=3072 -DLINES=2 -DTHREADS=192 -DPIXEL_BYTES=4 "

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 from helpers import subpix, write_folder, write_stack
-from particle_helpers import spots, table
+from particle_helpers import table
 from scipy.spatial.transform import Rotation
 
 SPACING = 4.0
@@ -71,15 +71,19 @@ class Camera:
 LEFT, RIGHT = Camera(35, roll=1, tilt=0.15), Camera(-30, roll=-2, distance=220, tilt=-0.1)
 
 
+@functools.cache
 def plate(camera, z=0, mark="larger", dark=False, radius=0.14, level=0, missing=0, noise=2):
-    """`mark` is "larger", "shapes" or None. A `level` adds dots that much deeper, between these."""
+    """`mark` is "larger", "two", "shapes" or None. A `level` adds dots that much deeper, between these."""
     rng = np.random.default_rng(1)
     is_there = rng.random((64, 64)) >= missing
     is_there[0, 0] = True
     row, column = np.indices(camera.shape)
     x, y = np.array(camera.meet(column, row, z)) / SPACING
     i, j = np.rint([x, y]).astype(int)
-    size = np.where((i == 0) & (j == 0) & (mark == "larger"), 1.6, 1) * radius
+    size = (
+        np.where((j == 0) & np.isin(i, {"larger": [0], "two": [0, 3]}.get(mark, [])), 1.6, 1)
+        * radius
+    )
     outside = np.where(is_there[i % 64, j % 64], np.hypot(x - i, y - j) - size, 1)
     if level:
         deep = np.array(camera.meet(column, row, z + level)) / SPACING
@@ -136,6 +140,20 @@ def swirl(x, y):
     return 0.1 - 0.03 * y * core, 0.03 * (x - 1) * core - 0.05, 0.25 * core
 
 
+def spots(shape, column, row, light):
+    seen = (abs(column - shape[1] / 2) < shape[1] / 2 + 3) & (
+        abs(row - shape[0] / 2) < shape[0] / 2 + 3
+    )
+    column, row, light = (own[seen, None, None] for own in (column, row, light))
+    x, y = np.rint(column) + np.arange(-3, 4), np.rint(row) + np.arange(-3, 4)[:, None]
+    image = np.zeros(np.add(shape, 16))
+    weights = light * np.exp(-((x - column) ** 2) / 1.2) * np.exp(-((y - row) ** 2) / 1.2)
+    np.add.at(
+        image.ravel(), ((y + 8) * image.shape[1] + x + 8).astype(int).ravel(), weights.ravel()
+    )
+    return image[8:-8, 8:-8]
+
+
 @functools.cache
 def sheet_images(cameras, flow=swirl, sheet=(0, 0, 0), pairs=1, thickness=1.2, noise=2):
     """Frames by camera, of alternate pairs. The sheet's middle is z = a + b x + c y."""
@@ -149,8 +167,7 @@ def sheet_images(cameras, flow=swirl, sheet=(0, 0, 0), pairs=1, thickness=1.2, n
             for half in (-0.5, 0.5):
                 column, row = camera.project(x + half * u, y + half * v, z + half * w)
                 light = 150 * np.exp(-8 * ((across + half * w) / thickness) ** 2)
-                seen = np.isfinite(column)
-                image = spots(camera.shape, column[seen], row[seen], light[seen], 1.1)
+                image = spots(camera.shape, column, row, light)
                 own.append(np.clip(np.rint(image + rng.normal(10, noise, camera.shape)), 0, 255))
     return [np.array(own, "u1") for own in frames]
 

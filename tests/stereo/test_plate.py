@@ -69,7 +69,7 @@ def test_one_image_of_two_levels_gives_depth(given):
 
 
 def test_dirt_is_left_out_and_plotted():
-    images = planes_of(LEFT)
+    images = np.array(planes_of(LEFT))
     column, row = np.rint(LEFT.project(8.0, 4.0, 0.0)).astype(int)
     images[1][row - 2 : row + 3, column : column + 8] = 150
     done = calibrate("a", images, "--plot", "a.png")
@@ -124,7 +124,7 @@ def test_mistakes_are_refused_by_name(z, words, message):
 
 def test_images_that_are_no_calibration_are_refused():
     good = planes_of(LEFT)
-    twice = np.maximum(good[1], np.roll(good[1], 64, 0) * (good[1] > 0))
+    twice = plate(LEFT, mark="two")
     noise = np.random.default_rng(0).integers(0, 255, LEFT.shape, "u1")
     cases = [
         (

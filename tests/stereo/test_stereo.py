@@ -55,6 +55,7 @@ def test_three_components_on_a_misplaced_sheet(device):
     assert max(abs(rows[name] - on_cpu[name])[both].max() for name in "uvw") < 0.001
 
 
+@pytest.mark.sweep
 def test_the_sheet_matters_and_can_be_given():
     record()
     on_plate = stereo("--sheet", "plate")
@@ -96,7 +97,7 @@ def test_a_camera_behind_with_its_own_z_is_turned_round():
     assert_right(stereo())
 
 
-@pytest.mark.variations
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     "sheet, thickness",
     [((-8, 0, 0), 1.2), ((0.5, 0.08, -0.05), 1.2), ((1, 0, 0), 5), ((1, 0, 0), 0.3)],
@@ -140,6 +141,7 @@ def test_dense_fields_and_masks_on_each_device(device):
     assert errors_of(rows).std(1).max() < 0.005 and np.mean(rows["flag"] == 0) > 0.7
 
 
+@pytest.mark.sweep
 def test_large_motion():
     def fast(x, y):
         return 4.5 + 0 * x, -1 + 0 * x, 0.1 + 0 * x
@@ -165,6 +167,7 @@ def test_cameras_that_disagree_are_flagged():
     assert not stereo("--residual-limit", 3)["flag"][near].any()
 
 
+@pytest.mark.sweep
 def test_the_better_camera_counts_for_more():
     record()
     write_stack("b.tif", sheet_images((RIGHT,), sheet=SHEET, noise=25)[0])
@@ -220,7 +223,7 @@ def test_a_camera_square_on_has_no_bias():
     calibrate("a", [plate(camera)])
     for shift in np.arange(0, 2, 0.25):
         rows = piv(particles((shift, 1.3), camera.shape), "--camera", "a.yaml")
-        assert abs(10 * np.nanmean(rows["u"]) - shift) < 0.01
+        assert abs(10 * np.nanmean(rows["u"]) - shift) < 0.003
 
 
 def test_a_scale_and_an_origin_from_two_points():

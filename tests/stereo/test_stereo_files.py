@@ -172,6 +172,7 @@ def test_statistics_and_pictures():
     assert all(Path(name).read_bytes().startswith(b"\x89PNG") for name in ("w.png", "report.png"))
 
 
+@pytest.mark.variations
 @pytest.mark.parametrize("ending", ["csv", "nc"])
 def test_resuming_and_shards_give_the_unbroken_run(ending):
     frames = record(pairs=3)
