@@ -21,7 +21,7 @@ blob *dot_at_site(const blob_list *list, double x, double y);
 /* Where a pixel lies on the lattice, going by a dot near it. */
 void site_of_pixel(const blob *near, const double pixel[2], double site[2]);
 
-/* Finds a square and a triangle next to each other, or returns false. */
-bool find_marks(const blob_list *list, blob **square, blob **triangle);
+/* The px from the mean of a dot's four neighbours to the dot. Returns false if one is missing. */
+bool miss_of_middle(const blob_list *list, const blob *own, double miss[2]);
 
 #endif

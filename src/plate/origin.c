@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "dsp/median.h"
+#include "plate/marks.h"
 #include "plate/model.h"
 
 static bool is_dot(const blob *own) {

@@ -78,7 +78,7 @@ static void log_sheet(const spx_camera_model *model, const spx_sheet *sheet) {
 
 /* Digits that are only the arithmetic's would differ between the machines of a cluster. */
 static void round_plane(const spx_camera_model *model, double plane[3]) {
-    const double per_unit = pow(10, 5 - ceil(log10(model->x_range[1] - model->x_range[0])));
+    const double per_unit = pow(10, 6 - ceil(log10(model->x_range[1] - model->x_range[0])));
     for (int k = 0; k < 3; k++)
         plane[k] = round(plane[k] * (k ? 1e5 : per_unit)) / (k ? 1e5 : per_unit) + 0.0;
 }
