@@ -107,7 +107,7 @@ static double determinant_of(const blob *own) {
 
 /* An ellipse fills all of the ellipse that has its moments, a triangle 83%, and a ring far less. */
 static bool is_solid(const blob *own) {
-    return own->area >= LEAST_AREA && own->area > 0.75 * 4 * M_PI * sqrt(determinant_of(own));
+    return own->area >= LEAST_AREA && own->area > 0.65 * 4 * M_PI * sqrt(determinant_of(own));
 }
 
 /* Clears the marks that are joined to one. Returns false if they reach the border. */

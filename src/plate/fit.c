@@ -7,6 +7,9 @@
 
 enum { MOST_TRIAL_DOTS = 800 };
 
+/* In px: no dot that is closer to the model is left out, or taken for something else. */
+static const double LEAST_OUTLIER = 0.1, LEAST_STRAY = 2;
+
 /* Each model has the unknowns before its `end`. */
 static const struct {
     int end, least_dots;
@@ -17,7 +20,7 @@ static const struct {
     {CORRECTION, 30, "a pinhole with radial distortion and a tilted sensor"},
     {UNKNOWNS, 80, "a pinhole with distortion and a polynomial correction"},
 };
-enum { LAST_PHYSICAL_MODEL = 2 };
+enum { STIFF_MODEL = 1, LAST_PHYSICAL_MODEL = 2 };
 
 static void choose_unknowns(problem *self, int model) {
     self->free_count = 0;
@@ -69,7 +72,8 @@ static int choose_model(problem *self, const solution *start, solution *fitted) 
 
 /* Fits a model to all the dots, and leaves out those over four times the median distance from it,
  * which noise reaches in 1 of 60,000. Returns how many dots that changed. */
-static int fit_and_screen(problem *self, int model, solution *at, float *distances) {
+static int fit_and_screen(problem *self, int model, double least_limit, solution *at,
+                          float *distances) {
     spx_plate_fit *fit = self->fit;
     choose_unknowns(self, model);
     minimise(self, at);
@@ -79,7 +83,7 @@ static int fit_and_screen(problem *self, int model, solution *at, float *distanc
         distances[i] =
             fminf((float)hypot(fit->dots[i].residual[0], fit->dots[i].residual[1]), 1e9F);
     }
-    const double limit = MAX(4 * sorted_median(distances, fit->dot_count), 0.1);
+    const double limit = MAX(4 * sorted_median(distances, fit->dot_count), least_limit);
     int changed = 0;
     for (spx_plate_dot *dot = fit->dots; dot != fit->dots + fit->dot_count; dot++) {
         const int is_used = hypot(dot->residual[0], dot->residual[1]) <= limit;
@@ -132,23 +136,43 @@ static double residual_of(const spx_plate_fit *fit) {
     return sqrt(squares / used);
 }
 
-spx_status fit_camera(spx_plate_fit *fit, fit_report *report) {
-    problem self = {fit, .fold = NO_FOLD, .stride = 1};
-    survey_dots(&self);
-    solution start = {0}, fitted[LENGTH(MODELS)];
-    start.values[LEVEL] =
+static spx_status start_problem(problem *self, spx_plate_fit *fit, solution *start) {
+    *self = (problem){fit, .fold = NO_FOLD, .stride = 1};
+    survey_dots(self);
+    *start = (solution){0};
+    start->values[LEVEL] =
         isnan(fit->second_level) ? 0 : fit->second_level / half_width(&fit->camera);
-    if (!start_linearly(&self, &start))
-        return FAIL(SPX_ERROR_INPUT, "the dots do not settle a camera; show more of the plate");
-    float *distances = calloc((size_t)fit->dot_count, sizeof *distances);
-    if (!distances)
-        return OUT_OF_MEMORY();
-    int model = choose_model(&self, &start, fitted);
-    if (fit_and_screen(&self, model, &fitted[model], distances))
-        model = choose_model(&self, &start, fitted);
-    for (int round = 0; round < 3 && fit_and_screen(&self, model, &fitted[model], distances);)
+    return start_linearly(self, start)
+               ? SPX_OK
+               : FAIL(SPX_ERROR_INPUT, "the dots do not settle a camera; show more of the plate");
+}
+
+/* Something beside the plate may pass for a dot. A polynomial would bend to meet it, so such strays
+ * are found with a stiff model first, and taken off the list. */
+static void drop_strays(problem *self, solution at, float *distances) {
+    spx_plate_fit *fit = self->fit;
+    for (int round = 0;
+         round < 3 && fit_and_screen(self, STIFF_MODEL, LEAST_STRAY, &at, distances);)
         round++;
-    free(distances);
+    int kept = 0;
+    for (int i = 0; i < fit->dot_count; i++)
+        if (fit->dots[i].is_used)
+            fit->dots[kept++] = fit->dots[i];
+    fit->dot_count = kept;
+}
+
+static spx_status fit_best_model(spx_plate_fit *fit, float *distances, fit_report *report) {
+    problem self;
+    solution start, fitted[LENGTH(MODELS)];
+    TRY(start_problem(&self, fit, &start));
+    drop_strays(&self, start, distances);
+    TRY(start_problem(&self, fit, &start));
+    int model = choose_model(&self, &start, fitted);
+    if (fit_and_screen(&self, model, LEAST_OUTLIER, &fitted[model], distances))
+        model = choose_model(&self, &start, fitted);
+    for (int round = 0;
+         round < 3 && fit_and_screen(&self, model, LEAST_OUTLIER, &fitted[model], distances);)
+        round++;
     const trial best = trial_of(&self, &fitted[model]);
     const int physical = MIN(model, LAST_PHYSICAL_MODEL);
     choose_unknowns(&self, physical);
@@ -160,4 +184,11 @@ spx_status fit_camera(spx_plate_fit *fit, fit_report *report) {
     fit->camera.residual = residual_of(fit);
     fit->second_level = self.fits_level ? best.level[2] : fit->second_level;
     return SPX_OK;
+}
+
+spx_status fit_camera(spx_plate_fit *fit, fit_report *report) {
+    float *distances = calloc((size_t)fit->dot_count, sizeof *distances);
+    const spx_status status = distances ? fit_best_model(fit, distances, report) : OUT_OF_MEMORY();
+    free(distances);
+    return status;
 }

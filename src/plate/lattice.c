@@ -8,7 +8,12 @@
 #include "plate/marks.h"
 #include "plate/model.h"
 
-enum { NEIGHBOURS = 12, SEEDS_ACROSS = 5, LEAST_REACH = 16 };
+enum {
+    NEIGHBOURS = 12,
+    SEEDS_ACROSS = 11,
+    MOST_SEEDS = SEEDS_ACROSS * SEEDS_ACROSS,
+    LEAST_REACH = 16
+};
 
 /* How far from its predicted place a dot may lie, in steps of the lattice. */
 static const double TOLERANCE = 0.2;
@@ -40,11 +45,42 @@ blob *dot_at_site(const blob_list *list, double x, double y) {
     return NULL;
 }
 
+int list_surrounding(const blob_list *list, const blob *own, const blob *around[8]) {
+    int count = 0;
+    for (const blob *other = list->blobs; other != list->blobs + list->count && count < 8; other++)
+        if (other != own && other->level == own->level &&
+            fabs(other->site[0] - own->site[0]) <= 1 && fabs(other->site[1] - own->site[1]) <= 1)
+            around[count++] = other;
+    return count;
+}
+
 void site_of_pixel(const blob *near, const double pixel[2], double site[2]) {
     in_basis(near->steps[0], near->steps[1],
              (double[]){pixel[0] - near->at[0], pixel[1] - near->at[1]}, site);
     site[0] += near->site[0];
     site[1] += near->site[1];
+}
+
+lattice_shape shape_on_lattice(const blob *own, const blob *by) {
+    double across[2], down[2], spread[3];
+    in_basis(by->steps[0], by->steps[1], (double[]){1, 0}, across);
+    in_basis(by->steps[0], by->steps[1], (double[]){0, 1}, down);
+    for (int k = 0; k < 3; k++) {
+        const int i = k / 2, j = (k + 1) / 2;
+        spread[k] = across[i] * across[j] * own->spread[0] + down[i] * down[j] * own->spread[2] +
+                    (across[i] * down[j] + down[i] * across[j]) * own->spread[1];
+    }
+    const double mean = (spread[0] + spread[2]) / 2,
+                 split = hypot((spread[0] - spread[2]) / 2, spread[1]);
+    return (lattice_shape){mean - split, mean + split};
+}
+
+/* Blur makes the small dots of a steep view too round in the image, and so long on the plate. That
+ * is allowed for. */
+bool is_round(const blob *own) {
+    const blob circle = {.spread = {1, 0, 1}};
+    const lattice_shape shape = shape_on_lattice(own, own), blur = shape_on_lattice(&circle, own);
+    return shape.wide < 1.8 * sqrt(blur.wide / blur.narrow) * shape.narrow;
 }
 
 static void clear_level(const blob_list *list, int level) {
@@ -106,7 +142,8 @@ static void join_lattice(blob *own, const blob *from, int axis, int steps) {
 }
 
 /* The seed has its level, site and steps. Returns the count of dots. Steps of two cross a missing
- * row, and are taken only when there is no single step left. */
+ * row, and are taken only when there is no single step left. The lattice does not grow on from an
+ * odd dot, which keeps it out of the clutter around a plate. */
 static int grow(const blob_list *list, blob *seed, blob **taken) {
     int count = 1, next[2] = {0, 0};
     taken[0] = seed;
@@ -114,7 +151,8 @@ static int grow(const blob_list *list, blob *seed, blob **taken) {
     while (next[1] < count) {
         const int length = next[0] < count ? 1 : 2;
         const blob *from = taken[next[length - 1]++];
-        for (int way = 0; way < 4; way++) {
+        const bool is_usual = is_round(from) && fabs(log(from->area / from->usual_area)) < 0.25;
+        for (int way = 0; way < 4 && is_usual; way++) {
             const int axis = way / 2, steps = way % 2 ? length : -length;
             blob *own = blob_along(list, from, axis, steps);
             if (own && own->level == OFF_LATTICE) {
@@ -213,50 +251,58 @@ static int rating_of(const blob_list *list, blob *const *taken, int count) {
     return count >= LEAST_DOTS && 10 * rating > count - 1 ? count + rating : 0;
 }
 
-/* A large blob near a point is more likely to be a dot than the nearest speck is. */
-static blob *seed_near(const blob_list *list, const double pixel[2]) {
-    blob *best = NULL;
-    double least = INFINITY;
-    for (blob *own = list->blobs; own != list->blobs + list->count; own++) {
-        const double remoteness = distance_between(own->at, pixel) / own->area;
-        if (remoteness < least) {
-            least = remoteness;
+/* Among many blobs, the seeds are near points all over the image. There a large blob is more likely
+ * to be a dot than the nearest speck is. */
+static blob *seed_of(const plate_picture *picture, const blob_list *list, int number) {
+    if (list->count <= MOST_SEEDS)
+        return &list->blobs[(number + list->count / 2) % list->count];
+    const int column = (number + SEEDS_ACROSS / 2) % SEEDS_ACROSS;
+    const int row = (number / SEEDS_ACROSS + SEEDS_ACROSS / 2) % SEEDS_ACROSS;
+    const double pixel[] = {picture->width * (column + 1.0) / (SEEDS_ACROSS + 1),
+                            picture->height * (row + 1.0) / (SEEDS_ACROSS + 1)};
+    blob *best = list->blobs;
+    for (blob *own = list->blobs; own != list->blobs + list->count; own++)
+        if (distance_between(own->at, pixel) * best->area <
+            distance_between(best->at, pixel) * own->area)
             best = own;
-        }
-    }
     return best;
 }
 
-/* Tries seeds all over the image, leaves the best lattice on the first level, and rates it. */
-static int grow_best(const plate_picture *picture, const blob_list *list, blob **taken) {
-    blob *best = NULL;
-    int best_rating = 0;
-    for (int i = 0; i < SEEDS_ACROSS * SEEDS_ACROSS && list->count; i++) {
-        const int column = (i + SEEDS_ACROSS / 2) % SEEDS_ACROSS;
-        const int row = (i / SEEDS_ACROSS + SEEDS_ACROSS / 2) % SEEDS_ACROSS;
-        blob *seed =
-            seed_near(list, (double[]){picture->width * (column + 1.0) / (SEEDS_ACROSS + 1),
-                                       picture->height * (row + 1.0) / (SEEDS_ACROSS + 1)});
-        if (!find_steps(list, seed))
-            continue;
-        const int rating = rating_of(list, taken, grow_first_level(list, seed, taken));
-        best = rating > best_rating ? seed : best;
-        best_rating = MAX(rating, best_rating);
-    }
-    clear_level(list, 0);
-    if (best && find_steps(list, best))
-        grow_first_level(list, best, taken);
-    return best_rating;
-}
-
-static void take_diagonals(const blob_list *list, blob **taken) {
-    blob *seed = dot_at_site(list, 0, 0);
+static void turn_to_diagonals(blob *seed) {
     for (int axis = 0; axis < 2; axis++) {
         const double first = seed->steps[0][axis], second = seed->steps[1][axis];
         seed->steps[0][axis] = first + second;
         seed->steps[1][axis] = first - second;
     }
-    grow_first_level(list, seed, taken);
+}
+
+/* Leaves the best lattice of any seed on the first level, and rates it. Two levels with a little
+ * parallax grow as one uneven lattice, whose diagonals are then the true steps. */
+static int grow_best(const plate_picture *picture, const blob_list *list, blob **taken) {
+    blob *best = NULL, as_seeded = {0};
+    int best_rating = 0, rating = 0;
+    for (int i = 0; i < MIN(list->count, MOST_SEEDS); i++) {
+        blob *seed = seed_of(picture, list, i);
+        if ((seed->level == 0 && 2 * rating > list->count) || !find_steps(list, seed))
+            continue;
+        for (int round = 0; round < 2; round++, turn_to_diagonals(seed)) {
+            const int count = grow_first_level(list, seed, taken);
+            rating = rating_of(list, taken, count);
+            if (rating > best_rating) {
+                best = seed;
+                as_seeded = *seed;
+                best_rating = rating;
+            }
+            if (rating > 1.3 * count)
+                break;
+        }
+    }
+    clear_level(list, 0);
+    if (best) {
+        *best = as_seeded;
+        grow_first_level(list, best, taken);
+    }
+    return best_rating;
 }
 
 /* A second level has the first one's steps, and a dot in each of its cells. The first level then
@@ -297,35 +343,36 @@ static void drop_specks(blob_list *list) {
     list->count = kept;
 }
 
-static void find_levels(const plate_picture *picture, bool has_two_levels, blob_list *list,
-                        blob **taken) {
-    refine_blobs(picture, list);
-    if (!grow_best(picture, list, taken))
-        return;
+static void find_levels(blob_list *list, bool has_two_levels, blob **taken) {
     drop_specks(list);
     if (!alternates(list) && (grow_second_level(list, taken) || !has_two_levels))
         return;
-    take_diagonals(list, taken);
+    blob *seed = dot_at_site(list, 0, 0);
+    turn_to_diagonals(seed);
+    grow_first_level(list, seed, taken);
     grow_second_level(list, taken);
 }
 
-/* Neither the dots' size nor their polarity is known, so each threshold is tried. */
-static spx_status try_thresholds(const plate_picture *picture, bool has_two_levels, blob_list *list,
+/* Neither the dots' size nor their polarity is known, so each threshold is tried. `best` keeps the
+ * blobs of the best one. Only those of a promising threshold are refined. */
+static spx_status try_thresholds(const plate_picture *picture, blob_list *latest, blob_list *best,
                                  blob **taken) {
-    int best_rating = 0, best_sign = 1, best_reach = LEAST_REACH;
+    int best_rating = 0;
     for (int reach = LEAST_REACH; reach <= MAX(picture->width, picture->height) / 4; reach *= 2) {
         for (int sign = 1; sign >= -1; sign -= 2) {
-            TRY(find_blobs(picture, sign, reach, list));
-            const int rating = grow_best(picture, list, taken);
-            best_sign = rating > best_rating ? sign : best_sign;
-            best_reach = rating > best_rating ? reach : best_reach;
-            best_rating = MAX(rating, best_rating);
+            TRY(find_blobs(picture, sign, reach, latest));
+            if (grow_best(picture, latest, taken) <= best_rating)
+                continue;
+            refine_blobs(picture, latest);
+            const int rating = grow_best(picture, latest, taken);
+            if (rating > best_rating) {
+                const blob_list beaten = *best;
+                *best = *latest;
+                *latest = beaten;
+                best_rating = rating;
+            }
         }
     }
-    if (!best_rating)
-        return SPX_OK;
-    TRY(find_blobs(picture, best_sign, best_reach, list));
-    find_levels(picture, has_two_levels, list, taken);
     return SPX_OK;
 }
 
@@ -334,8 +381,12 @@ spx_status find_lattice(const spx_image *image, bool has_two_levels, blob_list *
     spx_status status = picture_create(&picture, image);
     /* A blob has at least six pixels. */
     blob **taken = calloc((size_t)image->width * (size_t)image->height / 6 + 1, sizeof(blob *));
+    blob_list latest = {0};
     if (status == SPX_OK)
-        status = taken ? try_thresholds(&picture, has_two_levels, list, taken) : OUT_OF_MEMORY();
+        status = taken ? try_thresholds(&picture, &latest, list, taken) : OUT_OF_MEMORY();
+    if (status == SPX_OK && list->count)
+        find_levels(list, has_two_levels, taken);
+    free(latest.blobs);
     free(taken);
     picture_free(&picture);
     return status;

@@ -3,31 +3,76 @@
 #include "plate/linear_fit.h"
 #include "plate/model.h"
 
-static bool is_like_mark(const blob_list *list, const blob *own, double shape, double other_shape) {
-    if (shape < 0.2 || shape < other_shape)
-        return false;
-    const blob *near = nearest_on_level(list, 0, own->at);
-    return near && own->area > near->usual_area / 4 && own->area < 6 * near->usual_area;
+/* How far a mark may lie from its place, as a share of the distance between the marks. */
+static const double TOLERANCE = 0.12;
+
+/* A mark is about as large as a dot, and lies among the dots. */
+static const blob *dot_beside_mark(const blob_list *list, const blob *own, double shape,
+                                   double other_shape, int least_neighbours) {
+    const blob *near =
+        shape > 0.1 && shape > other_shape ? nearest_on_level(list, 0, own->at) : NULL;
+    double site[2];
+    if (!near || own->area < near->usual_area / 3 || own->area > 6 * near->usual_area)
+        return NULL;
+    site_of_pixel(near, own->at, site);
+    return hypot(site[0] - near->site[0], site[1] - near->site[1]) < 1.2 &&
+                   list_surrounding(list, near, (const blob *[8]){0}) >= least_neighbours
+               ? near
+               : NULL;
 }
 
-bool find_marks(const blob_list *list, blob **square, blob **triangle) {
-    int pairs = 0;
+/* Whether a dot of either level stands at a right angle between two marks, so many steps `apart`.
+ */
+static bool has_corner_dot(const blob_list *list, const blob *square, const blob *near,
+                           const double apart[2]) {
+    for (const blob *own = list->blobs; own != list->blobs + list->count; own++) {
+        double offset[2] = {own->at[0] - square->at[0], own->at[1] - square->at[1]};
+        in_basis(near->steps[0], near->steps[1], offset, offset);
+        for (int side = -1; side <= 1; side += 2)
+            if (hypot(offset[0] - (apart[0] - side * apart[1]) / 2,
+                      offset[1] - (apart[1] + side * apart[0]) / 2) <
+                    TOLERANCE * hypot(apart[0], apart[1]) &&
+                fabs(log(own->area / near->usual_area)) < 0.4 &&
+                MAX(own->triangularity, own->squareness) < 0.15)
+                return true;
+    }
+    return false;
+}
+
+/* How clearly two blobs are the marks. These lie half a step or a whole one from the origin, along
+ * its two axes, and the lattice may be that of two levels together. Marks between the dots cannot
+ * be spoilt dots, and so count double. */
+static double clarity_of(const blob_list *list, const blob *square, const blob *near,
+                         const blob *triangle) {
+    double apart[2] = {triangle->at[0] - square->at[0], triangle->at[1] - square->at[1]};
+    in_basis(near->steps[0], near->steps[1], apart, apart);
+    const double low = MIN(fabs(apart[0]), fabs(apart[1])),
+                 high = MAX(fabs(apart[0]), fabs(apart[1]));
+    const double miss =
+        MIN(hypot(low, high - 1), MIN(hypot(low - 0.5, high - 0.5), hypot(low - 1, high - 1)));
+    if (miss > TOLERANCE * hypot(low, high) || !has_corner_dot(list, square, near, apart) ||
+        !dot_beside_mark(list, triangle, triangle->triangularity, triangle->squareness, 0))
+        return 0;
+    const bool are_between = square->level == OFF_LATTICE && triangle->level == OFF_LATTICE;
+    return (are_between ? 2 : 1) * sqrt(square->squareness * triangle->triangularity);
+}
+
+bool find_marks(const blob_list *list, int least_neighbours, blob **square, blob **triangle) {
+    double best = 0, next = 0;
     for (blob *first = list->blobs; first != list->blobs + list->count; first++) {
-        if (!is_like_mark(list, first, first->squareness, first->triangularity))
-            continue;
-        const blob *near = nearest_on_level(list, 0, first->at);
-        for (blob *second = list->blobs; second != list->blobs + list->count; second++) {
-            double apart[2] = {second->at[0] - first->at[0], second->at[1] - first->at[1]};
-            in_basis(near->steps[0], near->steps[1], apart, apart);
-            if (hypot(apart[0], apart[1]) < 1.6 &&
-                is_like_mark(list, second, second->triangularity, second->squareness)) {
+        const blob *near =
+            dot_beside_mark(list, first, first->squareness, first->triangularity, least_neighbours);
+        for (blob *second = list->blobs; near && second != list->blobs + list->count; second++) {
+            const double clarity = clarity_of(list, first, near, second);
+            next = MAX(next, MIN(clarity, best));
+            if (clarity > best) {
+                best = clarity;
                 *square = first;
                 *triangle = second;
-                pairs++;
             }
         }
     }
-    return pairs == 1;
+    return best > 0.3 && best > 1.5 * next;
 }
 
 /* Seen square on, two levels look like one lattice that is turned by 45 degrees. But then every
@@ -35,7 +80,7 @@ bool find_marks(const blob_list *list, blob **square, blob **triangle) {
  * plate. A plate's square also lies in the middle of such a lattice's cell. */
 bool alternates(const blob_list *list) {
     blob *square, *triangle;
-    if (find_marks(list, &square, &triangle)) {
+    if (find_marks(list, AT_EDGE, &square, &triangle)) {
         double site[2];
         site_of_pixel(nearest_on_level(list, 0, square->at), square->at, site);
         return MIN(fabs(remainder(site[0], 1)), fabs(remainder(site[1], 1))) > 0.25;

@@ -4,8 +4,11 @@
 
 #include "plate/lattice.h"
 
-/* Finds a square and a triangle next to each other, or returns false. */
-bool find_marks(const blob_list *list, blob **square, blob **triangle);
+/* The neighbours that a dot has at least, inside the lattice and at its edge or corner. */
+enum { INSIDE = 6, AT_EDGE = 3 };
+
+/* Finds a square and a triangle next to each other and to such a dot, or returns false. */
+bool find_marks(const blob_list *list, int least_neighbours, blob **square, blob **triangle);
 
 /* Whether the first level's lattice is really two levels that alternate. */
 bool alternates(const blob_list *list);

@@ -51,24 +51,28 @@ static double steps_apart(const blob *dot, const double pixel[2]) {
     return hypot(site[0] - dot->site[0], site[1] - dot->site[1]);
 }
 
-/* The dot's area over the median of its neighbours'. */
-static double relative_area(const blob_list *list, const blob *own) {
-    float areas[8];
-    int count = 0;
-    for (const blob *other = list->blobs; other != list->blobs + list->count; other++)
-        if (other != own && other->level == own->level && count < LENGTH(areas) &&
-            fabs(other->site[0] - own->site[0]) <= 1 && fabs(other->site[1] - own->site[1]) <= 1)
-            areas[count++] = (float)other->area;
-    return count >= 2 ? own->area / sorted_median(areas, count) : 1;
+/* By how much a dot's squared width exceeds the median of its neighbours'. Dirt that joins a dot
+ * makes it longer, but not much wider. */
+static double excess_of(const blob_list *list, const blob *own, int least_neighbours) {
+    if (!is_dot(own) || !is_round(own) || MAX(own->triangularity, own->squareness) > 0.15)
+        return 0;
+    const blob *around[8];
+    float sizes[8];
+    const int count = list_surrounding(list, own, around);
+    for (int i = 0; i < count; i++)
+        sizes[i] = (float)shape_on_lattice(around[i], own).narrow;
+    return count >= least_neighbours
+               ? shape_on_lattice(own, own).narrow / sorted_median(sizes, count) - 1
+               : 0;
 }
 
 /* A larger dot has a fifth more diameter, at least, and twice the excess of any other. */
-static spx_status find_larger_dot(const blob_list *list, const char *name, const blob **found) {
+static spx_status find_larger_dot(const blob_list *list, const char *name, int least_neighbours,
+                                  const blob **found) {
     const blob *largest[2] = {NULL, NULL};
     double excess[2] = {0, 0};
     for (const blob *own = list->blobs; own != list->blobs + list->count; own++) {
-        const double more =
-            is_dot(own) && own->triangularity < 0.2 ? relative_area(list, own) - 1 : 0;
+        const double more = excess_of(list, own, least_neighbours);
         if (more > excess[1]) {
             const int place = more > excess[0] ? 0 : 1;
             largest[1] = largest[0];
@@ -106,13 +110,18 @@ static const blob *dot_between_marks(const blob_list *list, const blob *square,
     return best;
 }
 
+/* At the lattice's edge, what looks like a mark is more likely to be clutter. */
 static spx_status find_marked_dot(const blob_list *list, const spx_plate_params *params, int image,
                                   const blob **found) {
-    blob *square, *triangle;
-    if (!find_marks(list, &square, &triangle))
-        return find_larger_dot(list, params->names[image], found);
-    square->level = triangle->level = OFF_LATTICE;
-    *found = dot_between_marks(list, square, triangle, params->behind);
+    for (int round = 0; round < 2 && !*found; round++) {
+        blob *square, *triangle;
+        if (find_marks(list, round ? AT_EDGE : INSIDE, &square, &triangle)) {
+            square->level = triangle->level = OFF_LATTICE;
+            *found = dot_between_marks(list, square, triangle, params->behind);
+        } else {
+            TRY(find_larger_dot(list, params->names[image], round ? AT_EDGE : INSIDE, found));
+        }
+    }
     return SPX_OK;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/image.h"
 #include "base/option_table.h"
+#include "dsp/median.h"
 #include "plate/fit.h"
 #include "plate/model.h"
 #include "plate/origin.h"
@@ -76,21 +77,27 @@ static spx_status find_plates(const spx_image *images, int count, const spx_plat
     return SPX_OK;
 }
 
-/* Sums, over the dots that three images share, the product of their moves from the first. */
-static double shared_motion(const blob_list *first, const blob_list *second, const blob_list *third,
-                            double *squares, int *count) {
-    double sum = 0;
-    *squares = *count = 0;
-    for (const blob *own = first->blobs; own != first->blobs + first->count; own++) {
+enum { MOST_COMPARED_DOTS = 512 };
+
+/* The median share of their way from the first image to the last that the dots have gone in the
+ * second. It is NaN if most of them go nowhere. */
+static double share_of_way(const blob_list *first, const blob_list *second, const blob_list *last) {
+    float shares[MOST_COMPARED_DOTS];
+    int count = 0, still = 0;
+    for (int i = 0; i < first->count; i += CEIL_DIV(first->count, MOST_COMPARED_DOTS)) {
+        const blob *own = &first->blobs[i];
         const blob *a = own->level == 0 ? dot_at_site(second, own->site[0], own->site[1]) : NULL;
-        const blob *b = a ? dot_at_site(third, own->site[0], own->site[1]) : NULL;
-        for (int axis = 0; axis < 2 && b; axis++) {
-            sum += (a->at[axis] - own->at[axis]) * (b->at[axis] - own->at[axis]);
-            *squares += pow(b->at[axis] - own->at[axis], 2);
-        }
-        *count += b != NULL;
+        const blob *b = a ? dot_at_site(last, own->site[0], own->site[1]) : NULL;
+        if (!b)
+            continue;
+        const double x = b->at[0] - own->at[0], y = b->at[1] - own->at[1];
+        if (hypot(x, y) < 0.1)
+            still++;
+        else
+            shares[count++] = (float)((x * (a->at[0] - own->at[0]) + y * (a->at[1] - own->at[1])) /
+                                      (x * x + y * y));
     }
-    return sum;
+    return count > still ? sorted_median(shares, count) : NAN;
 }
 
 /* Between the outermost planes, the dots move nearly in proportion to z. */
@@ -98,21 +105,19 @@ static spx_status check_planes(const blob_list *lattices, int count,
                                const spx_plate_params *params) {
     const double *z = params->z;
     const char *const *names = params->names;
-    int low = 0, high = 0, shared;
+    int low = 0, high = 0;
     for (int i = 0; i < count; i++) {
         low = z[i] < z[low] ? i : low;
         high = z[i] > z[high] ? i : high;
     }
     for (int i = 0; i < count && low != high; i++) {
-        double squares;
-        const double moved =
-            shared_motion(&lattices[low], &lattices[i], &lattices[high], &squares, &shared);
-        if (!(squares > 0.01 * shared))
+        const double share = share_of_way(&lattices[low], &lattices[i], &lattices[high]);
+        if (isnan(share))
             return FAIL(SPX_ERROR_INPUT,
                         "the dots do not move from %s to %s, so these show no depth; check the "
                         "images, or give one alone",
                         names[low], names[high]);
-        const double seen = z[low] + moved / squares * (z[high] - z[low]);
+        const double seen = z[low] + share * (z[high] - z[low]);
         if (fabs(seen - z[i]) > 0.08 * (z[high] - z[low]))
             return FAIL(SPX_ERROR_INPUT,
                         "the planes are in the wrong order, or --z is wrong: if %s is at %g and %s "
@@ -193,13 +198,18 @@ static double covered_share(const spx_plate_fit *fit) {
 }
 
 static spx_status judge_fit(const spx_plate_params *params, int count, const spx_plate_fit *fit,
-                            const fit_report *report) {
+                            int found, const fit_report *report) {
     const spx_camera_model *camera = &fit->camera;
     if (!(camera->residual < USELESS_RESIDUAL))
         return FAIL(SPX_ERROR_INPUT,
                     "no camera fits the dots, which lie %.2g px from the best; check --z, and that "
                     "the plate is flat and moved only along z",
                     camera->residual);
+    if (fabs(fit->second_level) < 0.01 * params->spacing)
+        return FAIL(SPX_ERROR_INPUT,
+                    "the dots of %s seem to lie on two levels, but these have no depth, so the "
+                    "lattice is misread; take sharper images, with less around the plate",
+                    params->names[0]);
     if (has_depth(camera) && report->handedness < -CERTAIN)
         return FAIL(SPX_ERROR_INPUT,
                     "the planes are in the wrong order: from %s to %s the plate moves %s the "
@@ -211,6 +221,11 @@ static spx_status judge_fit(const spx_plate_params *params, int count, const spx
     int used = 0;
     for (int i = 0; i < fit->dot_count; i++)
         used += fit->dots[i].is_used;
+    if (used < 0.7 * found)
+        return FAIL(SPX_ERROR_INPUT,
+                    "no camera fits more than %d of the %d dots; check --z, and that the origin is "
+                    "the same dot in each image",
+                    used, found);
     double origin[2];
     spx_camera_project(camera, (double[]){0, 0, params->z[0]}, origin);
     spx_log(SPX_LOG_INFO, "the origin is at %.1f,%.1f in %s", origin[0], origin[1],
@@ -218,10 +233,10 @@ static spx_status judge_fit(const spx_plate_params *params, int count, const spx
     if (isnan(params->second_level) && !isnan(fit->second_level))
         spx_log(SPX_LOG_INFO, "the second level lies at a z of %.3g from the first",
                 fit->second_level);
-    const bool is_poor = camera->residual > POOR_RESIDUAL || used < 0.9 * fit->dot_count;
+    const bool is_poor = camera->residual > POOR_RESIDUAL || used < 0.85 * found;
     spx_log(is_poor ? SPX_LOG_WARNING : SPX_LOG_INFO,
-            "%s fits %d of %d dots with a residual of %.2g px RMS", report->model, used,
-            fit->dot_count, camera->residual);
+            "%s fits %d of %d dots with a residual of %.2g px RMS", report->model, used, found,
+            camera->residual);
     if (covered_share(fit) < 0.3)
         spx_log(SPX_LOG_WARNING,
                 "the dots span only %.0f%% of the frame, and nothing far from them is measured",
@@ -237,10 +252,11 @@ static spx_status calibrate(const spx_image *images, int count, const spx_plate_
     TRY(number_dots(lattices, count, params, fit->camera.frame_size));
     TRY(check_planes(lattices, count, params));
     TRY(list_dots(lattices, count, params, fit));
+    const int found = fit->dot_count;
     TRY(fit_with_level(params, count, fit, &report));
     for (spx_plate_dot *dot = fit->dots; dot != fit->dots + fit->dot_count; dot++)
         dot->point[2] += dot->level ? fit->second_level : 0;
-    return judge_fit(params, count, fit, &report);
+    return judge_fit(params, count, fit, found, &report);
 }
 
 spx_status spx_plate_calibrate(const spx_image *images, int count, const spx_plate_params *params,

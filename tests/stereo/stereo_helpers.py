@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 from helpers import subpix, write_folder, write_stack
-from particle_helpers import table
+from particle_helpers import blotches, table
 from scipy.spatial.transform import Rotation
 
 SPACING = 4.0
@@ -72,8 +72,13 @@ LEFT, RIGHT = Camera(35, roll=1, tilt=0.15), Camera(-30, roll=-2, distance=220, 
 
 
 @functools.cache
-def plate(camera, z=0, mark="larger", dark=False, radius=0.14, level=0, missing=0, noise=2):
-    """`mark` is "larger", "two", "shapes" or None. A `level` adds dots that much deeper, between these."""
+def plate(
+    camera, z=0, mark="larger", dark=False, radius=0.14, level=0, missing=0, noise=2, edge=99
+):
+    """`mark` is "larger", "two", "shapes" or None. A `level` adds dots that much deeper, between these.
+
+    Beyond an x of `edge` there are blotches.
+    """
     rng = np.random.default_rng(1)
     is_there = rng.random((64, 64)) >= missing
     is_there[0, 0] = True
@@ -95,6 +100,7 @@ def plate(camera, z=0, mark="larger", dark=False, radius=0.14, level=0, missing=
     dot = 0.5 - 0.5 * np.tanh(outside * SPACING * camera.zoom)
     light = 0.25 + 0.75 * np.exp(-((column - 60) ** 2 + (row - 200) ** 2) / 220**2)
     image = 20 + 200 * light * (1 - dot if dark else dot) + rng.normal(0, noise, dot.shape)
+    image = np.where(x * SPACING > edge, 60 + 25 * blotches(dot.shape, 3, round(z) + 9), image)
     return np.clip(np.rint(image), 0, 255).astype("u1")
 
 

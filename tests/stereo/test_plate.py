@@ -38,9 +38,11 @@ VIEWS = {
     "telecentric": (Camera(30, distance=1e6, distortion=0), {}, []),
     "through_a_wall": (Camera(40, wall=30, **WIDE), {}, []),
     "shapes": (LEFT, {"mark": "shapes"}, []),
-    "two_levels": (LEFT, {"mark": "shapes", "level": 1}, []),
+    "two_levels": (LEFT, {"mark": "shapes", "level": 0.5}, []),
     "two_levels_square_on": (Camera(), {"level": 1}, []),
     "two_levels_nearly_square_on": (Camera(8, 3), {"level": 1}, []),
+    "two_levels_with_little_parallax": (Camera(-12, 0, 16), {"level": 1}, []),
+    "in_clutter": (Camera(30, 0, 19), {"dark": True, "edge": 14}, []),
     "two_levels_from_behind": (Camera(205), {"mark": "shapes", "level": -1}, ["--behind"]),
 }
 
