@@ -1,5 +1,6 @@
 """subpix stereo's inputs and outputs: recordings, masks, formats, resuming and shards."""
 
+import json
 import os
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 import tifffile
 import xarray
-from helpers import subpix, write_folder, write_stack
+from helpers import BUILD, subpix, write_folder, write_stack
 from particle_helpers import MASKED, table
 from scipy.io import loadmat
 from stereo_helpers import (
@@ -42,6 +43,12 @@ def test_the_sample_is_measured_as_its_truth_says():
     truth = table(Path("truth.csv").read_text())
     true, own = (each[(each["x"] == 0) & (each["y"] == 0)] for each in (truth, rows))
     assert own["w"] == pytest.approx(true["w"], abs=0.015) and true["w"] == 0.3
+
+
+@pytest.mark.slow
+def test_the_benchmark_checks_its_answers():
+    done = subpix("stereo", "--size", 384, "--rounds", 1, program=BUILD / "subpix-bench")
+    assert 0 < json.loads(done.out)["error_mm"] < 0.01
 
 
 def test_cameras_come_as_folders_or_channels():
