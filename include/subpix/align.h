@@ -74,7 +74,7 @@ SPX_API spx_status spx_align_follow(spx_align *align, const spx_align *leader,
 /* Forgets the movie, so that the next run starts another. */
 SPX_API void spx_align_reset(spx_align *align);
 
-/* Each gives corrected, binned floats, valid until the plan's next call: the sum of the trusted
+/* Each gives corrected, binned floats, valid until the next of these calls: the sum of the trusted
  * frames, weighted by dose if there is one, or SPX_EMPTY without any; the sum of all frames as they
  * came; and a frame of the last run without its motion, or if it is flagged, as it came. */
 SPX_API spx_status spx_align_sum(spx_align *align, spx_image *sum);

@@ -109,11 +109,14 @@ static bool gains_by_following(const patch_grid *self, const movie *frames, int 
     return self->states[patch].is_pulled;
 }
 
-static spx_status measure_patches(patch_grid *self, const movie *frames, bool is_again, int *good) {
-    *good = 0;
+static spx_status measure_patches(patch_grid *self, const movie *frames, bool is_again,
+                                  int *measured, int *good) {
+    *measured = *good = 0;
     for (int patch = 0; patch < patch_count(self); patch++) {
-        if (!is_again || gains_by_following(self, frames, patch))
+        if (!is_again || gains_by_following(self, frames, patch)) {
             TRY(measure_patch(self, frames, patch));
+            ++*measured;
+        }
         *good += self->states[patch].is_good;
     }
     return SPX_OK;
@@ -150,11 +153,13 @@ spx_status find_local_motion(patch_grid *self, movie *frames, bool *fitted) {
     self->measured.is_anchored = frames->template_frames > 0;
     registration_start(&self->search);
     TRY(prepare_whole_frames(&self->search));
-    int good;
+    int measured, good;
     bool follow = true;
     for (int round = 0; round < 2 && follow; round++) {
         motion_field field = {frames->count};
-        TRY(measure_patches(self, frames, round > 0, &good));
+        TRY(measure_patches(self, frames, round > 0, &measured, &good));
+        if (!measured)
+            break;
         *fitted = 2 * good > patch_count(self) && fit_field(&self->measured, &field);
         follow = apply_field(self, &field, frames) > WORTH_FOLLOWING;
     }

@@ -101,12 +101,33 @@ typedef struct aligned_term {
  * template holds a copy for each of its frames, and `pattern_ramps` is the sum of their ramps. */
 SPX_INLINE aligned_term aligned(place at, band_setup setup, int slot, member own, INPUT bands,
                                 INPUT pattern_ramps) {
+    const bool is_template = slot == setup.template_slot;
+    const phasor content = load_plane(bands, slot, at, setup);
+    const phasor copies = is_template ? load_plane(pattern_ramps, 0, at, setup) : phasor_of(1, 0);
     const phasor back = scaled(undo_ramp(at, setup, own), own.scale);
-    aligned_term term = {times(load_plane(bands, slot, at, setup), back), back};
-    if (slot == setup.template_slot)
-        term.pattern =
-            times(load_plane(pattern_ramps, 0, at, setup), scaled(back, 1 / setup.template_frames));
+    const aligned_term term = {
+        times(content, back),
+        times(scaled(copies, is_template ? 1 / setup.template_frames : 1), back)};
     return term;
+}
+
+/* A GPU waits for memory only once if a stage loads all that it needs before it stores or chooses.
+ */
+SPX_INLINE aligned_term load_reference(INPUT reference, place at, band_setup setup) {
+    const aligned_term sum = {load_plane(reference, 0, at, setup),
+                              load_plane(reference, 1, at, setup)};
+    return sum;
+}
+
+SPX_INLINE void store_reference(OUTPUT reference, place at, band_setup setup, aligned_term sum) {
+    store_plane(reference, 0, at, setup, sum.content);
+    store_plane(reference, 1, at, setup, sum.pattern);
+}
+
+SPX_INLINE aligned_term with_share(aligned_term sum, aligned_term term, float share) {
+    const aligned_term more = {plus(sum.content, scaled(term.content, share)),
+                               plus(sum.pattern, scaled(term.pattern, share))};
+    return more;
 }
 
 /* A stage that adds up slots takes SLOTS_AT_ONCE for each z, and so stores its sums less often.
@@ -124,28 +145,26 @@ SPX_INLINE member member_in_group(place at, band_setup setup, INPUT members, int
 /* Adds up the frames' part of the reference, which must have been cleared. */
 SPX_INLINE void add_members(place at, band_setup setup, INPUT members, INPUT bands,
                             OUTPUT reference) {
-    phasor content = {0, 0}, pattern = {0, 0};
+    aligned_term sum = load_reference(reference, at, setup);
     SPX_UNROLL
     for (int k = 0; k < SLOTS_AT_ONCE; k++) {
         int slot;
         const member own = member_in_group(at, setup, members, k, &slot);
         const phasor back = scaled(undo_ramp(at, setup, own), own.scale * own.share);
-        content = plus(content, times(load_plane(bands, slot, at, setup), back));
-        pattern = plus(pattern, back);
+        sum.content = plus(sum.content, times(load_plane(bands, slot, at, setup), back));
+        sum.pattern = plus(sum.pattern, back);
     }
-    add_to_plane(reference, 0, at, setup, content);
-    add_to_plane(reference, 1, at, setup, pattern);
+    store_reference(reference, at, setup, sum);
 }
 
 /* Updates the reference for a member that has moved from `setup.former` to `setup.own`. */
 SPX_INLINE void move_member(place at, band_setup setup, INPUT bands, INPUT pattern_ramps,
                             OUTPUT reference) {
+    const aligned_term sum = load_reference(reference, at, setup);
     const aligned_term now = aligned(at, setup, setup.slot, setup.own, bands, pattern_ramps);
     const aligned_term then = aligned(at, setup, setup.slot, setup.former, bands, pattern_ramps);
-    add_to_plane(reference, 0, at, setup,
-                 scaled(minus(now.content, then.content), setup.own.share));
-    add_to_plane(reference, 1, at, setup,
-                 scaled(minus(now.pattern, then.pattern), setup.own.share));
+    store_reference(reference, at, setup,
+                    with_share(sum, with_share(now, then, -1), setup.own.share));
 }
 
 SPX_INLINE void add_pattern_ramps(place at, band_setup setup, INPUT members, OUTPUT pattern_ramps) {
@@ -156,13 +175,11 @@ SPX_INLINE void add_pattern_ramps(place at, band_setup setup, INPUT members, OUT
 /* Returns the cross power of a member with all the others, less the fixed pattern's part in it. */
 SPX_INLINE phasor cross_with_others(place at, band_setup setup, int slot, member own, INPUT bands,
                                     INPUT pattern_ramps, INPUT reference) {
+    const aligned_term all = load_reference(reference, at, setup);
     const aligned_term term = aligned(at, setup, slot, own, bands, pattern_ramps);
-    const phasor others =
-        minus(load_plane(reference, 0, at, setup), scaled(term.content, own.share));
-    const phasor their_pattern =
-        minus(load_plane(reference, 1, at, setup), scaled(term.pattern, own.share));
-    return minus(against(term.content, others),
-                 scaled(against(term.pattern, their_pattern), setup.pattern_power));
+    const aligned_term others = with_share(all, term, -own.share);
+    return minus(against(term.content, others.content),
+                 scaled(against(term.pattern, others.pattern), setup.pattern_power));
 }
 
 /* Adds up the correlation's height, slope and curvature at the present drift. At the peak all the
@@ -170,9 +187,10 @@ SPX_INLINE phasor cross_with_others(place at, band_setup setup, int slot, member
 SPX_INLINE void match(place at, band_setup setup, INPUT members, INPUT bands, INPUT pattern_ramps,
                       INPUT reference, INPUT weights, float *sums) {
     const int slot = setup.slot + at.z;
+    const float weight = weights[band_index(at, setup)];
     const phasor cross = scaled(cross_with_others(at, setup, slot, member_at(members, slot), bands,
                                                   pattern_ramps, reference),
-                                weights[band_index(at, setup)]);
+                                weight);
     const float fx = frequency_x(at, setup), fy = frequency_y(at, setup);
     const float noise = cross.im * cross.im;
     sums[PEAK] += cross.re;

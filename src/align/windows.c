@@ -13,6 +13,7 @@ static const double HIGHEST_HALVED_FREQUENCY = 0.2001;
 
 /* Windows are transformed together up to so many pixels, which fill a GPU and stay in its cache. */
 enum { BATCH_PIXELS = 1 << 22 };
+enum { WIDEST_VECTOR = ALIGNMENT / sizeof(float) };
 
 bool halves_windows(const spx_align_params *params, const int side[2]) {
     return band_limit(params) < HIGHEST_HALVED_FREQUENCY &&
@@ -231,6 +232,7 @@ static place box_of_windows(const registration *self, int slot, int count) {
             box.y = MAX(box.y, (int)(ceilf(own->high[1]) - own->origin[1]));
         }
     }
+    box.x = ROUND_UP(box.x, WIDEST_VECTOR); /* whole vectors are faster than a remainder */
     return box;
 }
 

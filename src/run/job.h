@@ -39,7 +39,8 @@ typedef struct run_job {
     /* Inputs. The frames are the run's, and options with SPX_OPTION_INPUT name the others. */
     const spx_settings *settings;
     bool reads_table;  /* the run's one input is not frames, and prepare() reads it */
-    bool takes_mosaic; /* it measures nothing, so a colour camera's raw pattern does no harm */
+    bool takes_mosaic; /* a colour camera's raw pattern does it no harm, or it looks for one itself
+                        */
     /* If not NULL, the first input and the last are two cameras, whose frames come in step. These
      * are their channels, or -1 for none. */
     const int *channels;

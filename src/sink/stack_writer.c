@@ -1,9 +1,7 @@
 #include "sink/stack_writer.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
-#include "base/image.h"
 #include "base/threads.h"
 
 static void *append_frame(void *context) {
@@ -14,19 +12,9 @@ static void *append_frame(void *context) {
 }
 
 spx_status stack_writer_start(stack_writer *self, spx_stack *stack, const spx_image *frame) {
-    const size_t row_bytes = image_row_bytes(frame), bytes = row_bytes * (size_t)frame->height;
     stack_writer_wait(self);
-    if (bytes > self->room) {
-        stack_writer_free(self);
-        self->frame.data = malloc(bytes);
-        if (!self->frame.data)
-            return OUT_OF_MEMORY();
-        self->room = bytes;
-    }
     self->stack = stack;
-    self->frame = (spx_image){self->frame.data, frame->width, frame->height, 0, frame->type};
-    for (int y = 0; y < frame->height; y++)
-        memcpy((void *)image_row(&self->frame, y), image_row(frame, y), row_bytes);
+    self->frame = *frame;
     TRY(start_thread(&self->thread, append_frame, self));
     self->is_busy = true;
     return SPX_OK;
@@ -41,10 +29,4 @@ void stack_writer_wait(stack_writer *self) {
 spx_status stack_writer_finish(stack_writer *self) {
     stack_writer_wait(self);
     return self->status == SPX_OK ? SPX_OK : FAIL(self->status, "%s", self->reason);
-}
-
-void stack_writer_free(stack_writer *self) {
-    stack_writer_wait(self);
-    free((void *)self->frame.data);
-    *self = (stack_writer){0};
 }

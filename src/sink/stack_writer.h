@@ -10,22 +10,19 @@
 /* Start from zeros. */
 typedef struct stack_writer {
     spx_stack *stack;
-    spx_image frame; /* a copy */
-    size_t room;     /* bytes */
+    spx_image frame;
     pthread_t thread;
     bool is_busy;
     spx_status status;
     char reason[2048];
 } stack_writer;
 
-/* Copies the frame. The stack is the writer's until one of the next two has returned. */
+/* The stack and the frame's pixels are the writer's until one of the next two has returned. */
 spx_status stack_writer_start(stack_writer *self, spx_stack *stack, const spx_image *frame);
 
 void stack_writer_wait(stack_writer *self);
 
 /* Waits, and tells how the writing went. */
 spx_status stack_writer_finish(stack_writer *self);
-
-void stack_writer_free(stack_writer *self);
 
 #endif

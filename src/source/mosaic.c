@@ -77,20 +77,30 @@ static bool is_mosaic(const spx_image *frame) {
     return false;
 }
 
+static bool may_be_mosaic(const spx_source *source) {
+    return !source->camera && source->files.reading.upsample <= 1;
+}
+
+spx_status check_frame_not_mosaic(const spx_source *source, const spx_image *frame) {
+    if (!may_be_mosaic(source) || !is_mosaic(frame))
+        return SPX_OK;
+    return FAIL(SPX_ERROR_INPUT,
+                "%s is a colour camera's raw Bayer mosaic, whose pattern would pull the motion "
+                "to even pixels; demosaic the frames, or sum each 2 x 2 pixels",
+                part_name(source->files.parts));
+}
+
 spx_status check_not_mosaic(spx_source *source) {
-    if (source->camera || source->files.reading.upsample > 1)
+    if (!may_be_mosaic(source))
         return SPX_OK;
     spx_image frame;
     const spx_status status = source_peek(source, INT64_MAX, &frame);
-    const bool is_refused = status == SPX_OK && is_mosaic(&frame);
+    const spx_status verdict = status == SPX_OK ? check_frame_not_mosaic(source, &frame)
+                               : status == SPX_ERROR_INPUT || status == SPX_EMPTY ? SPX_OK
+                                                                                  : status;
     decoder_free(&source->reader);
     source->reader = (decoder){0};
     free(source->pixels);
     source->pixels = NULL;
-    if (is_refused)
-        return FAIL(SPX_ERROR_INPUT,
-                    "%s is a colour camera's raw Bayer mosaic, whose pattern would pull the motion "
-                    "to even pixels; demosaic the frames, or sum each 2 x 2 pixels",
-                    part_name(source->files.parts));
-    return status == SPX_ERROR_INPUT || status == SPX_EMPTY ? SPX_OK : status;
+    return verdict;
 }

@@ -8,4 +8,7 @@
 /* Looks at the first frame that can be read, of a source that has not moved on yet. */
 spx_status check_not_mosaic(spx_source *source);
 
+/* The same for a frame that has been read already. */
+spx_status check_frame_not_mosaic(const spx_source *source, const spx_image *frame);
+
 #endif

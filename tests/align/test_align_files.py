@@ -111,6 +111,18 @@ def test_sums_that_are_written_beside_the_next_movie_are_its_own():
     assert not [path for path in Path("full").iterdir() if path.suffix != ".yaml"]
 
 
+def test_a_mosaic_in_a_series_is_skipped():
+    Path("movies").mkdir()
+    frames = drifting(DRIFT[:3], (256, 256))
+    write_stack("movies/a.tif", frames)
+    write_stack("movies/b.tif", frames * np.tile([[0.3, 1], [1, 0.5]], (128, 128)))
+    assert (
+        "b.tif is a colour camera"
+        in subpix("align", "movies", "--each", "-o", "sums", status=3).log
+    )
+    assert [path.name for path in Path("sums").glob("*.tif")] == ["a.tif"]
+
+
 def test_movies_of_one_name_are_refused():
     write_stack("a.tif", FRAMES)
     mrcfile.write("a.mrc", FRAMES)

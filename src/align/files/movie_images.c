@@ -70,6 +70,7 @@ static spx_status add_frame(movie_images *self, int index, bool is_trusted) {
     const bool is_summed = *self->paths[EVEN_FILE] && is_trusted == self->has_trusted;
     for (int channel = 0; (is_summed || self->aligned) && channel < self->channels; channel++) {
         spx_image frame;
+        stack_writer_wait(&self->planner->writer);
         TRY(spx_align_frame(plan_of(self, channel), index, &frame));
         if (self->aligned)
             TRY(spx_stack_append(self->aligned, &frame));
@@ -92,6 +93,7 @@ spx_status movie_images_add(movie_images *self, const spx_image *frames, const u
 }
 
 spx_status movie_images_sum(const movie_images *self, spx_align *plan, spx_image *sum) {
+    stack_writer_wait(&self->planner->writer);
     return (self->has_trusted ? spx_align_sum : spx_align_unaligned_sum)(plan, sum);
 }
 
@@ -117,12 +119,11 @@ static spx_status save_sums(const movie_images *self, int file) {
     return status;
 }
 
-spx_status movie_images_begin_sum(movie_images *self, stack_writer *writer) {
+spx_status movie_images_begin_sum(movie_images *self) {
     spx_image sum;
     TRY(movie_images_sum(self, self->planner->plan, &sum));
     TRY(create_stack(self, SUM_FILE, 1, &self->sum));
-    self->writer = writer;
-    return stack_writer_start(writer, self->sum, &sum);
+    return stack_writer_start(&self->planner->writer, self->sum, &sum);
 }
 
 spx_status movie_images_save(movie_images *self) {
@@ -131,15 +132,15 @@ spx_status movie_images_save(movie_images *self) {
     TRY(spx_stack_close(&self->aligned));
     for (int file = EVEN_FILE; self->halves && file <= ODD_FILE; file++)
         TRY(save_sums(self, file));
-    if (!self->writer)
+    if (!self->sum)
         return save_sums(self, SUM_FILE);
-    TRY(stack_writer_finish(self->writer));
+    TRY(stack_writer_finish(&self->planner->writer));
     return spx_stack_close(&self->sum);
 }
 
 void movie_images_free(movie_images *self) {
-    if (self->writer)
-        stack_writer_wait(self->writer);
+    if (self->sum)
+        stack_writer_wait(&self->planner->writer);
     spx_stack_discard(&self->sum);
     spx_stack_discard(&self->aligned);
     free(self->halves);

@@ -6,12 +6,11 @@
 #include "align/files/movie_files.h"
 #include "align/files/movie_kind.h"
 #include "align/files/planner.h"
-#include "sink/stack_writer.h"
 
 /* Start from zeros, and set the fields up to `interval`. */
 typedef struct movie_images {
     char (*paths)[PATH_MAX];
-    const planner *planner;
+    planner *planner;
     movie_kind kind;
     int channels, measured_channel;
     double pixel_size; /* angstrom, after binning */
@@ -22,8 +21,7 @@ typedef struct movie_images {
     bool has_gap, has_trusted;
     spx_image half; /* the size of the next */
     float *halves;  /* [even, odd][channel][pixel] */
-    spx_stack *sum; /* and its writer, once movie_images_begin_sum() has been called */
-    stack_writer *writer;
+    spx_stack *sum; /* if it is left with the planner's writer */
 } movie_images;
 
 /* Refuses a format that cannot hold the channels. */
@@ -39,8 +37,9 @@ spx_status movie_images_add(movie_images *self, const spx_image *frames, const u
 /* Of one plan. If no frame is trusted, it is the sum of the frames as they came. */
 spx_status movie_images_sum(const movie_images *self, spx_align *plan, spx_image *sum);
 
-/* Leaves the sum of one channel with the writer, after which the plan may take another movie. */
-spx_status movie_images_begin_sum(movie_images *self, stack_writer *writer);
+/* Leaves the sum of one channel with the planner's writer, after which the plan may take another
+ * movie. */
+spx_status movie_images_begin_sum(movie_images *self);
 
 /* Completes all the files, the sum last. */
 spx_status movie_images_save(movie_images *self);

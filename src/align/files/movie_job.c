@@ -10,6 +10,7 @@
 #include "run/options.h"
 #include "run/provenance.h"
 #include "sink/notes_beside.h"
+#include "source/mosaic.h"
 #include "source/timing.h"
 
 static const spx_column drift_columns[] = {
@@ -235,9 +236,12 @@ static spx_status align_chunk(movie_job *self, bool is_last) {
     return SPX_OK;
 }
 
-/* The last chunk is left to end_pass(). */
+/* The last chunk is left to end_pass(). In a series, reading a frame beforehand to look for a
+ * mosaic would hold up the movie that is being aligned. */
 static spx_status take(run *owner, const spx_record *record) {
     movie_job *self = owner->job.state;
+    if (self->job->each && record->frame->data && owner->report->written == 0)
+        TRY(check_frame_not_mosaic(owner->source, record->frame));
     self->chunk[self->chunk_count++] = *record->frame;
     return self->chunk_count == owner->batch && (int64_t)record->tag + 1 < owner->schedule.end
                ? align_chunk(self, false)
@@ -333,6 +337,7 @@ spx_status movie_job_open(movie_job *self, const spx_run_params *params, run_res
         .method = &self->method,
         .params = &self->params,
         .state = self,
+        .takes_mosaic = self->job->each,
         .output_kind = OUTPUT_FILE,
         .redoes_grown_input = true,
         .why_no_shards =

@@ -54,6 +54,7 @@ static spx_status check_host_room(const planner *self, const movie_needs *movie)
 }
 
 void planner_free(planner *self) {
+    stack_writer_wait(&self->writer);
     spx_align_destroy(&self->plan);
     while (self->follower_count)
         spx_align_destroy(&self->followers[--self->follower_count]);

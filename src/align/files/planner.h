@@ -3,6 +3,7 @@
 #define SUBPIX_ALIGN_FILES_PLANNER_H
 
 #include "formats/format.h"
+#include "sink/stack_writer.h"
 #include "subpix/align.h"
 
 /* What a plan depends on. */
@@ -19,6 +20,7 @@ typedef struct planner {
     bool has_several_movies;
 
     spx_align *plan;
+    stack_writer writer;   /* of the plan's last image, which lasts until it draws another */
     spx_align **followers; /* for the channels that are not measured */
     int follower_count;
     const spx_image *dark, *gain;

@@ -22,7 +22,6 @@ typedef struct series {
     spx_source *all; /* with `each`, a part for each movie */
     int index, end;  /* of the movie at hand, and after the last */
     movie_job *previous, *current, *next;
-    stack_writer writer; /* of the previous movie's sum */
     double start, busy_seconds;
 } series;
 
@@ -186,7 +185,7 @@ static spx_status close_movie(series *self, int index, movie_job **movie, spx_st
 
 /* It was measured well, so it is completed however the present one has fared. */
 static spx_status close_previous(series *self) {
-    char message[sizeof self->writer.reason];
+    char message[sizeof self->planner.writer.reason];
     snprintf(message, sizeof message, "%s", spx_last_error());
     TRY(close_movie(self, self->index - 1, &self->previous, SPX_OK));
     return FAIL(SPX_OK, "%s", message);
@@ -201,8 +200,8 @@ static spx_status align_movie(series *self) {
     const spx_status of_previous = close_previous(self);
     status = of_previous == SPX_OK ? status : of_previous;
     if (status == SPX_OK && self->next && can_close_later(self->current))
-        status = movie_images_begin_sum(&self->current->images, &self->writer);
-    if (status != SPX_OK || !self->current->images.writer)
+        status = movie_images_begin_sum(&self->current->images);
+    if (status != SPX_OK || !self->current->images.sum)
         return close_movie(self, self->index, &self->current, status);
     self->previous = self->current;
     return SPX_OK;
@@ -265,7 +264,6 @@ spx_status spx_run_align(const spx_align_params *align, const spx_align_job *job
         KEEP_FIRST_FAILURE(status, micrograph_list_save(&self.list));
     free(self.list.outcomes);
     frame_pool_empty(&self.resources.pool);
-    stack_writer_free(&self.writer);
     planner_free(&self.planner);
     calibrations_free(&self.calibrations);
     spx_source_close(&self.all);
