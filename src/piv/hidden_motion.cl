@@ -119,11 +119,33 @@ SPX_INLINE bool is_same_motion(piv_vector own, piv_vector other) {
            is_within(own.u + other.u, own.v + other.v, tolerance);
 }
 
+/* Whether a window leaves under a third of the difference that its tile does, for its area. */
+SPX_INLINE bool is_quiet(vector_setup setup, piv_measurement own, float tile_difference) {
+    const float share = (float)(setup.grid.window[0] * setup.grid.window[1]) /
+                        (float)(setup.tiles.window[0] * setup.tiles.window[1]);
+    return 3 * 2 * (1 - own.vector.correlation) * own.energy * own.gain < share * tile_difference;
+}
+
+/* Whether a tile's difference lies mostly in a small part of it. A flow that is hidden fills the
+ * tile, but the edge of a jet only reaches into the fluid at rest beside it. */
+SPX_INLINE bool is_mostly_quiet(vector_setup setup, INPUT raw, int tile, float difference) {
+    const int column = tile % setup.tiles.columns, row = tile / setup.tiles.columns;
+    int quiet = 0;
+    for (int i = 0; i < 16; i++)
+        quiet +=
+            is_quiet(setup,
+                     load_measurement(raw, setup.grid,
+                                      window_in_tile(setup, 1, row, i / 4) * setup.grid.columns +
+                                          window_in_tile(setup, 0, column, i % 4)),
+                     difference);
+    return quiet >= 8;
+}
+
 /* Whether a vector that reads about 0 lies where something else moves. A particle that leaves the
  * light and another that enters it look like one that moves, so the tiles around must support the
  * motion. The first pass is more cautious, because its unwarped frames also show motion at the edge
  * of fluid at rest. */
-SPX_INLINE bool hides_motion(place at, vector_setup setup, INPUT list, INPUT peaks,
+SPX_INLINE bool hides_motion(place at, vector_setup setup, INPUT raw, INPUT list, INPUT peaks,
                              piv_measurement measured) {
     const piv_vector vector = measured.vector;
     if (!setup.tiles.columns || !is_within(vector.u, vector.v, 2))
@@ -136,17 +158,23 @@ SPX_INLINE bool hides_motion(place at, vector_setup setup, INPUT list, INPUT pea
     if (!is_suspect)
         return false;
     int agreeing = 0, hiding = 0, at_rest = 0;
+    INPUT differences = plane_of(peaks, setup.tiles, PLANE_ENERGY);
+    const bool is_tested = !is_window_skipped(setup.tiles, WINDOWS_OF_CHANGE, list, own_tile);
     for (int i = 0; i < 8; i++) {
         const int tile = neighbour_of(setup.tiles, column, row, i, 1, 1);
         if (tile < 0 || is_window_skipped(setup.tiles, WINDOWS_OF_CHANGE, list, tile))
             continue;
         const piv_vector other = hidden_motion(setup, list, peaks, tile, vector);
         agreeing += is_same_motion(own, other);
-        hiding += other.flag != FLAG_NO_SIGNAL;
+        const bool is_edge = other.flag != FLAG_NO_SIGNAL && is_tested &&
+                             3 * differences[own_tile] < differences[tile] &&
+                             is_mostly_quiet(setup, raw, tile, differences[tile]);
+        hiding += other.flag != FLAG_NO_SIGNAL && !is_edge;
         at_rest += other.flag == FLAG_NO_SIGNAL &&
                    plane_of(list, setup.tiles, TILE_STILL_SHARE)[tile] > 0.5F;
     }
-    if (own.flag == FLAG_NO_SIGNAL) /* steep shear can smear a tile's own peak away */
+    if (own.flag ==
+        FLAG_NO_SIGNAL) /* steep shear can smear a tile's peak away, but not its energy */
         return hiding >= 2 && 2 * hiding > at_rest && setup.limits.is_last &&
                plane_of(list, setup.tiles, TILE_STILL_SHARE)[own_tile] > 0.5F;
     const bool may_be_eddy = is_within(own.u, own.v, 2.7F) &&

@@ -204,3 +204,18 @@ def test_slow_large_particles_are_not_taken_for_a_still_texture():
     frames = ndimage.gaussian_filter(particles((0.75, 0.3)), (0, 1.3, 1.3))
     for passes in ("64", "64,32,32"):
         assert_right(piv(frames, "--passes", passes), (0.75, 0.3), 0.95)
+
+
+@pytest.mark.parametrize("edge", [128, 124])
+@pytest.mark.variations
+def test_the_edge_of_a_jet_casts_no_doubt_beyond_its_tile(device, edge):
+    rows = piv(seeded(lambda x, y: (0 * x, 3.0 * (x < edge)), lost=0), "--device", device)
+    at_rest = rows[rows["x"] > edge + 68]
+    assert not at_rest["flag"].any() and errors(at_rest, (0, 0)).max() < 0.1
+
+
+@pytest.mark.parametrize("density", [0.025, 0.008])
+@pytest.mark.variations
+def test_a_flow_that_goes_on_under_a_texture_is_not_taken_for_fluid_at_rest(density):
+    pair = seeded(density=density) + 40 * blotches(SHAPE, 1.5) * (X >= 128)
+    assert_right(piv(pair), FLOW, 0.2)
