@@ -36,12 +36,11 @@ static void assert_correlator_compiles(int window, int plane, const char *rest, 
 static void kernels_compile(void **state) {
     (void)state;
     assert_correlator_compiles(
-        16, 16, "-DIS_LIMITED=0 -DACCUMULATES=0 -DOF_CHANGE=1 -DPARTS=1 --use_fast_math",
-        75);
-    assert_correlator_compiles(20, 24,
-                               "-DIS_LIMITED=1 -DACCUMULATES=0 -DOF_CHANGE=0 -DPARTS=1", 90);
-    assert_correlator_compiles(128, 128,
-                               "-DIS_LIMITED=0 -DACCUMULATES=1 -DOF_CHANGE=0 -DPARTS=2", 90);
+        16, 16, "-DIS_LIMITED=0 -DACCUMULATES=0 -DOF_CHANGE=1 -DPARTS=1 --use_fast_math", 75);
+    assert_correlator_compiles(20, 24, "-DIS_LIMITED=1 -DACCUMULATES=0 -DOF_CHANGE=0 -DPARTS=1",
+                               90);
+    assert_correlator_compiles(128, 128, "-DIS_LIMITED=0 -DACCUMULATES=1 -DOF_CHANGE=0 -DPARTS=2",
+                               90);
     assert_compiles(piv_warp_source, "-DROWS_PER_THREAD=8", 90);
     assert_compiles(
         piv_flatten_source,

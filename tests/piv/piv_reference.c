@@ -133,7 +133,7 @@ void reference_correlate(const test_pair *pair, const int corners[2][2], referen
     memset(plane->heights, 0, sizeof plane->heights);
     for (int dy = 0; dy < height && energy > 0; dy++) {
         for (int y = 0; y < plane->window[1]; y++) {
-            double twice[2 * LARGEST_REFERENCE];
+            double twice[2 * LARGEST_REFERENCE] = {0};
             for (int x = 0; x < 2 * width; x++)
                 twice[x] = b[(y + dy) % height][x % width] / energy;
             for (int x = 0; x < plane->window[0]; x++)
