@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from . import _gpu
 from ._driver import IN_UNITS, ON_DEVICE, Run, frames_among, suits_plan, take
 from ._help import documented
 from ._images import Array, Pixels, constant_image, copied
@@ -115,12 +116,18 @@ class Track(RecordPlan[Traces]):
         """Yield the beads of each of the recording's next frames, while later ones are measured."""
         return self._stream(self._jobs(frames, itertools.repeat(None), 0, 1, None))
 
+    def _prepare(self, frame: Pixels, more: object = None) -> None:
+        """The plan is made on another thread, which does not know the caller's GPU stream."""
+        if self._finds and (frame.form(), more) != self._form:
+            self._first_frame = _gpu.on_host(frame.array)
+        super()._prepare(frame, more)
+
     def _create(self, device: Any, frame: Pixels, more: Any) -> Any:
         params, size = self._settings.values, ffi.new("int[2]")
         lib.spx_beads_region(params, size, size + 1)
         beads = self._beads
         if self._finds:
-            frames, roi = [frame.array, *self._other_frames], (size[0], size[1])
+            frames, roi = [self._first_frame, *self._other_frames], (size[0], size[1])
             beads = max((find_beads(own, roi, **self._finding) for own in frames), key=len).round()
             if not len(beads):
                 raise InputError("no bead was found in the first frame; try a smaller roi")
