@@ -56,6 +56,26 @@ spx_status running_sum_create(running_sum *self, const movie *frames) {
     return workspace_floats(work, floats / 2, &self->squared_weights);
 }
 
+/* Returns the longest stretch that sum.cl allows, from a bound on the motion's slope along x. */
+static int longest_stretch(sum_setup setup) {
+    const double most_change = 0.9; /* px, which leaves room for rounding */
+    const double u = 2.0 * setup.fft_width / setup.width - 1,
+                 v = 2.0 * setup.fft_height / setup.height - 1;
+    double slope = 0;
+    for (int axis = 0; axis < 2; axis++) {
+        double own = 0;
+        for (int degree = 0, k = axis * SPACE_TERMS; degree <= 3; degree++)
+            for (int of_x = degree; of_x >= 0; of_x--)
+                own += fabs((double)setup.field[k++]) * of_x * pow(u, of_x - 1) *
+                       pow(v, degree - of_x);
+        slope = MAX(slope, own * 2 / (setup.width - 1));
+    }
+    int stretch = (int)fmin(1 + most_change / slope, setup.fft_width);
+    while (setup.fft_width % stretch)
+        stretch--;
+    return stretch;
+}
+
 /* Draws the frame into the grid's pixels, less its mean and with its motion undone. `left` gets the
  * fraction of a pixel that a phase ramp has still to undo. With local motion there is none, and the
  * frame can be added to those before. */
@@ -75,9 +95,12 @@ static spx_status draw_frame(const running_sum *self, const movie_frame *frame, 
     }
     if (!is_local)
         return RUN_STAGE(set, place_frame, padded, setup, frame->pixels, on.pixels);
-    TRY(RUN_STAGE(set, warp_rows, box_of(padded.x, setup.height, 1), setup, frame->pixels,
-                  on.spectrum));
-    return RUN_STAGE(set, warp_columns, padded, setup, on.spectrum, on.pixels);
+    setup.stretch = longest_stretch(setup);
+    const int stretches = padded.x / setup.stretch;
+    TRY(RUN_STAGE(set, warp_rows, box_of(setup.stretch, setup.height, stretches), setup,
+                  frame->pixels, on.spectrum));
+    return RUN_STAGE(set, warp_columns, box_of(setup.stretch, padded.y, stretches), setup,
+                     on.spectrum, on.pixels);
 }
 
 static spx_status transform_grid(const running_sum *self) {

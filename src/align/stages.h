@@ -199,6 +199,7 @@ typedef struct sum_setup {
     int fft_width, fft_height;
     int margin, bin;
     float level, factor;
+    int stretch;         /* px of a row that are warped together; it divides `fft_width` */
     int adds;            /* 1 if a warped frame is added to what the grid holds */
     float dose;          /* electrons a square angstrom, since the first frame that was added */
     float pixel_size;    /* angstrom */

@@ -47,17 +47,14 @@ SPX_INLINE void lanczos_weights(float f, float *weights) {
         weights[k] = sines[k % 3] * pairs[(k + 1) % 3] * pairs[(k + 2) % 3] * squares[(k + 3) % 6];
 }
 
-/* Interpolates a line of samples that lie `stride` apart, at `index` + `motion`. Beyond the line's
- * ends they repeat the last. */
-SPX_INLINE float interpolated(INPUT values, int first, int stride, int length, int index,
-                              float motion) {
-    const float whole = nearest_whole(motion - 0.5F);
+/* Interpolates 7 samples at `position`, which is from 0 to 2 and counts from the third. */
+SPX_INLINE float interpolated(const float *samples, float position) {
+    const bool is_later = position >= 1;
     float weights[6], sum = 0, total = 0;
-    lanczos_weights(motion - whole, weights);
+    lanczos_weights(is_later ? position - 1 : position, weights);
     SPX_UNROLL
     for (int k = 0; k < 6; k++) {
-        sum += weights[k] *
-               values[first + stride * clamp_int(index + (int)whole + k - 2, 0, length - 1)];
+        sum += weights[k] * (is_later ? samples[k + 1] : samples[k]);
         total += weights[k];
     }
     return sum / total;
@@ -76,25 +73,55 @@ SPX_INLINE float motion_at(sum_setup setup, int axis, float x, float y) {
 #undef FACTOR
 }
 
-/* The drift and the local motion are undone in two passes (Catmull and Smith 1980). This one moves
- * each row of the frame along x, by the motion of the row of the sum that it will end up in. */
+/* A row is warped in stretches, one for each z. Along a stretch the motion stays within half a
+ * pixel of that at its middle, so its pixels all take their samples at one offset, and need no
+ * gather. */
+SPX_INLINE float middle_of_stretch(place at, sum_setup setup) {
+    return (float)(at.z * setup.stretch - setup.margin) + 0.5F * (float)(setup.stretch - 1);
+}
+
+/* The motion along x for a row of the frame is that of the row of the sum that it ends up in. */
+SPX_INLINE float motion_of_row(sum_setup setup, float x, int row) {
+    const float near = (float)row - setup.whole[1];
+    return motion_at(setup, 0, x, near - motion_at(setup, 1, x, near));
+}
+
+/* The drift and the local motion are undone in two passes (Catmull and Smith 1980), first along x
+ * and then along y. Beyond the frame, its outer pixels are repeated. */
 SPX_INLINE void warp_rows(place at, sum_setup setup, INPUT frame, OUTPUT rows) {
-    const int x = at.x - setup.margin;
-    const float near = (float)at.y - setup.whole[1];
-    const float y = near - motion_at(setup, 1, (float)x, near);
-    rows[at.y * setup.fft_width + at.x] =
-        interpolated(frame, at.y * setup.width, 1, setup.width, x + (int)setup.whole[0],
-                     motion_at(setup, 0, (float)x, y));
+    const int column = at.z * setup.stretch + at.x, x = column - setup.margin;
+    const float offset =
+        nearest_whole(motion_of_row(setup, middle_of_stretch(at, setup), at.y)) - 1;
+    INPUT row = frame + at.y * setup.width;
+    const float first = row[0], last = row[setup.width - 1];
+    float samples[7];
+    SPX_UNROLL
+    for (int k = 0; k < 7; k++) {
+        const int source = x + (int)(setup.whole[0] + offset) + k - 2;
+        const bool is_inside = (source >= 0) & (source < setup.width);
+        samples[k] = is_inside ? row[source] : source < 0 ? first : last;
+    }
+    rows[at.y * setup.fft_width + column] =
+        interpolated(samples, motion_of_row(setup, (float)x, at.y) - offset);
 }
 
 SPX_INLINE void warp_columns(place at, sum_setup setup, INPUT rows, OUTPUT padded) {
-    const float x = (float)(at.x - setup.margin), y = (float)(at.y - setup.margin);
+    const place own = {at.z * setup.stretch + at.x, at.y, 0};
+    const float x = (float)(own.x - setup.margin), y = (float)(at.y - setup.margin);
     const float across = motion_at(setup, 0, x, y), down = motion_at(setup, 1, x, y);
-    const float value = interpolated(rows, at.x, setup.fft_width, setup.height,
-                                     at.y - setup.margin + (int)setup.whole[1], down);
-    const int i = at.y * setup.fft_width + at.x;
-    padded[i] = (setup.adds ? padded[i] : 0) + faded_value(at, setup, x + setup.whole[0] + across,
-                                                           y + setup.whole[1] + down, value);
+    const float offset = nearest_whole(motion_at(setup, 1, middle_of_stretch(at, setup), y)) - 1;
+    const int i = at.y * setup.fft_width + own.x, last = setup.height - 1;
+    const float before = setup.adds ? padded[i] : 0;
+    float samples[7];
+    SPX_UNROLL
+    for (int k = 0; k < 7; k++) {
+        const int wanted = (int)(y + setup.whole[1] + offset) + k - 2;
+        const int within = wanted < last ? wanted : last;
+        samples[k] = rows[(within > 0 ? within : 0) * setup.fft_width + own.x];
+    }
+    padded[i] =
+        before + faded_value(own, setup, x + setup.whole[0] + across, y + setup.whole[1] + down,
+                             interpolated(samples, down - offset));
 }
 
 SPX_INLINE int term_at(place at, sum_setup setup) {

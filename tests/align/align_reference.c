@@ -268,6 +268,7 @@ static double resampled(const double *line, int stride, int length, double posit
 }
 
 REFERENCE(warp_rows, sum_setup) {
+    at.x += at.z * setup.stretch;
     const double x = at.x - setup.margin, near = at.y - (double)setup.whole[1];
     const double y = near - (source_of(setup, 1, x, near) - at.y);
     memory[1][at.y * setup.fft_width + at.x] =
@@ -275,6 +276,7 @@ REFERENCE(warp_rows, sum_setup) {
 }
 
 REFERENCE(warp_columns, sum_setup) {
+    at.x += at.z * setup.stretch;
     const double x = source_of(setup, 0, at.x - setup.margin, at.y - setup.margin);
     const double y = source_of(setup, 1, at.x - setup.margin, at.y - setup.margin);
     double *own = &memory[1][at.y * setup.fft_width + at.x];

@@ -13,7 +13,7 @@ ISA_DECLARE(stage_set, align_stages);
 /* No size is a multiple of a vector or of a work group. */
 enum { WIDTH = 75, HEIGHT = 37, FFT_WIDTH = 96, FFT_HEIGHT = 54, MARGIN = 8, BIN = 2 };
 enum { COLUMNS = 19, ROWS = 21, COARSE_WIDTH = 41, COARSE_HEIGHT = 45, SLOTS = 6 };
-enum { HALVED_WIDTH = 33, HALVED_HEIGHT = 14 };
+enum { HALVED_WIDTH = 33, HALVED_HEIGHT = 14, STRETCH = 8 };
 enum { TILE_WIDTH = 4, TILE_HEIGHT = 6, TILES_ACROSS = 5, TILES = 4 * TILES_ACROSS };
 enum { BUFFERS = 5, TOTALS = BUFFERS, FLOATS = 8192, FIRST_TOTAL = 3 };
 
@@ -64,6 +64,7 @@ static const sum_setup sum = {WIDTH,
                               BIN,
                               .level = 0.3F,
                               .factor = 0.5F,
+                              .stretch = STRETCH,
                               .dose = 12,
                               .pixel_size = 1.1F,
                               .critical_dose = 0.8F,
@@ -253,9 +254,9 @@ static const stage_case cases[] = {
     CASE(spread_smear, band, BANDS(1)),
     CASE(remove_smear, window, FRAME, 0, set_window_sums),
     CASE(place_frame, sum, CANVAS),
-    CASE(warp_rows, sum, {FFT_WIDTH, HEIGHT, 1}),
-    CASE(warp_columns, sum, CANVAS),
-    CASE(warp_columns, adding, CANVAS),
+    CASE(warp_rows, sum, {STRETCH, HEIGHT, FFT_WIDTH / STRETCH}),
+    CASE(warp_columns, sum, {STRETCH, FFT_HEIGHT, FFT_WIDTH / STRETCH}),
+    CASE(warp_columns, adding, {STRETCH, FFT_HEIGHT, FFT_WIDTH / STRETCH}),
     CASE(shift_spectrum, sum, SPECTRUM),
     CASE(add_spectrum, sum, SPECTRUM),
     CASE(add_by_dose, sum, SPECTRUM),
