@@ -212,9 +212,7 @@ static void correlate(const piv_correlation *job, int piece, void *scratch) {
     const window_shape shape = shape_of(job);
     const int terms = HALF_SPECTRUM(shape.plane[0], shape.plane[1]);
     const bool is_strip = goes_in_strips(job);
-    window_batch batch; /* too large to clear for each run */
-    batch.count = batch.kept_rows = batch.turn = 0;
-    batch.gains = splat(0);
+    window_batch batch = {0};
     batch.rows[0].terms = scratch;
     batch.rows[1].terms = batch.rows[0].terms + terms;
     batch.product = batch.rows[0].terms + (is_strip ? 2 * terms : 0);

@@ -88,23 +88,16 @@ SPX_INLINE bool is_slow_flow(piv_measurement own, float change, float still_shar
 /* Returns the motion in a tile's difference, whose sign is unknown, or a vector with
  * FLAG_NO_SIGNAL. Particles that have moved clear of themselves give a peak of 0.5. The ring around
  * their own correlation also gives a peak, but it stays under 0.2 and has a deep trough inside it.
- * `ratio` holds that depth here; see store_change() in peak.h.
- *
- * In unwarped frames, a measured motion d that is less than the particles' size gives a peak too,
- * at a distance L that grows with that size, and leaves 3 (d / L)^2 of the energy in the
- * difference. A copy must leave three times as much. */
-SPX_INLINE piv_vector hidden_motion(vector_setup setup, INPUT list, INPUT peaks, int tile,
-                                    piv_vector seen) {
+ * `ratio` holds that depth here; see store_change() in peak.h. */
+SPX_INLINE piv_vector hidden_motion(vector_setup setup, INPUT list, INPUT peaks, int tile) {
     if (is_window_skipped(setup.tiles, WINDOWS_OF_CHANGE, list, tile))
         return no_measurement().vector;
     const piv_measurement own = load_measurement(peaks, setup.tiles, tile);
     const piv_vector peak = own.vector;
     const float change = own.energy / plane_of(list, setup.tiles, TILE_ENERGY)[tile];
     const float still_share = plane_of(list, setup.tiles, TILE_STILL_SHARE)[tile];
-    const bool is_explained = setup.is_first && change * (peak.u * peak.u + peak.v * peak.v) <
-                                                    9 * (seen.u * seen.u + seen.v * seen.v);
     const bool is_copy =
-        !is_explained && peak.ratio < 0.5F && change > ROUNDING_CHANGE &&
+        peak.ratio < 0.5F && change > ROUNDING_CHANGE &&
         own.significance > (change < SLIGHT_CHANGE ? CERTAIN_SIGNIFICANCE : CHANCE_SIGNIFICANCE) &&
         (peak.correlation > 0.2F || own.significance > 2 * CHANCE_SIGNIFICANCE) &&
         !is_within(peak.u, peak.v, still_share > 0.5F ? 2.7F : 3.5F);
@@ -152,7 +145,7 @@ SPX_INLINE bool hides_motion(place at, vector_setup setup, INPUT raw, INPUT list
         return false;
     const int column = tile_at(setup, 0, at.x), row = tile_at(setup, 1, at.y);
     const int own_tile = row * setup.tiles.columns + column;
-    const piv_vector own = hidden_motion(setup, list, peaks, own_tile, vector);
+    const piv_vector own = hidden_motion(setup, list, peaks, own_tile);
     const bool is_suspect =
         reads_zero(measured) || plane_of(list, setup.tiles, TILE_STILL_SHARE)[own_tile] > 0.5F;
     if (!is_suspect)
@@ -164,7 +157,7 @@ SPX_INLINE bool hides_motion(place at, vector_setup setup, INPUT raw, INPUT list
         const int tile = neighbour_of(setup.tiles, column, row, i, 1, 1);
         if (tile < 0 || is_window_skipped(setup.tiles, WINDOWS_OF_CHANGE, list, tile))
             continue;
-        const piv_vector other = hidden_motion(setup, list, peaks, tile, vector);
+        const piv_vector other = hidden_motion(setup, list, peaks, tile);
         agreeing += is_same_motion(own, other);
         const bool is_edge = other.flag != FLAG_NO_SIGNAL && is_tested &&
                              3 * differences[own_tile] < differences[tile] &&
