@@ -17,7 +17,7 @@ SPX_INLINE float height_at(plane_view plane, int x, int y) {
 }
 
 SPX_INLINE float overlap_at(plane_view plane, int axis, int lag) {
-    return plane.overlaps[axis][plane.is_unwarped * (lag < 0 ? -lag : lag)];
+    return plane.overlaps[axis][plane.is_unwarped * (int)fabs((float)lag)];
 }
 
 #include "piv/peak.h"
