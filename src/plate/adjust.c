@@ -48,8 +48,8 @@ void find_residual(const trial *own, const spx_plate_dot *dot, double residual[2
 
 /* A dot of the plate has the same flaws in every image, so all its images are in one fold. */
 static int fold_of(const spx_plate_dot *dot) {
-    const double place[] = {dot->point[0] + 0.0, dot->point[1] + 0.0}; /* without -0 */
-    return (int)((hash_bytes(HASH_START, place, sizeof place) * HASH_START >> 40) % FOLDS);
+    const double scrambled = fabs(sin(12.9898 * dot->point[0] + 78.233 * dot->point[1]));
+    return (int)fmod(1e4 * scrambled, FOLDS);
 }
 
 bool is_fitted(const problem *self, const spx_plate_dot *dot) {

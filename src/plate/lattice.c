@@ -238,7 +238,8 @@ bool miss_of_middle(const blob_list *list, const blob *own, double miss[2]) {
 }
 
 /* Blobs of noise can be chained too, but they leave most of the sites around them empty, and their
- * steps wander. So a lattice is rated by its dots that lie midway between their four neighbours. */
+ * steps wander. So a lattice is rated by its dots that lie midway between their four neighbours.
+ * Among thousands of blobs a few line up by chance, so it must also hold a fair share of them. */
 static int rating_of(const blob_list *list, blob *const *taken, int count) {
     int rating = 0;
     for (int i = 0; i < count; i++) {
@@ -248,7 +249,13 @@ static int rating_of(const blob_list *list, blob *const *taken, int count) {
         in_basis(taken[i]->steps[0], taken[i]->steps[1], miss, miss);
         rating += hypot(miss[0], miss[1]) < 0.04 ? 1 : -1;
     }
-    return count >= LEAST_DOTS && 10 * rating > count - 1 ? count + rating : 0;
+    if (count < LEAST_DOTS || 10 * rating < count)
+        return 0;
+    int alike = 0;
+    for (int i = 0; i < list->count; i++)
+        alike +=
+            list->blobs[i].area > taken[0]->area / 2 && list->blobs[i].area < 2 * taken[0]->area;
+    return 50 * count > alike ? count + rating : 0;
 }
 
 /* Among many blobs, the seeds are near points all over the image. There a large blob is more likely

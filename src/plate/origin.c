@@ -211,7 +211,7 @@ static int image_of_origin(const blob_list *lattices, int count, const double pi
 typedef double site[2];
 
 static void copy_sites(const blob *const *dots, int count, site *sites) {
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count && dots[i]; i++)
         memcpy(sites[i], dots[i]->site, sizeof sites[i]);
 }
 
@@ -227,7 +227,7 @@ static spx_status take_given_origins(const blob_list *lattices, int count,
         if (!dots[first + i])
             return no_dot_at(params->origins + 2 * i, params->names[first + i]);
     }
-    if (is_each || !marked) {
+    if (is_each || !marked || !dots[first]) {
         TRY(is_each ? SPX_OK : follow_dot(lattices, count, params, dots));
         copy_sites(dots, count, origins);
         return SPX_OK;

@@ -31,8 +31,9 @@ static double depth_of(const disparity *own) {
 
 /* In px along the disparity. */
 static double miss_of(const disparity *own, const linear_fit *plane) {
+    const double *fitted = plane->values;
     return own->along -
-           fitted_value(plane, (double[]){1, own->place[0], own->place[1]}) / own->depth_per_px;
+           (fitted[0] + fitted[1] * own->place[0] + fitted[2] * own->place[1]) / own->depth_per_px;
 }
 
 static bool lies_on(const disparity *own, const linear_fit *plane) {
@@ -180,12 +181,13 @@ static spx_status search_depths(sheet_search *self, int turn, int starts) {
 /* A plate with one larger dot does not show which way up a camera sees it, so the other seven ways
  * are tried too. */
 static spx_status search(sheet_search *self) {
-    enum { TURNS = 8, STARTS = 9, STARTS_IF_TURNED = 3 };
+    enum { TURNS = 8, STARTS = 9, STARTS_IF_TURNED = 3, PAIRS_IF_TURNED = 4 };
     *self->sheet = (spx_sheet){0};
     for (int turn = 0; turn < TURNS; turn++) {
         TRY(search_depths(self, turn, turn ? STARTS_IF_TURNED : STARTS));
         if (self->sheet->places >= LEAST_PLACES)
             return SPX_OK;
+        self->meter.count = MIN(self->meter.count, PAIRS_IF_TURNED);
     }
     TRY(stereo_lay_out_plane(self->meter.params, &self->plane, &(double){0}));
     return FAIL(SPX_ERROR_INPUT,

@@ -134,9 +134,8 @@ static spx_status take_picture(const spx_synth_stereo_params *params, int camera
         draw_sheet(params, &look, &model, frame - 0.5, image);
     else
         draw_plate(&model, z, image);
-    const uint64_t state =
-        hash_bytes(HASH_START, (double[]){params->seed, camera, isnan(z) ? frame + 0.5 : z},
-                   3 * sizeof(double));
+    const uint64_t picture = isnan(z) ? 2 * (uint64_t)frame + 1 : 2 * (uint64_t)llround(1000 * z);
+    const uint64_t state = ((uint64_t)params->seed << 32) + 4 * picture + (camera ? 2 : 1);
     expose_frame(&look, image, state, type, pixels);
     free(image);
     return SPX_OK;

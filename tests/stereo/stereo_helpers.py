@@ -75,9 +75,9 @@ LEFT, RIGHT = Camera(35, roll=1, tilt=0.15), Camera(-30, roll=-2, distance=220, 
 def plate(
     camera, z=0, mark="larger", dark=False, radius=0.14, level=0, missing=0, noise=2, edge=99
 ):
-    """`mark` is "larger", "two", "shapes" or None. A `level` adds dots that much deeper, between these.
+    """`mark` is "larger", "two", "shapes" or None.
 
-    Beyond an x of `edge` there are blotches.
+    A `level` adds dots that much deeper, between these. Beyond an x of `edge` there are blotches.
     """
     rng = np.random.default_rng(1)
     is_there = rng.random((64, 64)) >= missing
@@ -161,15 +161,17 @@ def spots(shape, column, row, light):
 
 
 @functools.cache
-def sheet_images(cameras, flow=swirl, sheet=(0, 0, 0), pairs=1, thickness=1.2, noise=2):
+def sheet_images(
+    cameras, flow=swirl, sheet=(0, 0, 0), pairs=1, thickness=1.2, noise=2, count=14_000
+):
     """Frames by camera, of alternate pairs. The sheet's middle is z = a + b x + c y."""
     rng = np.random.default_rng(2)
     frames = [[] for _ in cameras]
     for _ in range(pairs):
-        x, y, across = rng.uniform(-1, 1, (3, 14_000)) * [[36], [26], [0.7 * thickness]]
+        x, y, across = rng.uniform(-1, 1, (3, count)) * [[36], [26], [0.7 * thickness]]
         z = sheet[0] + sheet[1] * x + sheet[2] * y + across
         u, v, w = flow(x, y)
-        for camera, own in zip(cameras, frames):
+        for camera, own in zip(cameras, frames, strict=True):
             for half in (-0.5, 0.5):
                 column, row = camera.project(x + half * u, y + half * v, z + half * w)
                 light = 150 * np.exp(-8 * ((across + half * w) / thickness) ** 2)
@@ -191,7 +193,7 @@ def camera_text(camera):
 
 
 def camera_files(cameras=(LEFT, RIGHT)):
-    for name, camera in zip("ab", cameras):
+    for name, camera in zip("ab", cameras, strict=True):
         Path(f"{name}.yaml").write_text(camera_text(camera))
 
 
@@ -199,7 +201,7 @@ def record(cameras=(LEFT, RIGHT), sheet=SHEET, **scene):
     """Write a.yaml, b.yaml, a.tif and b.tif, and return the frames."""
     camera_files(cameras)
     frames = sheet_images(tuple(cameras), sheet=sheet, **scene)
-    for name, own in zip("ab", frames):
+    for name, own in zip("ab", frames, strict=True):
         write_stack(f"{name}.tif", own)
     return frames
 

@@ -45,7 +45,7 @@ def test_three_components_on_a_misplaced_sheet(device):
     trusted = rows[rows["flag"] == 0]
     assert np.median(trusted["residual"]) < 0.03
     held = abs(errors_of(rows)) < [trusted[f"{name}_uncertainty"] for name in "uvw"]
-    assert (0.5 < held.mean(1)).all() and (held.mean(1) < 0.9).all()
+    assert (held.mean(1) > 0.5).all() and (held.mean(1) < 0.9).all()
     middle = rows[(rows["x"] == 0) & (rows["y"] == 0)]
     assert middle["vorticity"] == pytest.approx(0.06, rel=0.1)
     assert np.isnan(rows["w"][rows["flag"] == MASKED]).all()
@@ -80,7 +80,7 @@ RIGS = {
 @pytest.mark.parametrize("name", RIGS)
 def test_other_rigs(name):
     *cameras, words = RIGS[name]
-    for file, camera, own in zip("ab", cameras, ([], words)):
+    for file, camera, own in zip("ab", cameras, ([], words), strict=True):
         calibrate(file, [plate(camera, z) for z in PLANES], *own)
     first, second = sheet_images(tuple(cameras), sheet=SHEET)
     write_stack("a.tif", first), write_stack("b.tif", second.astype("u2") * 100)
@@ -131,6 +131,14 @@ def test_pivs_options(words):
     if "--roi" in words:
         column, row = LEFT.project(rows["x"], rows["y"], SHEET[0])
         assert 50 < column.min() < 90 and 230 < column.max() < 270 and row.max() < 230
+
+
+@pytest.mark.sweep
+def test_faint_sparse_particles_need_more_pairs():
+    record(pairs=24, thickness=4, count=500, noise=30)
+    rows = stereo("--pairs", "alternate", "--ensemble", "--passes", "64")
+    assert "more pairs" in stereo.log and np.median(abs(errors_of(rows))) < 0.03
+    assert_sheet(SHEET, 0.6)
 
 
 def test_dense_fields_and_masks_on_each_device(device):
@@ -208,7 +216,7 @@ def test_one_camera_measures_on_the_plate(device):
     rows = piv(frames, *words, "--dt", 0.5)
     trusted = rows[rows["flag"] == 0]
     assert len(trusted) > 0.8 * len(rows) and set(rows["flag"]) == {0, MASKED}
-    for name, true in zip("uv", flat(trusted["x"], trusted["y"])):
+    for name, true in zip("uv", flat(trusted["x"], trusted["y"]), strict=True):
         assert np.sqrt(np.mean((trusted[name] / 2 - true) ** 2)) < 0.004
     assert (
         "calibrated for 320 x 288"
@@ -253,7 +261,7 @@ def test_a_scale_and_an_origin_from_two_points():
 def test_yardstick_jet(yardstick, seed, sheet):
     own = yardstick("stereo")
     pairs = own.pairs(own.jet(), seed=seed, sheet=sheet)
-    for name, camera, pair in zip("ab", (own.LEFT, own.RIGHT), pairs):
+    for name, camera, pair in zip("ab", (own.LEFT, own.RIGHT), pairs, strict=True):
         calibrate(name, [own.plate(camera, z) for z in PLANES], "--spacing", 5)
         write_stack(f"{name}.tif", pair)
     rows = stereo()
@@ -275,5 +283,5 @@ def test_the_kernels_have_no_race_or_stray_access():
     small = [replace(camera, shape=(90, 101), zoom=4) for camera in (LEFT, RIGHT)]
     record(small)
     words = ["a.tif", "b.tif", "--cameras", "a.yaml,b.yaml", "--sheet", "plate", "-o", "-"]
-    rows = table(under_oclgrind("stereo", *words, "--mask", "circle 5,5,4").out)
+    rows = table(under_oclgrind("stereo", *words, "--passes", "16,16", "--overlap", 0).out)
     assert (rows["flag"] == 0).any()

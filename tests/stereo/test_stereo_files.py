@@ -55,7 +55,7 @@ def test_cameras_come_as_folders_or_channels():
     frames = record(pairs=3)
     stacks = stereo(*QUICK)
     assert set(stacks["pair"]) == {0, 1, 2}
-    folders = [write_folder(name, own) for name, own in zip("ab", frames)]
+    folders = [write_folder(name, own) for name, own in zip("ab", frames, strict=True)]
     assert same(stereo(*QUICK, inputs=folders), stacks)
     both = np.stack([*frames, frames[0]], 1)
     tifffile.imwrite("both.tif", both, imagej=True, metadata={"axes": "TCYX"})
@@ -85,7 +85,7 @@ def test_recordings_out_of_step_are_refused():
     gaps = [[1, 2, 3, 4, 7, 8], [1, 2, 5, 6, 7, 8]]
     folders = [
         write_folder(name, own, [f"{k}.tif" for k in gap])
-        for name, own, gap in zip("ab", frames, gaps)
+        for name, own, gap in zip("ab", frames, gaps, strict=True)
     ]
     stereo(inputs=folders, status=2)
     assert "out of step" in stereo.log
@@ -142,7 +142,7 @@ def test_each_camera_has_its_own_masks():
 def test_each_camera_has_its_own_background():
     frames = record(pairs=3)
     stains = np.random.default_rng(0).random((2, *LEFT.shape)) ** 8 * 900
-    for name, own, stain in zip("ab", frames, stains):
+    for name, own, stain in zip("ab", frames, stains, strict=True):
         write_stack(f"{name}.tif", (own + stain).astype("f4"))
         write_stack(f"{name}_stain.tif", stain.astype("f4"))
     for words in (["min"], ["a_stain.tif", "--second-background", "b_stain.tif"]):

@@ -5,12 +5,13 @@
 
 #include "base/image.h"
 
-/* Pairs are tried until so many can be read. */
-enum { SAMPLED_PAIRS = 4, MOST_TRIES = 16 };
+/* A few pairs are tried first. More follow, as far as the memory allows, if the sheet is then found
+ * at under half of the 36 places, as happens with sparse particles or a thick sheet. */
+enum { FEW_PAIRS = 4, MOST_PAIRS = 32, MOST_BYTES = 512 << 20, ENOUGH_PLACES = 18 };
 
 typedef struct sample {
     const run *owner;
-    spx_stereo_frames pairs[SAMPLED_PAIRS];
+    spx_stereo_frames pairs[MOST_PAIRS];
     int count;
 } sample;
 
@@ -39,15 +40,16 @@ static spx_status copy_pair(const spx_source *source, int64_t first, int gap, sp
 }
 
 /* A video is decoded up to each sample, so it gives its first pairs. */
-static spx_status read_sample(sample *self) {
+static spx_status read_sample(sample *self, int wanted) {
     const run *owner = self->owner;
     const schedule *plan = &owner->schedule;
     const bool can_seek =
         spx_source_length(owner->source) >= 0 && spx_source_length(owner->other_source) >= 0;
-    const int64_t pairs = MIN(jobs_before(plan, plan->end), can_seek ? NO_END : MOST_TRIES);
-    const int64_t spacing = can_seek ? MAX(pairs / SAMPLED_PAIRS, 1) : 1;
-    for (int64_t pair = 0, tries = 0;
-         pair < pairs && self->count < SAMPLED_PAIRS && tries < MOST_TRIES; tries++) {
+    const int64_t pairs = jobs_before(plan, plan->end);
+    const int64_t spacing = can_seek ? MAX(pairs / wanted, 1) : 1;
+    self->count = 0;
+    for (int64_t pair = 0, tries = 0; pair < pairs && self->count < wanted && tries < 4 * wanted;
+         tries++) {
         spx_stereo_frames *own = &self->pairs[self->count];
         const int64_t first = plan->first + pair * plan->stride;
         spx_status status = copy_pair(owner->source, first, plan->gap, own->frames[0]);
@@ -61,6 +63,22 @@ static spx_status read_sample(sample *self) {
                ? SPX_OK
                : FAIL(SPX_ERROR_INPUT, "no pair of both cameras can be read to find the sheet in; "
                                        "check the recordings, or --frames");
+}
+
+static spx_status search_sample(sample *self, const spx_stereo_params *params, spx_sheet *sheet) {
+    const run *owner = self->owner;
+    const size_t pair_bytes = 2 * (frame_bytes(owner->source->files.shape) +
+                                   frame_bytes(owner->other_source->files.shape));
+    const int most = (int)MIN(jobs_before(&owner->schedule, owner->schedule.end),
+                              (int64_t)MIN(MOST_BYTES / pair_bytes, MOST_PAIRS));
+    TRY(read_sample(self, FEW_PAIRS));
+    const spx_status status = spx_stereo_find_sheet(params, self->pairs, self->count, sheet);
+    if (most <= FEW_PAIRS ||
+        (status == SPX_OK ? sheet->places >= ENOUGH_PLACES : status != SPX_ERROR_INPUT))
+        return status;
+    spx_log(SPX_LOG_INFO, "looking for the sheet in more pairs");
+    TRY(read_sample(self, most));
+    return spx_stereo_find_sheet(params, self->pairs, self->count, sheet);
 }
 
 static void log_sheet(const spx_camera_model *model, const spx_sheet *sheet) {
@@ -88,10 +106,8 @@ spx_status find_sheet_of_run(const run *owner, const spx_stereo_params *params, 
     sample self = {owner};
     spx_stereo_params unmasked = *params;
     unmasked.cameras[0].mask_each_pair = unmasked.cameras[1].mask_each_pair = 0;
-    spx_status status = read_sample(&self);
-    if (status == SPX_OK)
-        status = spx_stereo_find_sheet(&unmasked, self.pairs, self.count, sheet);
-    for (int i = 0; i < 4 * SAMPLED_PAIRS; i++)
+    const spx_status status = search_sample(&self, &unmasked, sheet);
+    for (int i = 0; i < 4 * MOST_PAIRS; i++)
         free((void *)self.pairs[i / 4].frames[i / 2 % 2][i % 2].data);
     TRY(status);
     round_plane(params->cameras[0].model, sheet->plane);
