@@ -155,7 +155,8 @@ def test_yardstick_plates(yardstick, dark):
         assert np.sqrt((miss**2).sum(0).mean()) < 0.02
 
 
-@pytest.mark.parametrize("number", [1, 3])
+@pytest.mark.variations
+@pytest.mark.parametrize("number", [3, 1])
 def test_the_real_plate(reference, number):
     folder = reference / "data/stereo"
     words = [folder / f"camera{number}/plate", "-o", "a.yaml", "--spacing", 15]

@@ -216,7 +216,7 @@ def test_one_camera_measures_on_the_plate(device):
     rows = piv(frames, *words, "--dt", 0.5)
     trusted = rows[rows["flag"] == 0]
     assert len(trusted) > 0.8 * len(rows) and set(rows["flag"]) == {0, MASKED}
-    for name, true in zip("uv", flat(trusted["x"], trusted["y"]), strict=True):
+    for name, true in zip("uv", flat(trusted["x"], trusted["y"])[:2], strict=True):
         assert np.sqrt(np.mean((trusted[name] / 2 - true) ** 2)) < 0.004
     assert (
         "calibrated for 320 x 288"
@@ -269,6 +269,7 @@ def test_yardstick_jet(yardstick, seed, sheet):
     assert abs(sheet_found(stereo.log) - sheet) @ [1, 30, 30] < 0.03
 
 
+@pytest.mark.sweep
 def test_the_real_pair(reference):
     first, second = (reference / f"data/stereo/camera{number}" for number in (1, 3))
     for name, folder in (("a", first), ("b", second)):
