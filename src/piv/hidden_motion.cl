@@ -174,3 +174,38 @@ SPX_INLINE bool hides_motion(place at, vector_setup setup, INPUT raw, INPUT list
                              plane_of(list, setup.tiles, TILE_STILL_SHARE)[own_tile] <= 0.9F;
     return (at_rest < 2 && !may_be_eddy) || (agreeing >= 2 && setup.limits.is_last);
 }
+
+/* Large particles that move by less than their size also leave a difference with a peak, in frames
+ * that are not warped. But then the difference is the frames' gradient along the vector, which it
+ * is not where a still texture has most of that gradient. This compares the share of the difference
+ * that the gradient explains with the share that is not noise, which gives a peak of 0.45. */
+SPX_INLINE bool explains_difference(place at, vector_setup setup, INPUT list, INPUT peaks,
+                                    PIXELS first, PIXELS second, piv_measurement own) {
+    const int left = window_corner(setup.grid, 0, at.x), top = window_corner(setup.grid, 1, at.y);
+    float product = 0, differences = 0, slopes = 0;
+    for (int y = top + 1; y < top + setup.grid.window[1] - 1; y += 2) {
+        for (int x = left + 1; x < left + setup.grid.window[0] - 1; x += 2) {
+            float slope = 0;
+            SPX_UNROLL
+            for (int i = 0; i < 4; i++) {
+                const int side = i % 2 ? 1 : -1, near_x = x + (i < 2 ? side : 0),
+                          near_y = y + (i < 2 ? 0 : side);
+                slope += (float)side * (i < 2 ? own.vector.u : own.vector.v) *
+                         (read_pixel(first, setup.frames[0], near_x, near_y) +
+                          own.gain * read_pixel(second, setup.frames[1], near_x, near_y));
+            }
+            const float difference = read_pixel(first, setup.frames[0], x, y) -
+                                     own.gain * read_pixel(second, setup.frames[1], x, y);
+            if (!(fabs(slope + difference) < INFINITY))
+                continue;
+            product += slope * difference;
+            differences += difference * difference;
+            slopes += slope * slope;
+        }
+    }
+    const int tile = tile_at(setup, 1, at.y) * setup.tiles.columns + tile_at(setup, 0, at.x);
+    const piv_vector peak = hidden_motion(setup, list, peaks, tile);
+    const float signal =
+        peak.flag == FLAG_NO_SIGNAL ? 1 : clamp_float(peak.correlation / 0.45F, 0.5F, 1);
+    return product > sqrt(0.7F * signal * differences) * sqrt(slopes);
+}

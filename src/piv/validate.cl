@@ -221,7 +221,9 @@ SPX_INLINE unsigned test_vector(place at, vector_setup setup, INPUT raw, INPUT p
     if (vector.flag || fails_median_test(at, setup, raw, own) ||
         fails_wide_median_test(at, setup, raw, predictor, vector, independent) ||
         is_held_back(at, setup, raw, own, independent) ||
-        hides_motion(at, setup, raw, still_list, still_peaks, own))
+        (hides_motion(at, setup, raw, still_list, still_peaks, own) &&
+         !(setup.is_first &&
+           explains_difference(at, setup, still_list, still_peaks, first, second, own))))
         return vector.flag | FLAG_OUTLIER;
     return is_out_of_range(at, setup, raw, predictor, first, second, vector)
                ? FLAG_OUT_OF_RANGE | FLAG_OUTLIER

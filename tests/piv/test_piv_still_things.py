@@ -202,7 +202,7 @@ def test_each_side_of_the_pairs_has_its_own_background(words):
 
 def test_slow_large_particles_are_not_taken_for_a_still_texture():
     frames = ndimage.gaussian_filter(particles((0.75, 0.3)), (0, 1.3, 1.3))
-    for passes in ("64,32", "64,32,32"):
+    for passes in ("64", "32", "64,32,32"):
         assert_right(piv(frames, "--passes", passes), (0.75, 0.3), 0.95)
 
 
