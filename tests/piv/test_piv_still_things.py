@@ -219,3 +219,12 @@ def test_the_edge_of_a_jet_casts_no_doubt_beyond_its_tile(device, edge):
 def test_a_flow_that_goes_on_under_a_texture_is_not_taken_for_fluid_at_rest(density):
     pair = seeded(density=density) + 40 * blotches(SHAPE, 1.5) * (X >= 128)
     assert_right(piv(pair), FLOW, 0.2)
+
+
+@pytest.mark.parametrize("stop", [5, 2, 12])
+@pytest.mark.variations
+def test_a_flow_that_stops_for_a_while_is_no_background(stop):
+    times = np.minimum(np.arange(20), stop) + 0.02 * np.arange(20)
+    rows = piv(seeded(times=times, lost=0, rim=80), "--pairs", "consecutive")
+    assert "taking still things off" not in piv.log
+    assert_right(rows[rows["pair"] >= stop], np.multiply(FLOW, 0.02), 0.95)

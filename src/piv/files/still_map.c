@@ -74,6 +74,23 @@ static double still_share(const tile_samples *tile) {
     return own > 0 ? (dot(total, total) - own) / (own * (tile->count - 1)) - 4 * chance : 0;
 }
 
+/* Whether every sample has a fair part of what they share. If a flow slows or stops for a while,
+ * the samples from that time share its particles, and the others do not. A sample in which the
+ * light failed has nothing, and does not count. */
+static bool is_shared_by_all(const tile_samples *tile) {
+    double shared[MOST_STILL_SAMPLES] = {0}, mean = 0;
+    for (int k = 0; k < tile->count; k++) {
+        for (int other = 0; other < tile->count; other++)
+            shared[k] +=
+                other == k ? 0 : dot(tile->details[k], tile->details[other]) / (tile->count - 1);
+        mean += shared[k] / tile->count;
+    }
+    for (int k = 0; k < tile->count; k++)
+        if (shared[k] < mean / 3 && dot(tile->details[k], tile->details[k]) > mean / 3)
+            return false;
+    return true;
+}
+
 /* Leaves in each sample only what differs from their median, whatever the light's power was. */
 static void take_off_median(float (*samples)[DETAILS], int count, float *median) {
     for (int i = 0; i < DETAILS; i++) {
@@ -135,8 +152,11 @@ static changes describe_changes(const tile_samples *tile, const float *median) {
 static tile_kind judge_tile(tile_samples *tile) {
     const double least_over_noise = 1.3, least_change = 0.1, least_skew = 0.6;
     const double most_likeness = 0.15, most_crowding = 4;
-    if (still_share(tile) < LEAST_STILL_SHARE)
+    const double share = still_share(tile);
+    if (share < LEAST_STILL_SHARE)
         return TILE_CLEAR;
+    if (!is_shared_by_all(tile)) /* of a small share, one sample may lack its part by chance */
+        return share > 2 * LEAST_STILL_SHARE ? TILE_SLOW : TILE_CLEAR;
     float median[DETAILS];
     take_off_median(tile->checkers, tile->count, median);
     take_off_median(tile->details, tile->count, median);
