@@ -33,9 +33,10 @@ static void succeed(const char *name, void *first, void *second) {
     static const char *const handle_makers =
         "cuDevicePrimaryCtxRetain cuStreamCreate cuEventCreate cuMemAlloc_v2 cuModuleLoadData "
         "cuModuleGetFunction cuGraphCreate cuGraphInstantiateWithFlags nvrtcCreateProgram";
-    static char handle;
+    static char handles[1 << 16]; /* only their addresses matter, which should differ */
+    static atomic_uint made;
     if (strstr(handle_makers, name))
-        *(void **)first = &handle;
+        *(void **)first = &handles[made++ % sizeof handles];
     else if (strcmp(name, "cuMemHostAlloc") == 0)
         *(void **)first = memset(malloc((size_t)second), 0xff, (size_t)second);
     else if (strcmp(name, "cuMemFreeHost") == 0)
