@@ -1,13 +1,57 @@
 #include "options.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <string.h>
 
 #include <subpix/io.h>
 
-enum { HELP_COLUMN = 28, NAME_SIZE = 128 };
+enum {
+    HELP_COLUMN = 28,
+    NAME_SIZE = 128,
+    MOST_SHOWN_TABLES = 16,
+    MOST_SHOWN_OPTIONS = 256,
+    MOST_UNUSED = 16
+};
 
 _Thread_local void (*settings_viewer)(const char *, const spx_settings *, int);
+
+static const char *why_unused(const command_line *line, const char *name) {
+    for (const unused_options *group = line->unused; group && group->reason; group++)
+        for (const char *const *own = group->names; *own; own++)
+            if (strcmp(*own, name) == 0)
+                return group->reason;
+    return NULL;
+}
+
+bool is_unused(const command_line *line, const char *name) {
+    return why_unused(line, name);
+}
+
+typedef struct table_copies {
+    spx_settings tables[MOST_SHOWN_TABLES];
+    spx_option options[MOST_SHOWN_OPTIONS];
+} table_copies;
+
+/* The line's tables without the unused options. `copies` starts as zeros. */
+static const spx_settings *used_settings(const command_line *line, table_copies *copies) {
+    spx_settings *copy = copies->tables;
+    spx_option *next = copies->options;
+    for (const spx_settings *table = line->settings; table->options; table++, next++) {
+        assert(copy + 1 < copies->tables + MOST_SHOWN_TABLES);
+        *copy++ = (spx_settings){next, table->values};
+        for (const spx_option *option = table->options; option->name; option++) {
+            assert(next + 1 < copies->options + MOST_SHOWN_OPTIONS);
+            if (!is_unused(line, option->name))
+                *next++ = *option;
+        }
+    }
+    return copies->tables;
+}
+
+spx_status print_used_settings(const command_line *line) {
+    return spx_settings_print(used_settings(line, &(table_copies){0}), stdout);
+}
 
 static void print_option(const spx_option *option, const void *values) {
     int width = printf(strcmp(option->name, "output") == 0 ? "  -o, --" : "  --");
@@ -31,7 +75,8 @@ static void print_help(const command_line *line) {
         printf("\nOptions, with defaults in brackets:\n");
     for (const spx_settings *table = line->settings; table->options; table++)
         for (const spx_option *option = table->options; option->name; option++)
-            print_option(option, table->values);
+            if (!is_unused(line, option->name))
+                print_option(option, table->values);
     if (line->takes_config)
         printf("%-*s%s\n", HELP_COLUMN, "  --config FILE.yaml", "read settings; options beat them");
 }
@@ -91,6 +136,42 @@ static spx_status read_words(command_line *line, int count, char **words, bool g
     return SPX_OK;
 }
 
+typedef struct unused_value {
+    const spx_option *option;
+    const void *values;
+    char usual[NAME_SIZE];
+} unused_value;
+
+/* Returns how many there are. */
+static int note_unused_defaults(const command_line *line, unused_value found[MOST_UNUSED]) {
+    int count = 0;
+    for (const spx_settings *table = line->settings; table->options; table++)
+        for (const spx_option *option = table->options; option->name; option++) {
+            if (!is_unused(line, option->name))
+                continue;
+            char value[SPX_OPTION_TEXT_SIZE];
+            spx_option_format(option, table->values, value);
+            assert(count < MOST_UNUSED);
+            found[count] = (unused_value){option, table->values};
+            snprintf(found[count++].usual, NAME_SIZE, "%.*s", NAME_SIZE - 1, value);
+        }
+    return count;
+}
+
+static spx_status refuse_if_set(const command_line *line, const unused_value *unused) {
+    char value[SPX_OPTION_TEXT_SIZE], name[NAME_SIZE];
+    spx_option_format(unused->option, unused->values, value);
+    if (strcmp(value, unused->usual) == 0)
+        return SPX_OK;
+    snprintf(name, sizeof name, "%s", unused->option->name);
+    for (char *letter = name; (letter = strchr(letter, '_'));)
+        *letter = '-';
+    spx_set_error("--%s has no effect here, because %s; leave it out%s", name,
+                  why_unused(line, unused->option->name),
+                  line->config ? ", of the settings file too" : "");
+    return SPX_ERROR_ARGUMENT;
+}
+
 spx_status parse_command_line(command_line *line, int count, char **words) {
     for (int i = 0; i < count && strcmp(words[i], "--") != 0; i++)
         line->showed_help |= strcmp(words[i], "--help") == 0 || strcmp(words[i], "-h") == 0;
@@ -98,6 +179,8 @@ spx_status parse_command_line(command_line *line, int count, char **words) {
         print_help(line);
         return SPX_OK;
     }
+    unused_value unused[MOST_UNUSED];
+    const int unused_count = note_unused_defaults(line, unused);
     /* Once to find the settings file, and again to override it. */
     line->operands = words;
     spx_status status = read_words(line, count, words, false);
@@ -105,8 +188,10 @@ spx_status parse_command_line(command_line *line, int count, char **words) {
         status = spx_settings_load(line->settings, line->config);
     if (status == SPX_OK)
         status = read_words(line, count, words, true);
+    for (int i = 0; i < unused_count && status == SPX_OK; i++)
+        status = refuse_if_set(line, &unused[i]);
     if (status == SPX_OK && settings_viewer) {
-        settings_viewer(line->usage, line->settings, line->takes_config);
+        settings_viewer(line->usage, used_settings(line, &(table_copies){0}), line->takes_config);
         line->showed_help = true;
     }
     return status;

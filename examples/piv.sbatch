@@ -8,6 +8,6 @@
 #SBATCH --time=01:00:00
 set -eu
 
-# Status 3 means done, but for frames that could not be read.
+# Status 3 means that the run is done, but frames were skipped or nothing is trusted.
 srun subpix piv "$1" -o "$2" --shard auto --resume || (($? == 3))
 subpix merge "$2"

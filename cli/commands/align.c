@@ -74,6 +74,7 @@ int align_command(int count, char **words) {
         .output_help = "a .tif or .mrc file",
         .plot_help = "draw the path, and the sum before and after",
         .job_name = "frame",
+        .unused = {{{"dt", "time_unit"}, "drift is given for each frame, and not over time"}},
         .settings = {{spx_align_job_options(), &self.job},
                      {options, &self},
                      {spx_align_options(), &self.params}},

@@ -56,6 +56,7 @@ int focus_command(int count, char **words) {
                  "it. A flag of 0 means measured and trusted.",
         .plot_help = "draw the first frame's peak, and the distances",
         .job_name = "frame",
+        .unused = {{{"dt", "time_unit"}, "distances are given for each frame, and not over time"}},
         .settings = {{options, &self}, {spx_focus_method()->options, &self.params}},
         .check = spx_focus_method()->check,
         .params = &self.params,

@@ -44,6 +44,8 @@ int force_command(int count, char **words) {
         .plot_help = "draw the fitted spectra, and the forces",
         .job_name = "bead",
         .reads_table = true,
+        .unused = {{{"shard"}, "a force is found from all the frames together"},
+                   {{"device"}, "forces are found on the CPU"}},
         /* The job's options stand in for the first two of the params'. */
         .settings = {{spx_force_job_options(), &job}, {spx_force_options() + 2, &params}},
     };

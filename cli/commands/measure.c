@@ -6,7 +6,6 @@
 
 #include "commands/shard.h"
 #include "console.h"
-#include "options.h"
 #include "view/window.h"
 
 #define FIELD(member) .name = #member, .offset = offsetof(invocation, member)
@@ -50,8 +49,6 @@ int read_invocation(const measuring_command *command, int count, char **words, i
     static const spx_option live_options[] = {
         {SWITCH(show), .help = "open a live window, in which q ends the run"}, {0}};
     *self = (invocation){.camera = spx_camera_defaults(), .run = spx_run_defaults()};
-    const char *device = getenv("SUBPIX_DEVICE");
-    snprintf(self->run.device, sizeof self->run.device, "%s", device && *device ? device : "auto");
     spx_settings settings[MOST_TABLES + 6] = {{own_options, self}}, *next = settings + 1;
     for (const spx_settings *table = command->settings; table->options; table++)
         *next++ = *table;
@@ -63,14 +60,19 @@ int read_invocation(const measuring_command *command, int count, char **words, i
         *next = (spx_settings){spx_camera_options(), &self->camera};
     }
 
-    command_line line = {.usage = command->usage, .settings = settings, .takes_config = true};
+    command_line line = {.usage = command->usage,
+                         .settings = settings,
+                         .takes_config = true,
+                         .unused = command->unused};
+    const char *device = is_unused(&line, "device") ? NULL : getenv("SUBPIX_DEVICE");
+    snprintf(self->run.device, sizeof self->run.device, "%s", device && *device ? device : "auto");
     spx_status status = parse_command_line(&line, count, words);
     if (status == SPX_OK && !line.showed_help && command->check)
         status = command->check(command->params);
     if (status != SPX_OK || line.showed_help)
         return exit_status_of(status);
     if (self->print_config)
-        return exit_status_of(spx_settings_print(settings, stdout));
+        return exit_status_of(print_used_settings(&line));
     const bool to_folders = command->outputs_are_folders && *command->outputs_are_folders;
     console_start(self->quiet);
     status = *self->shard ? take_shard(self, !to_folders) : SPX_OK;

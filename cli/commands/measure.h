@@ -2,14 +2,16 @@
 #ifndef SUBPIX_CLI_COMMANDS_MEASURE_H
 #define SUBPIX_CLI_COMMANDS_MEASURE_H
 
+#include "options.h"
 #include "view/overlay.h"
 
-enum { GO_ON = -1, MOST_TABLES = 6 };
+enum { GO_ON = -1, MOST_TABLES = 6, MOST_REASONS = 3 };
 
 typedef struct measuring_command {
     const char *usage, *output_help, *plot_help; /* the last is NULL if there is no plot */
     const char *job_name;
-    spx_settings settings[MOST_TABLES + 1];  /* its own, holding their defaults */
+    spx_settings settings[MOST_TABLES + 1]; /* its own, holding their defaults */
+    unused_options unused[MOST_REASONS + 1];
     spx_status (*check)(const void *params); /* may be NULL */
     const void *params;
     const int *outputs_are_folders; /* a switch among the settings, or NULL */

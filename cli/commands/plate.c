@@ -40,6 +40,10 @@ int plate_command(int count, char **words) {
         .output_help = "a .yaml file",
         .plot_help = "draw the dots and their residuals",
         .job_name = "image",
+        .unused = {{{"scale", "dt", "time_unit"},
+                    "a plate stands still and --spacing sets its size"},
+                   {{"shard"}, "a camera is fitted to all the images together"},
+                   {{"device"}, "a camera is fitted on the CPU"}},
         .settings = {{spx_plate_options(), &params}, {spx_plate_job_options(), &job}},
     };
     const int status = read_invocation(&command, count, words, &call);

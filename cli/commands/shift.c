@@ -12,6 +12,7 @@ int shift_command(int count, char **words) {
                  "transform, and writes the frames as one float32 stack.",
         .output_help = "a .tif, .mrc or .mrcs file",
         .job_name = "frame",
+        .unused = {{{"dt", "time_unit"}, "shifts are given for each frame, and not over time"}},
         .settings = {{spx_shift_job_options(), &job}, {spx_shift_options(), &params}},
     };
     const int status = read_invocation(&command, count, words, &call);

@@ -18,6 +18,7 @@ int stereo_command(int count, char **words) {
         .output_help = "a .csv, .nc or .mat file, - for CSV, or with y up .txt, .vec, .dat or .vtk",
         .plot_help = "draw a field",
         .job_name = "pair",
+        .unused = {{{"scale", "length_unit"}, "a camera file sets the scale and its unit"}},
         .settings = {{spx_stereo_job_options(), &stereo_job},
                      {spx_stereo_method()->options, &params},
                      {flow_picture_options, &pictures},

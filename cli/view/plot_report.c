@@ -209,7 +209,8 @@ static void draw_locking(cairo_t *page, const quality *found, box frame) {
     snprintf(finding, sizeof finding, "Its degree is %s along x and %s along y", degrees[0],
              degrees[1]);
     draw_heading(page, frame, "Peak locking",
-                 is_known[0] || is_known[1] ? finding : "The vectors span too few pixels to tell");
+                 is_known[0] || is_known[1] ? finding
+                                            : "Too few vectors, or too little spread, to tell");
 }
 
 static void draw_title(cairo_t *page, const quality *found) {

@@ -60,7 +60,7 @@ double length_quantile(const quality *self, double share);
 double share_beyond(const quality *self, const double limit[2]);
 
 /* How many displacements have each fraction, from -0.5 to 0.45 px, over how many there would be if
- * they were spread smoothly. Returns false if they span too few pixels to tell. */
+ * they were spread smoothly. Returns false if too few pixels hold enough of them to tell. */
 bool find_fractions(const quality *self, int axis, double ratios[FINE_BINS_A_PIXEL]);
 
 /* From 0 for none to 1: one less the ratio of the rarest fractions to the commonest. */

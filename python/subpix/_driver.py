@@ -51,8 +51,10 @@ def suits_plan(
     `arrays` unless they name files. `command` lists the keywords of the whole command.
     """
     own = {text(option.name) for table in tables for option in entries(table)} | {*plain, *arrays}
+    unused = set(IN_UNITS) - set(command.__annotations__)  # for the command to refuse
     return not (
         any(map(names_files, inputs))
+        or any(options.get(name) is not None for name in unused)
         or any(name in command.__annotations__ and name not in own for name in options)
         or any(names_files(options.get(name)) for name in arrays)
         or any(isinstance(options.get(name), str) for name in ("scale", "dt"))

@@ -94,7 +94,7 @@ def fit_line(
 ) -> dict[str, Any]:
     with Focus(**options) as plan:
         found = join(counted(plan.stream(stack), stack, progress, "calibrate"))
-    distances = found.trusted("distance").astype(float) / (options.get("scale") or 1)
+    distances = found.trusted("distance").astype(float)
     heights, line = np.ascontiguousarray(heights, float), no_calibration()
     if heights.shape != distances.shape:
         raise ArgumentError(f"there are {len(distances)} frames, but {heights.size} heights")
@@ -112,7 +112,7 @@ def calibrate(
     Give `heights`, as a file or a number for each plane, or else `z_start` and `z_step`.
     """
     own, tables = dict[str, Any](options), [lib.spx_focus_method().options]
-    plain = *ON_DEVICE, *IN_UNITS, "z_unit"
+    plain = *ON_DEVICE, "z_unit"
     if heights is not None and suits_plan(CalibrateOptions, [stack, heights], own, tables, plain):
         return fit_line(stack, heights, **own)
     with Run("calibrate", own) as run:

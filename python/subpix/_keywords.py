@@ -42,20 +42,35 @@ class Shared3(TypedDict, total=False):
     force: Annotated[bool, "replace an output that exists", "False"]
     resume: Annotated[bool, "go on from the output's last whole record", "False"]
     threads: Annotated[int, "N: for the CPU's work; 0 is one a core", "0"]
-    device: Annotated[str, "DEVICE: auto, cpu, cuda or opencl, with :INDEX or :NAME; or ask", "'auto'"]
-    time_unit: Annotated[str, "NAME: the unit of --dt, for labels", "None"]
-    length_unit: Annotated[str, "NAME: the unit of --scale, for labels", "None"]
-    dt: Annotated[float | Literal["auto"] | None, "TIME|auto: from one frame to the next; auto takes the file's", "None"]
-    scale: Annotated[float | Literal["auto"] | None, "LENGTH|auto: the size of a pixel; auto takes the file's", "None"]
-    shard: Annotated[str, "I/N|auto: take share I of N, from 0; auto asks Slurm or MPI", "None"]
 
 
 class Shared4(TypedDict, total=False):
+    device: Annotated[str, "DEVICE: auto, cpu, cuda or opencl, with :INDEX or :NAME; or ask", "'auto'"]
+
+
+class Shared5(TypedDict, total=False):
+    length_unit: Annotated[str, "NAME: the unit of --scale, for labels", "None"]
+
+
+class Shared6(TypedDict, total=False):
+    shard: Annotated[str, "I/N|auto: take share I of N, from 0; auto asks Slurm or MPI", "None"]
+
+
+class Shared7(TypedDict, total=False):
+    scale: Annotated[float | Literal["auto"] | None, "LENGTH|auto: the size of a pixel; auto takes the file's", "None"]
+
+
+class Shared8(TypedDict, total=False):
+    time_unit: Annotated[str, "NAME: the unit of --dt, for labels", "None"]
+    dt: Annotated[float | Literal["auto"] | None, "TIME|auto: from one frame to the next; auto takes the file's", "None"]
+
+
+class Shared9(TypedDict, total=False):
     gap: Annotated[int, "N: frames from the first of a pair to the second", "1"]
     pairs: Annotated[Literal["auto", "alternate", "consecutive"], "0-1, 2-3 or 0-1, 1-2; auto alternates if names are A/B-style", "'auto'"]
 
 
-class Shared5(TypedDict, total=False):
+class Shared10(TypedDict, total=False):
     camera_buffers: Annotated[int, "N: frames that may wait; 0 is 128, or 512 MB of them", "0"]
     camera_timeout: Annotated[float | None, "SECONDS: without a frame, after which the run fails", "5"]
     camera_features: Annotated[str, "'A=1 B=On': GenICam features, set after the others", "None"]
@@ -68,14 +83,14 @@ class Shared5(TypedDict, total=False):
     show: Annotated[bool, "open a live window, in which q ends the run", "False"]
 
 
-class Shared6(TypedDict, total=False):
+class Shared11(TypedDict, total=False):
     z_unit: Annotated[str, "NAME: of the heights", "None"]
     z_file: Annotated[FileOrData, "FILE: or a column z, with a row for each plane", "None"]
     z_step: Annotated[float | None, "DZ: from one plane to the next", "None"]
     z_start: Annotated[float | None, "Z: the height of the first plane", "None"]
 
 
-class Shared7(TypedDict, total=False):
+class Shared12(TypedDict, total=False):
     queue_depth: Annotated[int, "N: pairs in flight, and up to four times as many small ones", "4"]
     smoothness: Annotated[float | None, "LAMBDA: of the dense field; none chooses it from each pair", "None"]
     step: Annotated[int, "PX: between the dense field's vectors", "4"]
@@ -116,15 +131,15 @@ class Shared7(TypedDict, total=False):
     output: Annotated[File | bool | None, "OUT: a .csv, .nc or .mat file, - for CSV, or with y up .txt, .vec, .dat or .vtk", "None"]
 
 
-class Shared8(TypedDict, total=False):
+class Shared13(TypedDict, total=False):
     output: Annotated[File | None, "OUT: a .yaml file", "None"]
 
 
-class Shared9(TypedDict, total=False):
+class Shared14(TypedDict, total=False):
     frames_per_plane: Annotated[int, "N: frames in a row that share a height", "1"]
 
 
-class Shared10(TypedDict, total=False):
+class Shared15(TypedDict, total=False):
     queue_depth: Annotated[int, "N: batches in flight on each device", "4"]
     batch_size: Annotated[int, "N: regions a launch; 0 is 8 MiB of them", "0"]
     gauss2d_sigma: Annotated[float, "PX: of the Gaussian", "4"]
@@ -146,7 +161,6 @@ class Shared10(TypedDict, total=False):
     downsample: Annotated[int, "N: average pixels in squares of 2 to this power; radii and widths are then in these", "0"]
     offset_factor: Annotated[float, "A: multiplies the offset image; -1 subtracts a dark frame", "1"]
     gain_factor: Annotated[float, "B: multiplies the gain image", "1"]
-    z_factor: Annotated[float, "RATIO: multiplies z, for the refractive index", "1"]
     method: Annotated[Literal["qi", "com", "xcor1d", "gauss2d"], "how x and y are found", "'qi'"]
     follow_lag: Annotated[int, "N: to where they were this many frames before", "2"]
     follow: Annotated[bool, "regions move with their beads, unless --no-follow", "True"]
@@ -160,15 +174,15 @@ class Shared10(TypedDict, total=False):
     beads: Annotated[FileOrData, "FILE|auto: columns x,y in pixels; without it, a frame is one region", "None"]
 
 
-class Shared11(TypedDict, total=False):
+class Shared16(TypedDict, total=False):
     output: Annotated[File | None, "OUT: a .csv or .nc file, or - for CSV on standard output", "None"]
 
 
-class Shared12(TypedDict, total=False):
+class Shared17(TypedDict, total=False):
     output: Annotated[File | None, "OUT: a .tif, .mrc or .mrcs file", "None"]
 
 
-class Shared13(TypedDict, total=False):
+class Shared18(TypedDict, total=False):
     queue_depth: Annotated[int, "N: frames in flight", "4"]
     white_level: Annotated[float | None, "VALUE: of a saturated pixel, if not its type's greatest", "None"]
     least_score: Annotated[float, "SCORE: of a peak that is trusted", "8"]
@@ -178,18 +192,18 @@ class Shared13(TypedDict, total=False):
     method: Annotated[Literal["cepstrum", "magnitude"], "the second transform is of the spectrum's log, or of itself", "'cepstrum'"]
 
 
-class Shared14(TypedDict, total=False):
+class Shared19(TypedDict, total=False):
     force: Annotated[bool, "replace OUT if it exists", "False"]
 
 
-class PivOptions(Shared0, Shared1, Shared2, Shared3, Shared4, Shared5, Shared7, total=False):
+class PivOptions(Shared0, Shared1, Shared2, Shared3, Shared4, Shared5, Shared6, Shared7, Shared8, Shared9, Shared10, Shared12, total=False):
     origin: Annotated[Reals | None, "X,Y: the pixel at which x and y are 0", "None"]
     scale_from: Annotated[Reals | None, "X1,Y1,X2,Y2,LENGTH: two pixels and the length between them, for --scale", "None"]
     camera: Annotated[FileOrData, "CAMERA.yaml: measure on the plane of the plate that subpix plate saw", "None"]
     plot: Annotated[File | None, "FILE.png: draw a field over its image", "None"]
 
 
-class PlateOptions(Shared0, Shared1, Shared2, Shared3, Shared8, total=False):
+class PlateOptions(Shared0, Shared1, Shared2, Shared3, Shared5, Shared13, total=False):
     origin: Annotated[Any, "X,Y: the pixel of the origin's dot; or X,Y,X,Y,... for each image", "None"]
     z: Annotated[Any, "Z,...: each image's plane, rising away from a camera in front", "None"]
     turn: Annotated[Literal[0, 90, 180, 270], "degrees clockwise that its image shows the plate turned", "0"]
@@ -199,7 +213,7 @@ class PlateOptions(Shared0, Shared1, Shared2, Shared3, Shared8, total=False):
     plot: Annotated[File | None, "FILE.png: draw the dots and their residuals", "None"]
 
 
-class StereoOptions(Shared0, Shared1, Shared2, Shared3, Shared4, Shared7, total=False):
+class StereoOptions(Shared0, Shared1, Shared2, Shared3, Shared4, Shared6, Shared8, Shared9, Shared12, total=False):
     residual_limit: Annotated[float, "PX: by which the cameras may disagree on a vector", "0.5"]
     second_background: Annotated[FileOrData, "IMAGE: likewise", "None"]
     second_mask: Annotated[FileOrData, "IMAGE|SHAPES: on the second camera's frames, as --mask is on the first's", "None"]
@@ -209,18 +223,19 @@ class StereoOptions(Shared0, Shared1, Shared2, Shared3, Shared4, Shared7, total=
     plot: Annotated[File | None, "FILE.png: draw a field", "None"]
 
 
-class ZlutOptions(Shared0, Shared1, Shared2, Shared3, Shared6, Shared9, Shared10, total=False):
+class ZlutOptions(Shared0, Shared1, Shared2, Shared3, Shared4, Shared11, Shared14, Shared15, total=False):
     plot: Annotated[File | None, "FILE.png: draw the first beads' tables", "None"]
     output: Annotated[File | None, "OUT: a .nc file", "None"]
 
 
-class TrackOptions(Shared0, Shared1, Shared2, Shared3, Shared5, Shared6, Shared10, total=False):
+class TrackOptions(Shared0, Shared1, Shared2, Shared3, Shared4, Shared5, Shared6, Shared7, Shared8, Shared10, Shared11, Shared15, total=False):
+    z_factor: Annotated[float, "RATIO: multiplies z, for the refractive index", "1"]
     zlut: Annotated[FileOrData, "TABLE: for z: a .nc file from subpix zlut, or a .radialzlut", "None"]
     plot: Annotated[File | None, "FILE.png: draw the beads, their traces and Allan deviation", "None"]
     output: Annotated[File | None, "OUT: a .csv or .nc file, QTrk's .txt or .bin, or - for CSV", "None"]
 
 
-class ForceOptions(Shared0, Shared2, Shared3, Shared11, total=False):
+class ForceOptions(Shared0, Shared2, Shared3, Shared5, Shared7, Shared8, Shared16, total=False):
     fit: Annotated[Literal["none", "wlc"], "fit a worm-like chain to each bead's plateaus", "'none'"]
     axis: Annotated[Literal["x", "y", "auto"], "the one along the magnetic field", "'auto'"]
     viscosity: Annotated[float | None, "MPA_S: in mPa s; none is water's", "None"]
@@ -235,7 +250,7 @@ class ForceOptions(Shared0, Shared2, Shared3, Shared11, total=False):
     plot: Annotated[File | None, "FILE.png: draw the fitted spectra, and the forces", "None"]
 
 
-class ShiftOptions(Shared0, Shared1, Shared2, Shared3, Shared12, total=False):
+class ShiftOptions(Shared0, Shared1, Shared2, Shared3, Shared4, Shared5, Shared6, Shared7, Shared17, total=False):
     queue_depth: Annotated[int, "N: batches in flight", "2"]
     fill: Annotated[float, "VALUE: for padding", "0"]
     border: Annotated[Literal["wrap", "pad"], "what comes in: the opposite side, or --fill", "'wrap'"]
@@ -244,7 +259,7 @@ class ShiftOptions(Shared0, Shared1, Shared2, Shared3, Shared12, total=False):
     by: Annotated[Reals | None, "DX,DY: one shift for all frames", "None"]
 
 
-class AlignOptions(Shared0, Shared1, Shared2, Shared3, total=False):
+class AlignOptions(Shared0, Shared1, Shared2, Shared3, Shared4, Shared5, Shared6, Shared7, total=False):
     gain_flip: Annotated[Literal["none", "x", "y"], "the axis to reverse, after the turn", "'none'"]
     gain_turn: Annotated[Literal[0, 90, 180, 270], "degrees clockwise, with y down", "0"]
     voltage: Annotated[Literal[300, 200, 120, 100], "kV, for --dose", "300"]
@@ -273,24 +288,24 @@ class AlignOptions(Shared0, Shared1, Shared2, Shared3, total=False):
     output: Annotated[File | None, "OUT: a .tif or .mrc file", "None"]
 
 
-class FocusOptions(Shared0, Shared1, Shared2, Shared3, Shared5, Shared11, Shared13, total=False):
+class FocusOptions(Shared0, Shared1, Shared2, Shared3, Shared4, Shared5, Shared6, Shared7, Shared10, Shared16, Shared18, total=False):
     calibration: Annotated[FileOrData, "FILE: from subpix calibrate, to give the defocus", "None"]
     plot: Annotated[File | None, "FILE.png: draw the first frame's peak, and the distances", "None"]
 
 
-class CalibrateOptions(Shared0, Shared1, Shared2, Shared3, Shared6, Shared8, Shared9, Shared13, total=False):
+class CalibrateOptions(Shared0, Shared1, Shared2, Shared3, Shared4, Shared11, Shared13, Shared14, Shared18, total=False):
     plot: Annotated[File | None, "FILE.png: draw the line and its residuals", "None"]
 
 
-class ConvertOptions(Shared0, Shared1, Shared2, Shared12, Shared14, total=False):
+class ConvertOptions(Shared0, Shared1, Shared2, Shared17, Shared19, total=False):
     pass
 
 
-class MergeOptions(Shared0, Shared14, total=False):
+class MergeOptions(Shared0, Shared19, total=False):
     output: Annotated[File | None, "OUT: of the shards' format; else NAME", "None"]
 
 
-class InfoOptions(Shared1, Shared4, total=False):
+class InfoOptions(Shared1, Shared9, total=False):
     pass
 
 

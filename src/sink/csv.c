@@ -81,8 +81,7 @@ static void tally_row(const sink_spec *spec, const char *line, flow_tally *tally
         values[i] = strtod(line, NULL);
     }
     const double factor = spec->units.factors[SPX_DISPLACEMENT];
-    tally_vector(tally, values[0] / factor, values[1] / factor,
-                 values[flag_column(spec->method)] != 0);
+    tally_vector(tally, values[0] / factor, values[1] / factor, (uint32_t)strtoul(line, NULL, 10));
 }
 
 /* Only the end may be incomplete. Anything else was edited, and cutting there would lose work. */

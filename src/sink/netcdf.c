@@ -83,7 +83,8 @@ static spx_status tally_stored(netcdf_sink *self, flow_tally *tally) {
             float motion[2];
             memcpy(motion, (uint32_t[]){be32toh(self->words[i]), be32toh(self->words[points + i])},
                    sizeof motion);
-            tally_vector(tally, motion[0] / factor, motion[1] / factor, self->words[flags + i]);
+            tally_vector(tally, motion[0] / factor, motion[1] / factor,
+                         be32toh(self->words[flags + i]));
         }
     }
     return SPX_OK;

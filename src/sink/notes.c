@@ -7,10 +7,11 @@
 #include "sink/draft.h"
 
 bool is_running_note(const char *name) {
-    static const char *const names[] = {
-        "last_job",        "frames_checksum", "jobs",
-        "lost_jobs",       "skipped_frames",  "vectors",
-        "trusted_vectors", "trusted_share",   "largest_displacement_px"};
+    static const char *const names[] = {"last_job",       "frames_checksum",
+                                        "jobs",           "lost_jobs",
+                                        "skipped_frames", "vectors",
+                                        "masked_vectors", "trusted_vectors",
+                                        "trusted_share",  "largest_displacement_px"};
     for (int i = 0; i < LENGTH(names); i++)
         if (strcmp(name, names[i]) == 0)
             return true;

@@ -6,12 +6,13 @@
 
 #include "base/c_locale.h"
 
-enum { VECTORS, TRUSTED, SHARE, LARGEST, TALLY_NOTES };
-static const char *const NAMES[TALLY_NOTES] = {"vectors", "trusted_vectors", "trusted_share",
-                                               "largest_displacement_px"};
+enum { VECTORS, MASKED, TRUSTED, SHARE, LARGEST, TALLY_NOTES };
+static const char *const NAMES[TALLY_NOTES] = {"vectors", "masked_vectors", "trusted_vectors",
+                                               "trusted_share", "largest_displacement_px"};
 
 void tally_vector(flow_tally *self, double u, double v, uint32_t flag) {
     self->vectors++;
+    self->masked += (flag & SPX_FLAG_MASKED) != 0;
     self->trusted += flag == 0;
     if (flag == 0 && u * u + v * v > self->largest * self->largest)
         self->largest = hypot(u, v);
@@ -29,9 +30,10 @@ spx_status note_tally(const flow_tally *self, notes *target) {
     if (self) {
         const locale_t previous = enter_c_locale();
         snprintf(texts[VECTORS], sizeof *texts, "%lld", (long long)self->vectors);
+        snprintf(texts[MASKED], sizeof *texts, "%lld", (long long)self->masked);
         snprintf(texts[TRUSTED], sizeof *texts, "%lld", (long long)self->trusted);
         snprintf(texts[SHARE], sizeof *texts, "%.4f",
-                 (double)self->trusted / (double)MAX(self->vectors, 1));
+                 (double)self->trusted / (double)MAX(self->vectors - self->masked, 1));
         snprintf(texts[LARGEST], sizeof *texts, self->trusted ? "%.2f" : "none", self->largest);
         leave_c_locale(previous);
     }
@@ -50,6 +52,7 @@ bool add_noted_tally(flow_tally *self, const notes *stored) {
     }
     leave_c_locale(previous);
     self->vectors += (int64_t)values[VECTORS];
+    self->masked += (int64_t)values[MASKED];
     self->trusted += (int64_t)values[TRUSTED];
     self->largest = MAX(self->largest, values[LARGEST]);
     return values[VECTORS] > 0;

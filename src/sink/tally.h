@@ -8,7 +8,7 @@
 
 /* Start from zeros. */
 typedef struct flow_tally {
-    int64_t vectors, trusted;
+    int64_t vectors, masked, trusted;
     double largest; /* displacement, px */
 } flow_tally;
 
@@ -23,8 +23,9 @@ spx_status note_tally(const flow_tally *self, notes *target);
 /* Adds the tally of another file. Returns false if its notes have none. */
 bool add_noted_tally(flow_tally *self, const notes *stored);
 
+/* Masked vectors are left out unless there are no others, so that such a run still trusts none. */
 static inline void report_tally(const flow_tally *self, spx_run_report *report) {
-    report->vectors = self->vectors;
+    report->vectors = self->vectors - (self->masked < self->vectors ? self->masked : 0);
     report->trusted_vectors = self->trusted;
     report->largest_displacement = self->largest;
 }

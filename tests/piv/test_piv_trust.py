@@ -117,6 +117,17 @@ def test_the_summary_and_the_notes_give_the_trusted_share_and_the_largest_displa
     )
 
 
+def test_the_trusted_share_leaves_masked_vectors_out():
+    stack = write_stack("frames.tif", particles((3, 4)))
+    words = "piv", stack, "-o", "out.nc", "--mask", "circle 60,60,50", "--resume"
+    log = subpix(*words).log
+    field = xr.load_dataset("out.nc")
+    flags = field.flag.values[field.flag.values & 2 == 0]
+    assert int(field.attrs["masked_vectors"]) == field.flag.size - flags.size > 0
+    assert abs(float(field.attrs["trusted_share"]) - np.mean(flags == 0)) < 1e-4
+    assert f"of {flags.size} vectors" in log and f"of {flags.size} vectors" in subpix(*words).log
+
+
 @pytest.mark.parametrize("words", [(), ("--dense",), ("--ensemble",)])
 def test_a_run_with_nothing_trusted_ends_with_status_3(words):
     stack = write_stack("noise.tif", particles((0, 0), density=0))

@@ -324,6 +324,14 @@ def test_a_recording_has_what_its_file_states():
     assert spx.piv(recording, scale="auto", dt="auto").layout.units["u"] == "um/s"
 
 
+def test_a_keyword_without_effect_is_refused_for_arrays_too():
+    frames = np.zeros((3, 64, 64), np.uint8)
+    with pytest.raises(spx.ArgumentError, match="scale has no effect"):
+        spx.calibrate(frames, [0, 1, 2], scale=3)
+    with pytest.raises(spx.ArgumentError, match="dt has no effect"):
+        spx.focus(frames, dt=2)
+
+
 def test_the_keywords_are_the_commands_options():
     written = run_python((ROOT / "python/tools/write_keywords.py").read_text()).stdout
     assert written == (ROOT / "python/subpix/_keywords.py").read_text(), "run make keywords"

@@ -115,7 +115,7 @@ def test_a_given_origin_beats_the_mark():
         (PLANES, ["--second-level", 1], "put the second level at a depth of"),
         (PLANES, ["--origin", "900,5"], "no whole dot at 900,5"),
         (PLANES, ["--origin", "9"], "X,Y"),
-        (PLANES, ["--scale", 2], "no --scale"),
+        (PLANES, ["--scale", 2], "--scale has no effect"),
         (PLANES, ["--spacing", "none"], "--spacing"),
     ],
 )

@@ -139,7 +139,7 @@ def test_zlut_refuses_what_it_cannot_use(words):
     stack = write_stack("stack.tif", alone(HEIGHTS))
     start = "zlut", stack, "-o", "z.nc", "--z-start", 16, "--z-step", 1
     log = subpix(*start, *words.split(), status=2).log
-    assert words.split()[0][2:].replace("-", "_") in log and not Path("z.nc").exists()
+    assert words.split()[0][2:] in log and not Path("z.nc").exists()
 
 
 def test_beads_that_hardly_show_in_the_first_frame_get_a_table():

@@ -109,7 +109,8 @@ static spx_status set_axis(const spx_settings *settings, const dpivsoft *file, b
 
 static spx_status translate(const spx_settings *settings, const dpivsoft *file) {
     if (file->stereo)
-        return FAIL(SPX_ERROR_ARGUMENT, "stereo PIV is not supported; set stereo to 0");
+        return FAIL(SPX_ERROR_ARGUMENT, "DPIVSoft's stereo settings are not read; set stereo to 0 "
+                                        "for one camera, or use subpix stereo for two");
     if (file->mask && (!*file->path_mask || strcasecmp(file->path_mask, "none") == 0))
         return FAIL(SPX_ERROR_ARGUMENT, "mask needs a path_mask");
     TRY(set_axis(settings, file, false));
