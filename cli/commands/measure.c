@@ -31,6 +31,22 @@ static int prepare_run(const char *job_name, const command_line *line, invocatio
     return GO_ON;
 }
 
+static spx_status refuse_camera_options(const command_line *line, const spx_camera_params *given) {
+    for (int i = 0; i < line->operand_count; i++)
+        if (strncmp(line->operands[i], "camera:", strlen("camera:")) == 0)
+            return SPX_OK;
+    const spx_camera_params defaults = spx_camera_defaults();
+    for (const spx_option *option = spx_camera_options(); option->name; option++) {
+        char value[SPX_OPTION_TEXT_SIZE], usual[SPX_OPTION_TEXT_SIZE];
+        spx_option_format(option, given, value);
+        spx_option_format(option, &defaults, usual);
+        if (strcmp(value, usual) != 0)
+            return REFUSE("%s is only for a live camera, and no input is camera:ID; leave it out",
+                          option->name);
+    }
+    return SPX_OK;
+}
+
 int read_invocation(const measuring_command *command, int count, char **words, invocation *self) {
     spx_option own_options[] = {
         {PATH(output), .placeholder = "OUT",
@@ -75,7 +91,9 @@ int read_invocation(const measuring_command *command, int count, char **words, i
         return exit_status_of(print_used_settings(&line));
     const bool to_folders = command->outputs_are_folders && *command->outputs_are_folders;
     console_start(self->quiet);
-    status = *self->shard ? take_shard(self, !to_folders) : SPX_OK;
+    status = refuse_camera_options(&line, &self->camera);
+    if (status == SPX_OK && *self->shard)
+        status = take_shard(self, !to_folders);
     if (status != SPX_OK)
         return exit_status_of(status);
     const char *ending = strrchr(self->plot, '.');

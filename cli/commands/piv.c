@@ -29,6 +29,8 @@ int piv_command(int count, char **words) {
     };
     const int status = read_invocation(&command, count, words, &call);
     call.piv_job = &job;
+    if (status == GO_ON && job.mask_keeps && !*job.mask)
+        return usage_error("--mask-keeps turns a mask round; add --mask, or leave it out");
     if (status == GO_ON && call.show && *world.camera)
         return usage_error(
             "--show draws on the camera's own frames; leave out --camera, or use --plot");

@@ -1,5 +1,6 @@
 /* subpix stereo */
 #include "commands/flow.h"
+#include "console.h"
 
 int stereo_command(int count, char **words) {
     spx_stereo_params params = spx_stereo_defaults();
@@ -31,6 +32,8 @@ int stereo_command(int count, char **words) {
     const int status = read_invocation(&command, count, words, &call);
     call.piv_job = &job;
     call.stereo_job = &stereo_job;
+    if (status == GO_ON && job.mask_keeps && !*job.mask && !*stereo_job.second_mask)
+        return usage_error("--mask-keeps turns a mask round; add --mask, or leave it out");
     const flow_command flow = {spx_stereo_method(), &params, &params.piv, &job, &pictures};
     return status == GO_ON ? measure_flow(&flow, &call) : status;
 }

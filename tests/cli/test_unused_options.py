@@ -43,3 +43,16 @@ def test_an_unused_option_that_a_settings_file_sets_is_refused():
     Path("timed.yaml").write_text("dt: 2\n")
     log = subpix("shift", "--config", "timed.yaml", status=2).log
     assert "--dt has no effect" in log and "settings file" in log
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("piv --keep newest", "keep is only for a live camera"),
+        ("track --camera-rate 20", "camera_rate is only for a live camera"),
+        ("piv --mask-keeps", "add --mask"),
+        ("stereo --mask-keeps", "add --mask"),
+    ],
+)
+def test_an_option_is_refused_without_what_it_acts_on(words, cause):
+    assert cause in subpix(*words.split(), "in.tif", "-o", "out.csv", status=2).log
