@@ -43,8 +43,8 @@ def test_a_second_run_compiles_nothing_and_other_options_do(job):
     assert compilations(subpix(*job, "--passes", 32)) == 1
     listing = subpix("cache", "list").out
     assert (
-        "-DWINDOW=16" in listing
-        and "-DWINDOW=32" in listing
+        "-DWINDOW_WIDTH=16" in listing
+        and "-DWINDOW_WIDTH=32" in listing
         and f"{PROGRAMS + 1} entries" in listing
     )
     assert all(stat.S_IMODE(path.stat().st_mode) & 0o077 == 0 for path in [CACHE, *CACHE.iterdir()])
