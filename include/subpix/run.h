@@ -27,7 +27,8 @@ typedef struct spx_run_report {
     const char *limiter; /* at the end: "reading", "measuring" or "writing" */
     int64_t untrusted;   /* results that were written with nothing trusted in them */
 
-    /* Of PIV, at the end: all that the output holds, and the largest that is trusted, in px. */
+    /* Of PIV, at the end: the output's vectors, without the masked ones unless all are masked, and
+     * the largest that is trusted, in px. */
     int64_t vectors, trusted_vectors;
     double largest_displacement;
     uint64_t reserved[12];
