@@ -66,8 +66,13 @@ static spx_status open_correlator(spx_device *device, correlator *self) {
     const correlator_form *form = &self->form;
     const int lines = self->lines = MAX(form->plane[0], form->plane[1]);
     const int room = (int)(MIN(device->info.local_memory, MOST_LOCAL_BYTES) / sizeof(float));
-    for (self->parts = 1; self->parts < MOST_PARTS && WORKSPACE_FLOATS(lines, self->parts) > room;)
+    const int most_parts = lines < 64 ? 1 : MOST_PARTS; /* a part has at least 16 lines */
+    for (self->parts = 1; self->parts < most_parts && WORKSPACE_FLOATS(lines, self->parts) > room;)
         self->parts *= 2;
+    if (WORKSPACE_FLOATS(lines, self->parts) > room)
+        return FAIL(SPX_ERROR_UNSUPPORTED,
+                    "%d px windows need %d bytes of local memory, and %s has %d", lines,
+                    4 * WORKSPACE_FLOATS(lines, self->parts), device->info.name, 4 * room);
     const int fitting = self->parts == 1 ? room / WORKSPACE_FLOATS(lines, 1) : 1;
     /* A multiple of four small windows fills whole warps, or nearly. */
     const int wanted = CORRELATOR_THREADS / lines;

@@ -274,7 +274,7 @@ def refusal_to_align(movie, *words, env=None):
 @pytest.mark.parametrize(
     ("memory", "largest", "chunk"),
     [
-        (80 * FRAME_BYTES, 1 << 30, 8),  # a third holds 8 frames at 13 bytes a pixel
+        (86 * FRAME_BYTES, 1 << 30, 8),  # a third holds 8 frames at 14 bytes a pixel
         (1 << 30, 5 * FRAME_BYTES, 12),  # the spectra of 24 frames are too much for one buffer
     ],
 )
