@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #include <subpix/io.h>
 
@@ -16,16 +17,16 @@ enum {
 
 _Thread_local void (*settings_viewer)(const char *, const spx_settings *, int);
 
-static const char *why_unused(const command_line *line, const char *name) {
+static const unused_options *group_of(const command_line *line, const char *name) {
     for (const unused_options *group = line->unused; group && group->reason; group++)
         for (const char *const *own = group->names; *own; own++)
             if (strcmp(*own, name) == 0)
-                return group->reason;
+                return group;
     return NULL;
 }
 
 bool is_unused(const command_line *line, const char *name) {
-    return why_unused(line, name);
+    return group_of(line, name);
 }
 
 typedef struct table_copies {
@@ -161,13 +162,14 @@ static int note_unused_defaults(const command_line *line, unused_value found[MOS
 static spx_status refuse_if_set(const command_line *line, const unused_value *unused) {
     char value[SPX_OPTION_TEXT_SIZE], name[NAME_SIZE];
     spx_option_format(unused->option, unused->values, value);
-    if (strcmp(value, unused->usual) == 0)
+    const unused_options *group = group_of(line, unused->option->name);
+    if (!group || strcmp(value, unused->usual) == 0 ||
+        (group->allowed && strcasecmp(value, group->allowed) == 0))
         return SPX_OK;
     snprintf(name, sizeof name, "%s", unused->option->name);
     for (char *letter = name; (letter = strchr(letter, '_'));)
         *letter = '-';
-    spx_set_error("--%s has no effect here, because %s; leave it out%s", name,
-                  why_unused(line, unused->option->name),
+    spx_set_error("--%s has no effect here, because %s; leave it out%s", name, group->reason,
                   line->config ? ", of the settings file too" : "");
     return SPX_ERROR_ARGUMENT;
 }

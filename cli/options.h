@@ -12,6 +12,7 @@
 typedef struct unused_options {
     const char *names[6]; /* ended by NULL */
     const char *reason;   /* NULL ends a list of these */
+    const char *allowed;  /* or NULL: a value that asks for what the command does anyway */
 } unused_options;
 
 typedef struct command_line {

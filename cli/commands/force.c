@@ -45,7 +45,7 @@ int force_command(int count, char **words) {
         .job_name = "bead",
         .reads_table = true,
         .unused = {{{"shard"}, "a force is found from all the frames together"},
-                   {{"device"}, "forces are found on the CPU"}},
+                   {{"device"}, "forces are found on the CPU", "cpu"}},
         /* The job's options stand in for the first two of the params'. */
         .settings = {{spx_force_job_options(), &job}, {spx_force_options() + 2, &params}},
     };

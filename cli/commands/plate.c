@@ -43,7 +43,7 @@ int plate_command(int count, char **words) {
         .unused = {{{"scale", "dt", "time_unit"},
                     "a plate stands still and --spacing sets its size"},
                    {{"shard"}, "a camera is fitted to all the images together"},
-                   {{"device"}, "a camera is fitted on the CPU"}},
+                   {{"device"}, "a camera is fitted on the CPU", "cpu"}},
         .settings = {{spx_plate_options(), &params}, {spx_plate_job_options(), &job}},
     };
     const int status = read_invocation(&command, count, words, &call);

@@ -17,7 +17,7 @@ UNUSED = {
     "track": "",
     "zlut": "scale length_unit dt time_unit shard",
 }
-VALUES = {"scale": 3, "dt": 2, "length_unit": "um", "time_unit": "s", "device": "cpu"}
+VALUES = {"scale": 3, "dt": 2, "length_unit": "um", "time_unit": "s", "device": "cuda"}
 DEFAULTS = 'scale: none\ndt: none\nlength_unit: ""\ntime_unit: ""\ndevice: "auto"\n'
 
 
@@ -37,6 +37,11 @@ def test_a_settings_file_may_list_unused_options_at_their_defaults(command):
     printed = subpix(command, "--config", "all.yaml", "--print-config").out
     names = {line.partition(":")[0] for line in printed.splitlines()}
     assert set(VALUES) - names == set(UNUSED[command].split()) - {"shard"}
+
+
+@pytest.mark.parametrize("command", ["force", "plate"])
+def test_a_command_that_works_on_the_cpu_may_be_asked_to(command):
+    assert "has no effect" not in subpix(command, "--device", "cpu", "--print-config").log
 
 
 def test_an_unused_option_that_a_settings_file_sets_is_refused():
