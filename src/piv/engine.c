@@ -345,9 +345,13 @@ spx_status piv_engine_compute(void *engine, const queue_job *job) {
         TRY(refine(self, scratch, &pass, mask, job));
     else if (params->uncertainty)
         TRY(estimate_errors(self, scratch, pass));
+    return piv_engine_differentiate(self, job);
+}
+
+spx_status piv_engine_differentiate(const piv_engine *self, const queue_job *job) {
     if (!job->outputs[DERIVATIVES].handle)
         return SPX_OK;
-    const vector_setup setup = {.grid = layout->output};
+    const vector_setup setup = {.grid = self->layout->output};
     return RUN_STAGE(self->vector_stages, differentiate,
                      box_of(setup.grid.columns, setup.grid.rows, 1), setup,
                      job->outputs[FINAL_FIELD], job->outputs[DERIVATIVES]);

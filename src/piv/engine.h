@@ -51,6 +51,9 @@ void piv_engine_destroy(piv_engine *self);
 /* Computes one pair. It is the `compute` function of the plan's queue. */
 spx_status piv_engine_compute(void *engine, const queue_job *job);
 
+/* Writes the derivatives of a job's final field, if the job has that output. */
+spx_status piv_engine_differentiate(const piv_engine *self, const queue_job *job);
+
 /* Empties an ensemble's sums, and goes back to its first pass. */
 spx_status piv_engine_restart(piv_engine *self);
 

@@ -27,18 +27,13 @@ static size_t plane_bytes(piv_grid grid) {
 /* The derivatives wait until it is known which vectors the camera does not see. */
 static spx_status compute_through_camera(void *plan, const queue_job *job) {
     const spx_piv *self = plan;
-    const vector_setup setup = {.grid = self->layout.output};
     queue_job field_alone = *job;
     field_alone.outputs[DERIVATIVES] = (device_memory){0};
     TRY(view_compute(&self->view, &field_alone));
     if (self->params.ensemble)
         return SPX_OK;
     TRY(view_flag_unseen(&self->view, job->outputs[FINAL_FIELD]));
-    return job->outputs[DERIVATIVES].handle
-               ? RUN_STAGE(self->engine.vector_stages, differentiate,
-                           box_of(setup.grid.columns, setup.grid.rows, 1), setup,
-                           job->outputs[FINAL_FIELD], job->outputs[DERIVATIVES])
-               : SPX_OK;
+    return piv_engine_differentiate(&self->engine, job);
 }
 
 /* The part of a frame that is uploaded. */
