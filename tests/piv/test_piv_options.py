@@ -120,6 +120,14 @@ def test_each_pair_has_its_mask():
     assert "no mask for pair 3" in subpix("piv", "long.tif", "-o", "-", *words, status=2).log
 
 
+def test_pairs_keep_their_masks_however_many_are_in_flight(device):
+    edges = 40 + 16 * (np.arange(40) % 7)
+    masks = write_stack("masks.tif", np.array([X < edge for edge in edges], "u1"))
+    words = ("--pairs", "alternate", "--mask", masks, "--background", "off", "--device", device)
+    rows = piv(np.tile(PAIR, (40, 1, 1)), *words, "--threads", 1)
+    assert np.array_equal(rows["flag"] == MASKED, rows["x"] < edges[rows["pair"].astype(int)])
+
+
 @pytest.mark.parametrize("kind", ["min", "mean", "still.tif"])
 @pytest.mark.slow
 def test_a_background_is_taken_off(device, kind):

@@ -17,12 +17,21 @@ static spx_image piv_images_mask(piv_images *self, const spx_image *stored) {
     return (spx_image){bytes, stored->width, stored->height, 0, SPX_U8};
 }
 
-spx_status piv_images_mask_of_pair(piv_images *self, const source_frame *stored, int64_t pair,
-                                   spx_image *mask) {
+static spx_status create_ring(piv_images *self, int length, const spx_image *stored) {
+    self->ring_length = length;
+    self->mask_ring = calloc((size_t)length, (size_t)stored->width * (size_t)stored->height);
+    return self->mask_ring ? SPX_OK : OUT_OF_MEMORY();
+}
+
+/* Only the plan knows how many pairs it has in flight, which may be more than were asked for. */
+spx_status piv_images_mask_of_pair(piv_images *self, const run *owner, const source_frame *stored,
+                                   int64_t pair, spx_image *mask) {
     if (!stored || !stored->image.data)
         return FAIL(SPX_ERROR_INPUT,
                     "%s has no mask for pair %lld; give one for each, or one for all",
                     self->job->mask, (long long)pair);
+    if (!self->mask_ring)
+        TRY(create_ring(self, owner->tables[MAIN_TABLE].spec.plan.queue_depth + 1, &stored->image));
     *mask = piv_images_mask(self, &stored->image);
     return SPX_OK;
 }
@@ -36,14 +45,11 @@ static spx_status load_masks(piv_images *self, run *owner, spx_piv_params *param
                     shape.width, shape.height, frames.width, frames.height);
     params->mask_each_pair = spx_source_length(owner->second_source) != 1;
     params->mask = params->mask_each_pair ? NULL : &self->fixed_mask;
-    self->ring_length = params->mask_each_pair ? params->queue_depth + 1 : 1;
-    self->mask_ring = calloc((size_t)self->ring_length, frame_bytes(shape) / shape.type);
-    if (!self->mask_ring)
-        return OUT_OF_MEMORY();
     if (params->mask_each_pair)
         return SPX_OK;
     spx_image stored;
     TRY(spx_source_read(owner->second_source, &stored));
+    TRY(create_ring(self, 1, &stored));
     self->fixed_mask = piv_images_mask(self, &stored);
     return SPX_OK;
 }

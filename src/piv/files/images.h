@@ -22,8 +22,8 @@ spx_status piv_images_load(piv_images *self, const spx_piv_job *job, run *owner,
                            spx_piv_params *params);
 
 /* Turns a stored mask into one for the plan, which is valid while its pair is in flight. */
-spx_status piv_images_mask_of_pair(piv_images *self, const source_frame *stored, int64_t pair,
-                                   spx_image *mask);
+spx_status piv_images_mask_of_pair(piv_images *self, const run *owner, const source_frame *stored,
+                                   int64_t pair, spx_image *mask);
 
 void piv_images_free(piv_images *self);
 

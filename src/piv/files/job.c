@@ -68,8 +68,8 @@ static spx_status submit(run *self, const frame_set *pair, const frame_set *mask
     const bool has_mask = state->params.mask_each_pair;
     spx_image mask;
     if (has_mask)
-        TRY(piv_images_mask_of_pair(&state->images, masks ? masks->frames : NULL, pair->number,
-                                    &mask));
+        TRY(piv_images_mask_of_pair(&state->images, self, masks ? masks->frames : NULL,
+                                    pair->number, &mask));
     return spx_piv_submit_masked(plan_of(self), &pair->frames[0].image, &pair->frames[1].image,
                                  has_mask ? &mask : NULL, (uint64_t)pair->number);
 }

@@ -187,7 +187,7 @@ static spx_status submit(run *self, const frame_set *set, const frame_set *masks
         if (!state->params.cameras[i].mask_each_pair)
             continue;
         const source_frame *stored = !masks ? NULL : taken++ ? masks->other_frames : masks->frames;
-        TRY(piv_images_mask_of_pair(&state->images[i], stored, set->number, &pairs.masks[i]));
+        TRY(piv_images_mask_of_pair(&state->images[i], self, stored, set->number, &pairs.masks[i]));
     }
     return spx_stereo_submit(plan_of(self), &pairs, (uint64_t)set->number);
 }
