@@ -15,8 +15,9 @@ typedef struct device_module device_module;
 typedef struct device_graph device_graph;
 
 typedef struct device_memory {
-    void *handle; /* a CUDA pointer, a cl_mem or a host address */
-    bool shared;  /* the handle is an address that both sides use */
+    void *handle;        /* a CUDA pointer, a cl_mem or a host address */
+    bool shared;         /* the handle is an address that both sides use */
+    unsigned job_stride; /* bytes between the copies for the jobs of a batch (batch.h), or 0 */
 } device_memory;
 
 typedef struct device_kernel {
@@ -44,6 +45,7 @@ typedef struct graph_launch {
 typedef struct host_rows {
     const void *first;
     size_t bytes, stride, count;
+    size_t target_offset; /* the bytes before them in the device's memory */
 } host_rows;
 
 typedef enum module_form { MODULE_BINARY, MODULE_SPIR, MODULE_SPIRV } module_form;

@@ -206,15 +206,16 @@ static bool cuda_is_pinned(spx_device *device, const void *memory) {
 
 static spx_status cuda_upload(spx_device *device, device_stream *stream, host_rows rows,
                               device_memory target) {
+    const CUdeviceptr start = address_of(target) + rows.target_offset;
     if (rows.stride == rows.bytes)
-        return CALL(device, cuMemcpyHtoDAsync_v2, address_of(target), rows.first,
-                    rows.bytes * rows.count, (CUstream)stream);
+        return CALL(device, cuMemcpyHtoDAsync_v2, start, rows.first, rows.bytes * rows.count,
+                    (CUstream)stream);
     const CUDA_MEMCPY2D copy = {
         .srcMemoryType = CU_MEMORYTYPE_HOST,
         .srcHost = rows.first,
         .srcPitch = rows.stride,
         .dstMemoryType = CU_MEMORYTYPE_DEVICE,
-        .dstDevice = address_of(target),
+        .dstDevice = start,
         .dstPitch = rows.bytes,
         .WidthInBytes = rows.bytes,
         .Height = rows.count,

@@ -157,6 +157,12 @@ spx_status spx_device_finish(spx_device *device) {
     return is_host(device) ? SPX_OK : device->backend->finish(device, device->stream);
 }
 
+void device_free_events(spx_device *device, device_event *const *events, int count) {
+    for (int i = 0; i < count; i++)
+        if (events[i])
+            device->backend->event_destroy(device, events[i]);
+}
+
 void device_free(spx_device *device, device_memory *memory) {
     if (memory->handle)
         device->backend->free(device, *memory);

@@ -70,6 +70,9 @@ spx_status device_pool(spx_device *device, pool **threads);
 /* Frees memory, if there is any, and clears the handle. */
 void device_free(spx_device *device, device_memory *memory);
 
+/* Destroys those of the events that are not NULL. */
+void device_free_events(spx_device *device, device_event *const *events, int count);
+
 /* How a plan allocates its memory and kernels on a device, and releases them, even if it got only
  * some. */
 typedef struct plan_resources {

@@ -177,10 +177,11 @@ static spx_status opencl_upload(spx_device *device, device_stream *stream, host_
                                 device_memory target) {
     (void)device;
     if (rows.stride == rows.bytes)
-        return OPENCL_CALL(clEnqueueWriteBuffer, queue_of(stream), target.handle, CL_FALSE, 0,
-                           rows.bytes * rows.count, rows.first, 0, NULL, NULL);
+        return OPENCL_CALL(clEnqueueWriteBuffer, queue_of(stream), target.handle, CL_FALSE,
+                           rows.target_offset, rows.bytes * rows.count, rows.first, 0, NULL, NULL);
+    const size_t start[3] = {rows.target_offset % rows.bytes, rows.target_offset / rows.bytes};
     const size_t origin[3] = {0}, region[3] = {rows.bytes, rows.count, 1};
-    return OPENCL_CALL(clEnqueueWriteBufferRect, queue_of(stream), target.handle, CL_FALSE, origin,
+    return OPENCL_CALL(clEnqueueWriteBufferRect, queue_of(stream), target.handle, CL_FALSE, start,
                        origin, region, rows.bytes, 0, rows.stride, 0, rows.first, 0, NULL, NULL);
 }
 

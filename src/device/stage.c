@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "device/batch.h"
 #include "device/graph.h"
-#include "device/module.h"
 
 enum { MOST_ROWS_PER_THREAD = 8 };
 enum { PLACES_PER_PIECE = 16384, MOST_PIECES = 256, MOST_GROUPS_ACROSS = 8, ENOUGH_GROUPS = 2048 };
@@ -100,6 +100,15 @@ static void run_on_host(const stages *self, const stage *own, const stage_call *
     }
 }
 
+/* Jobs that run at once cannot share them. */
+static device_memory partial_sums_of(const stages *self) {
+    const launch_graph *graph = gathering_graph();
+    const launch_batch *batch = running_batch();
+    return graph                            ? graph_scratch(graph)
+           : batch && batch->scratch.handle ? batch->scratch
+                                            : self->partial_sums;
+}
+
 static spx_status launch(const stages *self, const stage *own, const stage_call *call) {
     const place extent = call->extent;
     int across = CEIL_DIV(extent.x, STAGE_GROUP_WIDTH);
@@ -116,20 +125,19 @@ static spx_status launch(const stages *self, const stage *own, const stage_call 
     const unsigned planes = own->kind == STAGE_FOLD ? 1 : (unsigned)extent.z;
     spx_grid grid = {{(unsigned)across, (unsigned)down, planes},
                      {STAGE_GROUP_WIDTH, STAGE_GROUP_HEIGHT}};
-    const launch_graph *graph = gathering_graph();
-    const device_memory partial_sums = graph ? graph_scratch(graph) : self->partial_sums;
+    const device_memory partial_sums = partial_sums_of(self);
     kernel_argument arguments[3 + STAGE_POINTERS] = {
         VALUE(extent), {.value = call->setup, .size = call->setup_size}, MEMORY(partial_sums)};
     for (int i = 0; i < STAGE_POINTERS; i++)
         arguments[3 + i] = MEMORY(call->memory[call->memory[i].handle ? i : 0]);
-    TRY(kernel_launch(self->device, self->device->stream, &self->kernels[call->number], grid,
-                      arguments, LENGTH(arguments)));
+    TRY(batch_launch(self->device, &self->kernels[call->number], grid, arguments,
+                     LENGTH(arguments)));
     if (own->kind != STAGE_SUM)
         return SPX_OK;
     const int groups = across * down;
     grid.groups[0] = grid.groups[1] = 1;
-    return LAUNCH(self->device, &self->add_up, grid, MEMORY(partial_sums), VALUE(groups),
-                  VALUE(own->sums), MEMORY(call->totals), VALUE(call->first_total));
+    return LAUNCH_BATCH(self->device, &self->add_up, grid, MEMORY(partial_sums), VALUE(groups),
+                        VALUE(own->sums), MEMORY(call->totals), VALUE(call->first_total));
 }
 
 spx_status stage_run(const stages *self, const stage_call *call) {

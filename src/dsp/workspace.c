@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "device/batch.h"
+
 /* One of the four. */
 typedef struct holding {
     device_memory memory;
@@ -41,11 +43,15 @@ static spx_status hold(workspace *self) {
     return SPX_OK;
 }
 
-spx_status workspace_floats(workspace *self, size_t count, device_memory *memory) {
+static spx_status hold_floats(workspace *self, int jobs, size_t count, device_memory *memory) {
     TRY(hold(self));
-    TRY(self->device->backend->alloc(self->device, count * sizeof(float), &self->holdings->memory));
+    TRY(alloc_for_jobs(self->device, jobs, count * sizeof(float), &self->holdings->memory));
     *memory = self->holdings->memory;
     return SPX_OK;
+}
+
+spx_status workspace_floats(workspace *self, size_t count, device_memory *memory) {
+    return hold_floats(self, self->batch_jobs, count, memory);
 }
 
 spx_status workspace_requests(workspace *self, const memory_request *requests, int count) {
@@ -56,7 +62,7 @@ spx_status workspace_requests(workspace *self, const memory_request *requests, i
 
 spx_status workspace_constants(workspace *self, const float *values, size_t count,
                                device_memory *memory) {
-    TRY(workspace_floats(self, count, memory));
+    TRY(hold_floats(self, 1, count, memory));
     return workspace_upload(self, values, count * sizeof *values, *memory);
 }
 

@@ -10,6 +10,8 @@ typedef struct workspace {
     spx_device *device;
     stages *stages;
     struct holding *holdings;
+    int batch_jobs; /* if over 1, new floats have a copy for each job of a batch; constants never do
+                     */
 } workspace;
 
 /* Takes a reference to the device. `sets` may be NULL. The caller closes the workspace even after a

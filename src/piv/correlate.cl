@@ -13,6 +13,7 @@
  * and b. That needs only the square of z's spectrum, so no thread needs another's frequencies. */
 typedef float real;
 
+#include "device/batch.cl"
 #include "dsp/window_fft.h"
 #include "piv/correlate_layout.h"
 #include "piv/measurement.h"
@@ -356,8 +357,14 @@ correlate(SPX_GLOBAL const float *SPX_RESTRICT first, spx_u64 first_offset, int 
           SPX_GLOBAL const float *SPX_RESTRICT second, spx_u64 second_offset, int second_pitch,
           piv_grid grid, int kind, int first_window, window_shape given_shape,
           SPX_GLOBAL const float *SPX_RESTRICT tables, SPX_GLOBAL const float *SPX_RESTRICT guide,
-          SPX_GLOBAL float *peaks, SPX_GLOBAL float *energy_sums, SPX_GLOBAL float *global_planes) {
+          SPX_GLOBAL float *peaks, SPX_GLOBAL float *energy_sums,
+          SPX_GLOBAL float *global_planes AND_BATCH) {
     SPX_SHARED workspace workspaces[WINDOWS_PER_GROUP];
+    TO_OWN_JOB(first, 0);
+    TO_OWN_JOB(second, 1);
+    TO_OWN_JOB(guide, 3);
+    TO_OWN_JOB(peaks, 4);
+    TO_OWN_JOB(global_planes, 6);
     const int in_group = spx_local_id(0) / LINES, line = spx_local_id(0) % LINES;
     const int group_start = first_window + spx_group_id(0) * WINDOWS_PER_GROUP;
     SPX_LOCAL workspace *shared = &workspaces[in_group];

@@ -133,9 +133,9 @@ spx_status piv_engine_create(piv_engine *self, spx_device *device) {
     TRY(stages_open(device, (const stage_set *[]){ISA_LIST(piv_vectors)}, &self->vector_stages));
     int lanes;
     TRY(queue_lanes(device, params->queue_depth, &lanes));
+    const int64_t pixels = MAX((int64_t)layout->size[0] * layout->size[1], self->frame_pixels);
     if (only_launches)
-        self->graph_lanes = queue_graph_lanes(device, params->queue_depth,
-                                              (int64_t)layout->size[0] * layout->size[1]);
+        self->graph_lanes = queue_graph_lanes(device, params->queue_depth, pixels);
     lanes = MAX(lanes, self->graph_lanes);
     TRY(create_correlators(self, lanes));
     TRY(preparer_create(&self->preparer, &self->work, params, layout->origin, layout->size));
@@ -143,6 +143,9 @@ spx_status piv_engine_create(piv_engine *self, spx_device *device) {
         TRY(upload_mask(&self->work, params->mask, layout->origin, layout->size,
                         &self->fixed_mask));
     TRY(workspace_host(&self->work, (size_t)lanes, sizeof *self->scratches, &self->scratches));
+    const int64_t outputs = 4 * (int64_t)vector_count(layout->output); /* a vector counts as 4 px */
+    if (only_launches && !params->leave_on_device)
+        self->work.batch_jobs = queue_batch_jobs(device, params->queue_depth, MAX(pixels, outputs));
     for (int lane = 0; lane < lanes; lane++)
         TRY(allocate_scratch(self, &self->scratches[lane]));
     return SPX_OK;

@@ -24,12 +24,13 @@ struct piv_sampler {
     spx_status (*warp)(const piv_sampler *self, int lane, const piv_pass *pass);
 };
 
-/* The caller zeroes it and sets `params`, `layout`, `type` and perhaps `sampler`. */
+/* The caller zeroes it and sets `params`, `layout`, `type` and perhaps the next two. */
 typedef struct piv_engine {
     const spx_piv_params *params;
     const piv_layout *layout;
     spx_pixel type;
     const piv_sampler *sampler;
+    int64_t frame_pixels; /* of the frames that are uploaded, if they are not the layout's */
 
     workspace work;
     const piv_stages *stages;

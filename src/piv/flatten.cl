@@ -1,6 +1,7 @@
 /* Takes the background, hot pixels and the level of light off one tile of a frame, with a thread
  * for each of its blocks. Built with PIXEL_BYTES, HAS_MASK, HAS_BACKGROUND, GROUP_WIDTH and
  * GROUP_HEIGHT. */
+#include "device/batch.cl"
 #include "device/pixel.cl"
 #include "piv/flatten.h"
 
@@ -186,10 +187,17 @@ SPX_KERNEL SPX_GROUP_SIZE(GROUP_WIDTH, GROUP_HEIGHT, 1) void flatten(
     int height, SPX_GLOBAL const unsigned char *SPX_RESTRICT mask, spx_u64 mask_offset,
     int mask_pitch, SPX_GLOBAL const float *SPX_RESTRICT backgrounds,
     SPX_GLOBAL float *SPX_RESTRICT flat_first, SPX_GLOBAL float *SPX_RESTRICT flat_second,
-    int flat_pitch, SPX_GLOBAL float *SPX_RESTRICT binned, int binned_pitch, int binned_rows) {
+    int flat_pitch, SPX_GLOBAL float *SPX_RESTRICT binned, int binned_pitch,
+    int binned_rows AND_BATCH) {
     SPX_SHARED block_total totals[BLOCKS_DOWN * BLOCKS_ACROSS];
     SPX_SHARED float levels[BLOCKS_DOWN * BLOCKS_ACROSS];
-    const int side = spx_group_id(2), thread = spx_local_id(1) * GROUP_WIDTH + spx_local_id(0);
+    TO_OWN_JOB(first, 0);
+    TO_OWN_JOB(second, 1);
+    TO_OWN_JOB(mask, 2);
+    TO_OWN_JOB(flat_first, 4);
+    TO_OWN_JOB(flat_second, 5);
+    TO_OWN_JOB(binned, 6);
+    const int side = group_plane(), thread = spx_local_id(1) * GROUP_WIDTH + spx_local_id(0);
     const frame_view frame = {side ? second + second_offset : first + first_offset,
                               mask + mask_offset,
                               backgrounds + side * width * height,

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "device/module.h"
+#include "device/batch.h"
 #include "piv/stages.h"
 #include "subpix/piv.h"
 
@@ -143,18 +143,19 @@ static spx_status flatten(void *engine, const piv_flattening *job) {
     const spx_grid grid = {{(unsigned)CEIL_DIV(frames->width, FLAT_GROUP_WIDTH * BLOCK),
                             (unsigned)CEIL_DIV(frames->height, FLAT_GROUP_HEIGHT * BLOCK), 2},
                            {FLAT_GROUP_WIDTH, FLAT_GROUP_HEIGHT}};
-    return LAUNCH(self->device, &self->flatten, grid, IMAGE(frames->first), IMAGE(frames->second),
-                  VALUE(frames->width), VALUE(frames->height), IMAGE(mask), MEMORY(backgrounds),
-                  MEMORY(flat->first.memory), MEMORY(flat->second.memory), VALUE(flat->first.pitch),
-                  MEMORY(binned), VALUE(job->binned_pitch), VALUE(job->binned_rows));
+    return LAUNCH_BATCH(self->device, &self->flatten, grid, IMAGE(frames->first),
+                        IMAGE(frames->second), VALUE(frames->width), VALUE(frames->height),
+                        IMAGE(mask), MEMORY(backgrounds), MEMORY(flat->first.memory),
+                        MEMORY(flat->second.memory), VALUE(flat->first.pitch), MEMORY(binned),
+                        VALUE(job->binned_pitch), VALUE(job->binned_rows));
 }
 
 static spx_status predict(void *engine, const piv_pass *pass) {
     gpu_engine *self = engine;
     const spx_grid grid = {{(unsigned)CEIL_DIV(vector_count(pass->grid), VECTOR_GROUP)},
                            {VECTOR_GROUP}};
-    return LAUNCH(self->device, &self->predict, grid, MEMORY(pass->carried),
-                  VALUE(pass->previous_grid), VALUE(pass->grid), MEMORY(pass->predictor));
+    return LAUNCH_BATCH(self->device, &self->predict, grid, MEMORY(pass->carried),
+                        VALUE(pass->previous_grid), VALUE(pass->grid), MEMORY(pass->predictor));
 }
 
 static spx_status warp(void *engine, const piv_pass *pass) {
@@ -164,10 +165,11 @@ static spx_status warp(void *engine, const piv_pass *pass) {
         {(unsigned)CEIL_DIV(frames->width, WARP_GROUP_WIDTH),
          (unsigned)CEIL_DIV(frames->height, WARP_GROUP_HEIGHT * WARP_ROWS_PER_THREAD)},
         {WARP_GROUP_WIDTH, WARP_GROUP_HEIGHT}};
-    return LAUNCH(self->device, &self->warp, grid, IMAGE(frames->first), IMAGE(frames->second),
-                  VALUE(frames->width), VALUE(frames->height), VALUE(pass->margin),
-                  VALUE(pass->grid), MEMORY(pass->predictor), MEMORY(warped->first.memory),
-                  MEMORY(warped->second.memory), VALUE(warped->first.pitch));
+    return LAUNCH_BATCH(self->device, &self->warp, grid, IMAGE(frames->first),
+                        IMAGE(frames->second), VALUE(frames->width), VALUE(frames->height),
+                        VALUE(pass->margin), VALUE(pass->grid), MEMORY(pass->predictor),
+                        MEMORY(warped->first.memory), MEMORY(warped->second.memory),
+                        VALUE(warped->first.pitch));
 }
 
 static spx_status correlate(void *engine, const piv_correlation *job) {
@@ -183,10 +185,10 @@ static spx_status correlate(void *engine, const piv_correlation *job) {
         const spx_grid grid = {
             {(unsigned)CEIL_DIV(MIN(most, count - first), own->windows_per_group)},
             {(unsigned)(own->windows_per_group * own->lines)}};
-        TRY(LAUNCH(self->device, &own->kernel, grid, IMAGE(job->frames.first),
-                   IMAGE(job->frames.second), VALUE(job->grid), VALUE(job->kind), VALUE(first),
-                   VALUE(shape), MEMORY(tables), MEMORY(job->guide), MEMORY(job->peaks),
-                   MEMORY(energy_sums), MEMORY(workspaces)));
+        TRY(LAUNCH_BATCH(self->device, &own->kernel, grid, IMAGE(job->frames.first),
+                         IMAGE(job->frames.second), VALUE(job->grid), VALUE(job->kind),
+                         VALUE(first), VALUE(shape), MEMORY(tables), MEMORY(job->guide),
+                         MEMORY(job->peaks), MEMORY(energy_sums), MEMORY(workspaces)));
     }
     return SPX_OK;
 }

@@ -50,7 +50,7 @@ static const spx_option options[] = {
     {OPTIONAL_REAL(smoothness, "LAMBDA", 0.1, 1e7),
      .help = "of the dense field; none chooses it from each pair"},
     {WHOLE(queue_depth, "N", 1, QUEUE_MAX_DEPTH), .traits = SPX_OPTION_INCIDENTAL,
-     .help = "pairs in flight, and up to four times as many small ones"},
+     .help = "pairs in flight, and more if they are small"},
     {0},
 };
 
@@ -151,19 +151,11 @@ static spx_status start_recorder(spx_piv_recorder *self, const spx_piv_params *p
     return self->derivatives ? SPX_OK : OUT_OF_MEMORY();
 }
 
-/* A small pair is mostly waiting: for the driver, and for one small kernel after another. */
-static int depth_for(const spx_piv_params *params, int width, int height) {
-    const int64_t large = 1 << 22, pixels = MAX((int64_t)width * height, 1);
-    const int factor =
-        params->ensemble || params->queue_depth == 1 ? 1 : (int)MIN(MAX(large / pixels, 1), 4);
-    return MIN(factor * params->queue_depth, MAX(params->queue_depth, QUEUE_MAX_GRAPH_LANES - 1));
-}
-
 static spx_status create(spx_device *device, int width, int height, spx_pixel type,
                          const void *params, void **plan, spx_plan_info *info) {
     spx_piv_params on_host = *(const spx_piv_params *)params;
     on_host.leave_on_device = 0;
-    on_host.queue_depth = depth_for(&on_host, width, height);
+    on_host.queue_depth = queue_depth_for(device, on_host.queue_depth, (int64_t)width * height);
     spx_piv_recorder *self = calloc(1, sizeof *self);
     if (!self)
         return OUT_OF_MEMORY();

@@ -76,6 +76,7 @@ static spx_status allocate_resources(void *plan, spx_device *device) {
         .compute = params->camera ? compute_through_camera : piv_engine_compute,
         .plan = params->camera ? plan : &self->engine,
         .graph_lanes = self->engine.graph_lanes,
+        .batch_jobs = self->engine.work.batch_jobs,
     };
     TRY(queue_create(device, &spec, &self->queue));
     if (!params->ensemble)

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "device/batch.h"
+
 #include "piv/flatten.h"
 
 /* Binning stops at this many px. A motion of a quarter of the frame is then a lag of at most 10,
@@ -65,11 +67,17 @@ static spx_status upload_list(pyramid *self, workspace *work) {
     return status;
 }
 
+static spx_status blank_atlases(void *context) {
+    const pyramid *self = context;
+    const place whole = box_of(self->setup.pitch, self->setup.rows, 2);
+    TRY(RUN_STAGE(self->set, blank_atlas, whole, self->setup, self->atlas));
+    return RUN_STAGE(self->set, blank_atlas, whole, self->setup, self->sharp);
+}
+
 spx_status pyramid_create(pyramid *self, workspace *work, const stages *set, piv_grid grid,
                           const int size[2]) {
     *self = (pyramid){set, lay_out_levels(grid, size)};
-    const place whole = box_of(self->setup.pitch, self->setup.rows, 2);
-    const size_t pixels = 2 * (size_t)whole.x * (size_t)whole.y;
+    const size_t pixels = 2 * (size_t)self->setup.pitch * (size_t)self->setup.rows;
     const size_t windows = (size_t)vector_count(grid);
     const memory_request wanted[] = {
         {&self->atlas, pixels},
@@ -79,8 +87,7 @@ spx_status pyramid_create(pyramid *self, workspace *work, const stages *set, piv
         {&self->far_peaks, PEAK_PLANES * windows},
     };
     TRY(workspace_requests(work, wanted, LENGTH(wanted)));
-    TRY(RUN_STAGE(set, blank_atlas, whole, self->setup, self->atlas));
-    TRY(RUN_STAGE(set, blank_atlas, whole, self->setup, self->sharp));
+    TRY(batch_run(&(launch_batch){MAX(work->batch_jobs, 1)}, blank_atlases, self));
     return upload_list(self, work);
 }
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/image.h"
-#include "device/module.h"
+#include "device/batch.h"
 #include "piv/view_host.h"
 
 #include "piv/flatten.h"
@@ -155,9 +155,9 @@ static spx_status sample(const piv_view *self, int taps, int margin, device_memo
         const spx_grid grid = {
             {(unsigned)CEIL_DIV(job.shape.plane[0], SAMPLING_GROUP), (unsigned)cell_rows},
             {SAMPLING_GROUP, 1}};
-        return LAUNCH(device, &self->samplers[taps / 4], grid, VALUE(job), MEMORY(places),
-                      MEMORY(from->first.memory), MEMORY(from->second.memory),
-                      MEMORY(to->first.memory), MEMORY(to->second.memory));
+        return LAUNCH_BATCH(device, &self->samplers[taps / 4], grid, VALUE(job), MEMORY(places),
+                            MEMORY(from->first.memory), MEMORY(from->second.memory),
+                            MEMORY(to->first.memory), MEMORY(to->second.memory));
     }
     pool *threads;
     TRY(device_pool(device, &threads));
@@ -243,12 +243,14 @@ spx_status view_create(piv_view *self, piv_engine *engine, spx_device *device) {
     if (self->params->mask)
         TRY(take_fixed_mask(self, mask));
     *engine = (piv_engine){&self->on_plane, self->layout, SPX_F32,
-                           maps_whole_frames(self->params) ? NULL : &self->sampler};
+                           maps_whole_frames(self->params) ? NULL : &self->sampler,
+                           MAX(self->frame_pixels, (int64_t)sensor[0] * sensor[1])};
     TRY(piv_engine_create(engine, device));
     TRY(queue_lanes(device, self->params->queue_depth, &self->lanes));
     self->lanes = MAX(self->lanes, engine->graph_lanes);
     TRY(workspace_host(&self->work, (size_t)self->lanes, sizeof *self->scratches,
                        &self->scratches));
+    self->work.batch_jobs = engine->work.batch_jobs;
     for (int lane = 0; lane < self->lanes; lane++)
         TRY(allocate_scratch(self, &self->scratches[lane]));
     return SPX_OK;

@@ -12,13 +12,14 @@
 
 #include "piv/view_stages.h"
 
-/* The caller zeroes it and sets `params`, `layout`, `plane` and `type`. */
+/* The caller zeroes it and sets `params`, `layout`, `plane`, `type` and perhaps `frame_pixels`. */
 typedef struct piv_view {
     piv_sampler sampler;
     const spx_piv_params *params; /* whose camera, mask and backgrounds are of the sensor */
     const piv_layout *layout;     /* of the plane */
     const plane_pixels *plane;
     spx_pixel type;
+    int64_t frame_pixels; /* as the engine's; the views of one plan need the same */
 
     spx_piv_params on_plane;
     piv_engine *engine;

@@ -56,7 +56,12 @@ SPX_INLINE void sample_column(sampling job, int taps, INPUT places, INPUT first,
     SPX_KERNEL void sample_##taps(sampling job, INPUT SPX_RESTRICT places,                         \
                                   INPUT SPX_RESTRICT first, INPUT SPX_RESTRICT second,             \
                                   OUTPUT SPX_RESTRICT plane_first,                                 \
-                                  OUTPUT SPX_RESTRICT plane_second) {                              \
+                                  OUTPUT SPX_RESTRICT plane_second AND_BATCH) {                    \
+        TO_OWN_JOB(places, 0);                                                                     \
+        TO_OWN_JOB(first, 1);                                                                      \
+        TO_OWN_JOB(second, 2);                                                                     \
+        TO_OWN_JOB(plane_first, 3);                                                                \
+        TO_OWN_JOB(plane_second, 4);                                                               \
         sample_column(job, taps, places, first, second, plane_first, plane_second);                \
     }
 SAMPLING_KERNEL(2)

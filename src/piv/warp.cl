@@ -1,4 +1,5 @@
 /* Makes the predictor, and warps both frames by it. Built with ROWS_PER_THREAD. */
+#include "device/batch.cl"
 
 typedef struct frame_view {
     SPX_GLOBAL const float *pixels;
@@ -15,7 +16,9 @@ SPX_INLINE float pixel_at(frame_view frame, int x, int y) {
 enum { TAP_REACH = 3 }; /* px from the border at which a sample has all its taps on the frame */
 
 SPX_KERNEL void predict(SPX_GLOBAL const float *SPX_RESTRICT carried, piv_grid from, piv_grid to,
-                        SPX_GLOBAL float *predictor) {
+                        SPX_GLOBAL float *predictor AND_BATCH) {
+    TO_OWN_JOB(carried, 0);
+    TO_OWN_JOB(predictor, 1);
     const int index = spx_global_id(0);
     if (index < vector_count(to))
         predict_vector(carried, from, to, index, predictor);
@@ -96,7 +99,12 @@ SPX_KERNEL void warp(SPX_GLOBAL const float *SPX_RESTRICT first, spx_u64 first_o
                      spx_u64 second_offset, int second_pitch, int width, int height, int margin,
                      piv_grid grid, SPX_GLOBAL const float *SPX_RESTRICT predictor,
                      SPX_GLOBAL float *SPX_RESTRICT warped_first,
-                     SPX_GLOBAL float *SPX_RESTRICT warped_second, int warped_pitch) {
+                     SPX_GLOBAL float *SPX_RESTRICT warped_second, int warped_pitch AND_BATCH) {
+    TO_OWN_JOB(first, 0);
+    TO_OWN_JOB(second, 1);
+    TO_OWN_JOB(predictor, 2);
+    TO_OWN_JOB(warped_first, 3);
+    TO_OWN_JOB(warped_second, 4);
     const int x = spx_global_id(0), top = spx_global_id(1) * ROWS_PER_THREAD;
     const int bottom = top + ROWS_PER_THREAD - 1;
     if (x >= width)

@@ -1,18 +1,13 @@
 #include "queue/queue.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/image.h"
 #include "base/threads.h"
 #include "device/graph.h"
 #include "device/stage.h"
-
-/* Small kernels, and the ends of large ones, leave most of a GPU idle unless other jobs run beside
- * them. Frames of about this many px in all keep it busy; more only take memory. */
-enum { BUSY_PIXELS = 13000000 };
+#include "queue/batcher.h"
 
 typedef struct slot {
     queue *queue;
@@ -24,6 +19,7 @@ typedef struct slot {
     device_memory uploads[QUEUE_MAX_FRAMES];
     device_event *uploaded, *computed, *downloaded;
     launch_graph *graph;
+    batch_seat seat;
     /* On the host: */
     pool_task task;
     bool done;
@@ -35,6 +31,8 @@ struct queue {
     device_stream *up, *down, *lanes[QUEUE_MAX_GRAPH_LANES];
     device_event *caller_reached;
     pool *pool;
+    batcher *batcher;
+    pthread_mutex_t starting; /* a fetch may start a batch while another thread submits */
 
     pthread_mutex_t lock; /* guards the rest, and each slot's `done` */
     pthread_cond_t changed;
@@ -49,6 +47,21 @@ struct queue {
 
 static slot *slot_of(queue *self, uint64_t job) {
     return &self->slots[job % (uint64_t)self->slot_count];
+}
+
+static uint64_t jobs_in_flight(queue *self) {
+    pthread_mutex_lock(&self->lock);
+    const uint64_t count = self->submitted - self->fetched;
+    pthread_mutex_unlock(&self->lock);
+    return count;
+}
+
+static spx_status earlier_failure(queue *self) {
+    pthread_mutex_lock(&self->lock);
+    const spx_status status =
+        self->failure == SPX_OK ? SPX_OK : FAIL(self->failure, "%s", self->reason);
+    pthread_mutex_unlock(&self->lock);
+    return status;
 }
 
 static spx_status remember_failure(queue *self, spx_status status) {
@@ -128,54 +141,6 @@ static spx_status start_on_gpu(queue *self, slot *job, const host_rows *rows) {
     return driver->record(device, down, job->downloaded);
 }
 
-spx_status queue_check_frame(queue_shape shape, int items, const spx_image *image) {
-    const int height = items * shape.height;
-    if (image->width != shape.width || image->height != height || image->type != shape.type)
-        return FAIL(SPX_ERROR_ARGUMENT, "the image is %d x %d %s, but the plan is for %d x %d %s",
-                    image->width, image->height, pixel_name(image->type), shape.width, height,
-                    pixel_name(shape.type));
-    if (!image->data == !image->array)
-        return FAIL(SPX_ERROR_ARGUMENT, "an image needs either data or an array");
-    const size_t stride = image_stride(image);
-    const size_t start = image->array ? image->offset : (uintptr_t)image->data;
-    if (stride < image_row_bytes(image) || stride > INT_MAX || stride % image->type ||
-        start % image->type)
-        return FAIL(SPX_ERROR_ARGUMENT,
-                    "an image's stride must hold a row, and its pixels be aligned to their size");
-    if (!image->array)
-        return SPX_OK;
-    const size_t extent = stride * (size_t)(image->height - 1) + image_row_bytes(image);
-    if (start > image->array->bytes || extent > image->array->bytes - start)
-        return FAIL(SPX_ERROR_ARGUMENT, "the image reaches past the end of its array");
-    if (extent / image->type > INT_MAX)
-        return FAIL(SPX_ERROR_ARGUMENT, "an image in an array may span at most %d pixels", INT_MAX);
-    return SPX_OK;
-}
-
-/* An array that belongs to another device, as it may after a fallback, is copied through the host.
- */
-spx_status queue_place_frame(spx_device *device, const spx_image *image, device_memory upload,
-                             device_image *placed, host_rows *rows) {
-    const size_t stride = image_stride(image);
-    const int pitch = (int)(stride / image->type);
-    spx_array *array = image->array;
-    if (array && array->device == device) {
-        TRY(array_prepare(array, ON_DEVICE, SPX_READ));
-        *placed = (device_image){array->memory, image->offset / image->type, pitch};
-        return SPX_OK;
-    }
-    spx_image view;
-    TRY(image_on_host(image, &view));
-    const void *pixels = view.data;
-    if (is_host(device)) {
-        *placed = (device_image){{(void *)pixels, true}, 0, pitch};
-    } else {
-        *placed = (device_image){upload, 0, image->width};
-        *rows = (host_rows){pixels, image_row_bytes(image), stride, (size_t)image->height};
-    }
-    return SPX_OK;
-}
-
 static spx_status await_free_slot(queue *self, slot **job) {
     const double deadline = deadline_after(self->spec.submit_timeout);
     const uint64_t depth = (uint64_t)self->spec.depth;
@@ -207,6 +172,35 @@ static void finish_streams(queue *self) {
         spx_set_error("%s", message);
 }
 
+static bool are_on_host(const queue *self, const host_rows *rows) {
+    for (int i = 0; i < self->spec.frames_per_job; i++)
+        if (!rows[i].first)
+            return false;
+    return true;
+}
+
+/* A job that has the device to itself starts at once, so it never waits for a batch to fill. */
+static spx_status start_or_batch(queue *self, slot *job, const host_rows *rows) {
+    job->seat = (batch_seat){0};
+    if (self->batcher && are_on_host(self, rows) && jobs_in_flight(self) > 0)
+        TRY(batcher_add(self->batcher, rows, &job->seat));
+    if (job->seat.batch)
+        return SPX_OK;
+    if (self->batcher)
+        TRY(batcher_start(self->batcher));
+    return start_on_gpu(self, job, rows);
+}
+
+/* Ends the work that is under way after a failure, since the caller may then free the pixels. */
+static spx_status end_starting(queue *self, spx_status status) {
+    if (status != SPX_OK) {
+        finish_streams(self);
+        remember_failure(self, status);
+    }
+    pthread_mutex_unlock(&self->starting);
+    return status;
+}
+
 spx_status queue_submit(queue *self, const spx_image *frames, int items, uint64_t tag) {
     TRY(device_check(self->device));
     for (int i = 0; i < self->spec.frames_per_job; i++)
@@ -225,11 +219,8 @@ spx_status queue_submit(queue *self, const spx_image *frames, int items, uint64_
     if (self->pool) {
         pool_post(self->pool, &job->task);
     } else {
-        const spx_status status = start_on_gpu(self, job, rows);
-        if (status != SPX_OK) {
-            finish_streams(self); /* the caller may free the pixels now */
-            return remember_failure(self, status);
-        }
+        pthread_mutex_lock(&self->starting);
+        TRY(end_starting(self, start_or_batch(self, job, rows)));
     }
     pthread_mutex_lock(&self->lock);
     self->submitted++;
@@ -248,22 +239,37 @@ static spx_status await_host(queue *self, const slot *job, double deadline) {
     return status;
 }
 
+static spx_status start_batch_of(queue *self, const slot *job) {
+    if (!is_seat_waiting(job->seat))
+        return SPX_OK;
+    pthread_mutex_lock(&self->starting);
+    spx_status status = SPX_OK;
+    if (is_seat_waiting(job->seat) && (status = earlier_failure(self)) == SPX_OK)
+        status = batcher_start(self->batcher);
+    return end_starting(self, status);
+}
+
 /* Neither CUDA nor OpenCL can wait with a timeout, so a wait with a deadline polls. */
 static spx_status await_gpu(queue *self, const slot *job, double deadline) {
     spx_device *device = self->device;
+    TRY(start_batch_of(self, job));
+    device_event *end = job->seat.batch ? end_of_batch(job->seat) : job->downloaded;
     spx_status status;
-    while ((status = device->backend->host_await(device, job->downloaded, isinf(deadline))) ==
-               SPX_TIMEOUT &&
+    while ((status = device->backend->host_await(device, end, isinf(deadline))) == SPX_TIMEOUT &&
            seconds_now() < deadline)
         sleep_seconds(20e-6);
     return status == SPX_OK || status == SPX_TIMEOUT ? status : remember_failure(self, status);
 }
 
-static uint64_t jobs_in_flight(queue *self) {
-    pthread_mutex_lock(&self->lock);
-    const uint64_t count = self->submitted - self->fetched;
-    pthread_mutex_unlock(&self->lock);
-    return count;
+static void note_downloads(const queue *self, const slot *job) {
+    for (int i = 0; i < QUEUE_MAX_OUTPUTS; i++) {
+        spx_array *output = job->result.outputs[i];
+        const bool downloaded = i < self->spec.downloads;
+        if (output) {
+            output->current = downloaded ? ON_BOTH : ON_DEVICE;
+            output->transfers.downloads += downloaded;
+        }
+    }
 }
 
 spx_status queue_fetch(queue *self, double timeout, const queue_result **result) {
@@ -277,14 +283,13 @@ spx_status queue_fetch(queue *self, double timeout, const queue_result **result)
     if (status != SPX_OK)
         return status == SPX_TIMEOUT ? FAIL(status, "the result is not ready yet") : status;
 
-    for (int i = 0; i < QUEUE_MAX_OUTPUTS && !self->pool; i++) {
-        spx_array *output = job->result.outputs[i];
-        const bool downloaded = i < self->spec.downloads;
-        if (output) {
-            output->current = downloaded ? ON_BOTH : ON_DEVICE;
-            output->transfers.downloads += downloaded;
-        }
-    }
+    /* The device may have nothing else to do. A failure here is that of the next fetch. */
+    if (jobs_in_flight(self) > 1)
+        start_batch_of(self, slot_of(self, self->fetched + 1));
+    if (job->seat.batch)
+        batcher_take(self->batcher, job->seat, job->result.outputs);
+    else if (!self->pool)
+        note_downloads(self, job);
     *result = &job->result;
     pthread_mutex_lock(&self->lock);
     self->fetched++;
@@ -308,24 +313,6 @@ spx_status queue_last_fetched(queue *self, const queue_result **result) {
     return SPX_OK;
 }
 
-spx_status queue_lanes(spx_device *device, int depth, int *lanes) {
-    *lanes = 1; /* a GPU's kernels run in order */
-    if (is_host(device)) {
-        pool *threads;
-        TRY(device_pool(device, &threads));
-        *lanes = MIN(depth, pool_threads(threads));
-    }
-    return SPX_OK;
-}
-
-/* A caller who lends a stream is promised that all kernels run on it. */
-int queue_graph_lanes(const spx_device *device, int depth, int64_t pixels) {
-    if (!has_graphs(device))
-        return 0;
-    const int most = device->adopted || depth == 1 ? 1 : MIN(depth + 1, QUEUE_MAX_GRAPH_LANES);
-    return (int)MAX(MIN(BUSY_PIXELS / pixels, most), 1);
-}
-
 static spx_status create_slot(queue *self, slot *job) {
     spx_device *device = self->device;
     const queue_spec *spec = &self->spec;
@@ -338,13 +325,11 @@ static spx_status create_slot(queue *self, slot *job) {
                 device, items * spec->output_bytes[i], &job->result.outputs[i]));
     if (is_host(device))
         return SPX_OK;
-    for (int i = 0; i < spec->downloads; i++)
-        TRY(array_prepare(job->result.outputs[i], ON_HOST, SPX_OVERWRITE));
-    for (int i = 0; i < spec->frames_per_job; i++) {
-        const queue_shape shape = spec->shapes[i];
-        const size_t bytes = (size_t)shape.width * (size_t)shape.height * shape.type;
-        TRY(device->backend->alloc(device, items * bytes, &job->uploads[i]));
-    }
+    for (int i = 0; i < QUEUE_MAX_OUTPUTS; i++)
+        if (job->result.outputs[i] && (i < spec->downloads || spec->batch_jobs))
+            TRY(array_prepare(job->result.outputs[i], ON_HOST, SPX_OVERWRITE));
+    for (int i = 0; i < spec->frames_per_job; i++)
+        TRY(device->backend->alloc(device, items * shape_bytes(spec->shapes[i]), &job->uploads[i]));
     if (spec->graph_lanes) {
         job->lane = (int)(job - self->slots) % spec->graph_lanes;
         TRY(graph_create(device, PARTIAL_SUMS_BYTES, &job->graph));
@@ -379,6 +364,7 @@ spx_status queue_create(spx_device *device, const queue_spec *spec, queue **crea
     self->spec = *spec;
     self->slot_count = slot_count;
     pthread_mutex_init(&self->lock, NULL);
+    pthread_mutex_init(&self->starting, NULL);
     condition_init(&self->changed);
     for (int i = 0; i < slot_count; i++)
         TRY(create_slot(self, &self->slots[i]));
@@ -390,15 +376,15 @@ spx_status queue_create(spx_device *device, const queue_spec *spec, queue **crea
         TRY(device->backend->stream_create(device, &self->lanes[i]));
     if (spec->graph_lanes > 1)
         TRY(device->backend->event_create(device, &self->caller_reached));
+    if (spec->batch_jobs)
+        TRY(batcher_create(device, &self->spec, self->up, self->down, &self->batcher));
     return rehearse(self);
 }
 
 static void destroy_slot(spx_device *device, slot *job) {
     graph_destroy(job->graph);
-    device_event *const events[] = {job->uploaded, job->computed, job->downloaded};
-    for (int i = 0; i < LENGTH(events); i++)
-        if (events[i])
-            device->backend->event_destroy(device, events[i]);
+    device_free_events(device, (device_event *[]){job->uploaded, job->computed, job->downloaded},
+                       3);
     for (int i = 0; i < QUEUE_MAX_FRAMES; i++)
         device_free(device, &job->uploads[i]);
     for (int i = 0; i < QUEUE_MAX_OUTPUTS; i++)
@@ -414,14 +400,15 @@ void queue_destroy(queue *self) {
     finish_streams(self);
     for (int i = 0; i < self->slot_count; i++)
         destroy_slot(device, &self->slots[i]);
-    if (self->caller_reached)
-        device->backend->event_destroy(device, self->caller_reached);
+    batcher_destroy(self->batcher);
+    device_free_events(device, &self->caller_reached, 1);
     device_stream *streams[2 + QUEUE_MAX_GRAPH_LANES] = {self->up, self->down};
     memcpy(streams + 2, self->lanes, sizeof self->lanes);
     for (int i = 0; i < LENGTH(streams); i++)
         if (streams[i])
             device->backend->stream_destroy(device, streams[i]);
     pthread_cond_destroy(&self->changed);
+    pthread_mutex_destroy(&self->starting);
     pthread_mutex_destroy(&self->lock);
     free(self);
 }

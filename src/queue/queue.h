@@ -12,7 +12,8 @@ enum {
     QUEUE_MAX_FRAMES = 6,
     QUEUE_MAX_OUTPUTS = 3,
     QUEUE_MAX_DEPTH = 256,
-    QUEUE_MAX_GRAPH_LANES = 17
+    QUEUE_MAX_GRAPH_LANES = 17,
+    QUEUE_MAX_BATCH_JOBS = 32
 };
 
 typedef struct queue queue;
@@ -21,6 +22,10 @@ typedef struct queue_shape {
     int width, height;
     spx_pixel type;
 } queue_shape;
+
+static inline size_t shape_bytes(queue_shape shape) {
+    return (size_t)shape.width * (size_t)shape.height * shape.type;
+}
 
 /* What a plan is handed to compute. No two jobs use a lane at once, so the plan keeps one set of
  * scratch memory for each of queue_lanes(), or of its `graph_lanes`. */
@@ -48,6 +53,9 @@ typedef struct queue_spec {
     device_stream *last_stream; /* that a job ends on, if not the device's own */
     /* 0, or the result of queue_graph_lanes() if `compute` does nothing but launch kernels. */
     int graph_lanes;
+    /* 0, or the result of queue_batch_jobs() if all those kernels can serve batches, and the plan's
+     * scratch memory has so many copies. Such jobs have one item. */
+    int batch_jobs;
 } queue_spec;
 
 typedef struct queue_result {
@@ -60,6 +68,13 @@ spx_status queue_lanes(spx_device *device, int depth, int *lanes);
 /* Returns how many jobs on frames of `pixels` px should run at once, each as a graph on a stream of
  * its own, or 0 if the device has no graphs. */
 int queue_graph_lanes(const spx_device *device, int depth, int64_t pixels);
+
+/* Returns how many such jobs should share one launch, or 0 if none should. */
+int queue_batch_jobs(const spx_device *device, int depth, int64_t pixels);
+
+/* Returns the depth at which such jobs keep the device as busy as large ones do at `depth`. What
+ * a plan will refuse is passed on as it is. */
+int queue_depth_for(const spx_device *device, int depth, int64_t pixels);
 
 /* On a GPU this runs one blank job, so that a device that cannot is found out now. The caller
  * destroys the queue even after a failure. */

@@ -4,6 +4,7 @@
 
 #include "base/option_table.h"
 #include "piv/plan.h"
+#include "queue/queue.h"
 #include "stereo/plan.h"
 
 #define OPTIONS_OF spx_stereo_params
@@ -63,6 +64,9 @@ static void destroy(void *plan) {
 static spx_status start_recorder(spx_stereo_recorder *self, spx_device *device,
                                  spx_stereo_params params, spx_plan_info *info) {
     params.piv.leave_on_device = 0;
+    TRY(stereo_check_cameras(&params));
+    params.piv.queue_depth =
+        queue_depth_for(device, params.piv.queue_depth, stereo_largest_frame(&params));
     TRY(spx_stereo_create(device, &params, &self->stereo));
     *info = stereo_describe(self->stereo);
     info->columns = self->columns;

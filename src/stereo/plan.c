@@ -102,6 +102,12 @@ static spx_status allocate_scratches(spx_stereo *self) {
     return SPX_OK;
 }
 
+int64_t stereo_largest_frame(const spx_stereo_params *params) {
+    const int *first = params->cameras[0].model->frame_size,
+              *second = params->cameras[1].model->frame_size;
+    return MAX((int64_t)first[0] * first[1], (int64_t)second[0] * second[1]);
+}
+
 static spx_status allocate_resources(void *plan, spx_device *device) {
     spx_stereo *self = plan;
     const spx_piv_params *piv = &self->params.piv;
@@ -124,7 +130,11 @@ static spx_status allocate_resources(void *plan, spx_device *device) {
         stereo_side *side = &self->sides[i];
         const spx_pixel type = self->params.cameras[i].type;
         side->params.camera = &side->model;
-        side->view = (piv_view){.params = &side->params, &side->layout, &self->plane, type};
+        side->view = (piv_view){.params = &side->params,
+                                &side->layout,
+                                &self->plane,
+                                type,
+                                stereo_largest_frame(&self->params)};
         TRY(view_create(&side->view, &side->engine, device));
         side->first_frame = spec.frames_per_job;
         for (int k = 0; k < 2 + side->params.mask_each_pair; k++)
@@ -133,6 +143,7 @@ static spx_status allocate_resources(void *plan, spx_device *device) {
                               k == PAIR_MASK ? SPX_U8 : type};
     }
     spec.graph_lanes = self->sides->engine.graph_lanes;
+    spec.batch_jobs = self->work.batch_jobs = self->sides->engine.work.batch_jobs;
     TRY(allocate_scratches(self));
     TRY(queue_create(device, &spec, &self->queue));
     if (!piv->ensemble)

@@ -9,6 +9,9 @@
 spx_status stereo_check_options(const spx_stereo_params *params);
 spx_status stereo_check_cameras(const spx_stereo_params *params);
 
+/* The px of a frame of the larger camera. */
+int64_t stereo_largest_frame(const spx_stereo_params *params);
+
 /* `parallax` gets the disparity for a unit of depth, in the plane's middle. */
 spx_status stereo_lay_out_plane(const spx_stereo_params *params, plane_pixels *plane,
                                 double *parallax);
