@@ -72,6 +72,14 @@ VECTOR_INLINE vint floor_to_int(vfloat value) {
 #endif
 }
 
+VECTOR_INLINE vfloat vfloor(vfloat value) {
+#if LANES > 4
+    return X86(floor_ps)(value);
+#else
+    return to_float(floor_to_int(value));
+#endif
+}
+
 VECTOR_INLINE vfloat vmax(vfloat a, vfloat b) {
 #ifdef X86
     return X86(max_ps)(a, b);

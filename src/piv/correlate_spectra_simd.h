@@ -50,24 +50,46 @@ VECTOR_INLINE void load_block(window_source source, int x, int y, vfloat block[L
     transpose(block);
 }
 
-VECTOR_INLINE vfloat take_pixel(vfloat pixel, const float *weights, int x, float row_weight,
-                                window_sums *sums, vint *count) {
-    const vint present = is_finite(pixel);
-    vfloat value = only_where(present, pixel);
-    if (weights) {
-        const float weight = row_weight * weights[x];
-        value *= weight;
-        sums->cross += value * weight;
+VECTOR_INLINE vfloat sum_of_squares(const vfloat *values, int count) {
+    vfloat sums[4] = {0}; /* which do not wait for each other */
+    SPX_UNROLL
+    for (int i = 0; i < count; i++)
+        sums[i % 4] += values[i] * values[i];
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+/* Weighs `count` pixels and writes them to every second element of `target`. Missing pixels become
+ * 0. Few blocks have any, so they are looked for only if the squares are not finite. The sum is
+ * left for the transform to give. */
+VECTOR_INLINE void take_block(const vfloat *pixels, int count, const float *weights,
+                              float row_weight, window_sums *sums, vfloat *target) {
+    vfloat values[LANES];
+    SPX_UNROLL
+    for (int i = 0; i < count; i++)
+        values[i] = weights ? pixels[i] * (row_weight * weights[i]) : pixels[i];
+    vfloat squares = sum_of_squares(values, count);
+    sums->count += (float)count;
+    if (lane_bits(~is_finite(squares))) {
+        SPX_UNROLL
+        for (int i = 0; i < count; i++) {
+            sums->count -= only_where(~is_finite(values[i]), splat(1));
+            values[i] = only_where(is_finite(values[i]), values[i]);
+        }
+        squares = sum_of_squares(values, count);
     }
-    *count -= present;
-    sums->sum += value;
-    sums->squares += value * value;
-    return value;
+    sums->squares += squares;
+    SPX_UNROLL
+    for (int i = 0; i < count; i++) {
+        if (weights)
+            sums->cross += values[i] * (row_weight * weights[i]);
+        target[2 * i] = values[i];
+    }
 }
 
 /* Loads the columns from x to the end of a row, which are fewer than LANES. They are cut from the
  * row's last whole block, if it has one, so that nothing beyond a window is read. */
-static const vfloat *load_rest(window_source source, int x, int y, int width, vfloat block[LANES]) {
+VECTOR_INLINE const vfloat *load_rest(window_source source, int x, int y, int width,
+                                      vfloat block[LANES]) {
     if (width >= LANES) {
         load_block(source, width - LANES, y, block);
         return block + x - (width - LANES);
@@ -82,25 +104,22 @@ static const vfloat *load_rest(window_source source, int x, int y, int width, vf
 VECTOR_INLINE void gather_row(window_source source, const float *weights, int y, int width,
                               window_sums *totals, vfloat *target) {
     const float row_weight = weights ? weights[TABLE_LENGTH + y] : 1;
-    window_sums sums = {0};
-    vint count = {0};
+    window_sums sums = *totals;
     int x = 0;
     for (; x + LANES <= width; x += LANES) {
         vfloat block[LANES];
         load_block(source, x, y, block);
-        SPX_UNROLL
-        for (int i = 0; i < LANES; i++)
-            target[2 * (x + i)] = take_pixel(block[i], weights, x + i, row_weight, &sums, &count);
+        take_block(block, LANES, weights ? weights + x : NULL, row_weight, &sums, target + 2 * x);
     }
     if (x < width) {
         vfloat block[LANES];
-        for (const vfloat *rest = load_rest(source, x, y, width, block); x < width; x++)
-            target[2 * x] = take_pixel(*rest++, weights, x, row_weight, &sums, &count);
+        const vfloat *rest = load_rest(source, x, y, width, block);
+        for (; x + 4 <= width; x += 4, rest += 4)
+            take_block(rest, 4, weights ? weights + x : NULL, row_weight, &sums, target + 2 * x);
+        for (; x < width; x++, rest++)
+            take_block(rest, 1, weights ? weights + x : NULL, row_weight, &sums, target + 2 * x);
     }
-    totals->count += to_float(count);
-    totals->sum += sums.sum;
-    totals->squares += sums.squares;
-    totals->cross += sums.cross;
+    *totals = sums;
 }
 
 /* A window's rows lie a page or more apart, which is too far for the processor's own
@@ -117,8 +136,8 @@ VECTOR_INLINE void prefetch_row(const window_corners *corners, int y, int width)
 
 /* Each kind of row is compiled apart, so that its inner loop has no choice to make. Beyond the
  * window, a row is padded with zeros. */
-static void fill_row(const window_form *form, window_source source, int y, window_sums *sums,
-                     vfloat *target) {
+VECTOR_INLINE void fill_row(const window_form *form, window_source source, int y, window_sums *sums,
+                            vfloat *target) {
     const int width = y < form->window[1] ? form->window[0] : 0;
     const window_source plain = {source.corners};
     if (y + ROWS_AHEAD < form->window[1])
@@ -152,8 +171,9 @@ static void transform_rows(const window_form *form, window_source source, int fi
         window_sums sums = {0};
         for (int part = 0; part < 2; part++)
             fill_row(form, source, y + part, &sums, (vfloat *)line + part);
-        rows->sums[place / 2] = sums;
         form->across(line, line);
+        sums.sum = line[0].re + line[0].im;
+        rows->sums[place / 2] = sums;
         line[width] = line[0];
         for (int k = 0; k <= width / 2; k++) {
             const phasor own = line[k], mirror = line[width - k];

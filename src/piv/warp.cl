@@ -13,8 +13,6 @@ SPX_INLINE float pixel_at(frame_view frame, int x, int y) {
 #include "piv/predict.h"
 #include "piv/warp.h"
 
-enum { TAP_REACH = 3 }; /* px from the border at which a sample has all its taps on the frame */
-
 SPX_KERNEL void predict(SPX_GLOBAL const float *SPX_RESTRICT carried, piv_grid from, piv_grid to,
                         SPX_GLOBAL float *predictor AND_BATCH) {
     TO_OWN_JOB(carried, 0);

@@ -17,6 +17,8 @@
  * sharper kernel than the usual -0.5. */
 #define WARP_SHARPNESS (-0.6F)
 
+enum { TAP_REACH = 3 }; /* px from the border at which a sample has all its taps on the frame */
+
 /* The two windows along one axis between which a pixel lies. Beyond the outermost window, the
  * predictor is constant. */
 typedef struct grid_span {
