@@ -31,15 +31,18 @@ struct pool {
 
 static _Thread_local const worker *this_worker;
 
+static bool is_worker_of(const pool *self) {
+    return this_worker && this_worker->pool == self;
+}
+
 static bool has_work(loop *candidate) {
     return atomic_load(&candidate->taken) < candidate->count;
 }
 
 /* Neighbouring indices share their data, so a worker takes a run of them. Runs get shorter towards
  * the end, so that all workers end together (Polychronopoulos and Kuck 1987). */
-static void drain(loop *current) {
-    const pool *self = this_worker->pool;
-    const int number = (int)(this_worker - self->workers);
+static void drain(const pool *self, loop *current) {
+    const int number = is_worker_of(self) ? (int)(this_worker - self->workers) : -1;
     int index = atomic_load(&current->taken);
     while (index < current->count) {
         const int end = index + CEIL_DIV(current->count - index, 2 * self->threads);
@@ -61,7 +64,7 @@ static void *work(void *argument) {
         if (open) {
             open->helpers++;
             pthread_mutex_unlock(&self->lock);
-            drain(open);
+            drain(self, open);
             pthread_mutex_lock(&self->lock);
             if (--open->helpers == 0)
                 pthread_cond_broadcast(&self->helper_left);
@@ -137,19 +140,27 @@ static loop **link_to(pool *self, const loop *wanted) {
     return link;
 }
 
-void pool_for(pool *self, int count, pool_body *body, const void *context) {
+static void run_loop(pool *self, bool takes_part, int count, pool_body *body, const void *context) {
     loop own = {.body = body, .context = context, .count = count};
     pthread_mutex_lock(&self->lock);
     *link_to(self, NULL) = &own;
     pthread_cond_broadcast(&self->work_added);
     pthread_mutex_unlock(&self->lock);
 
-    if (this_worker && this_worker->pool == self)
-        drain(&own);
+    if (takes_part)
+        drain(self, &own);
 
     pthread_mutex_lock(&self->lock);
     while (has_work(&own) || own.helpers > 0)
         pthread_cond_wait(&self->helper_left, &self->lock);
     *link_to(self, &own) = own.next;
     pthread_mutex_unlock(&self->lock);
+}
+
+void pool_for(pool *self, int count, pool_body *body, const void *context) {
+    run_loop(self, is_worker_of(self), count, body, context);
+}
+
+void pool_join_in(pool *self, int count, pool_body *body, const void *context) {
+    run_loop(self, true, count, body, context);
 }

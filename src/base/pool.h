@@ -26,4 +26,8 @@ void pool_post(pool *self, pool_task *task);
 /* Calls `body` for each index below `count`, and returns when all have run. */
 void pool_for(pool *self, int count, pool_body *body, const void *context);
 
+/* As pool_for(), but the calling thread takes part, as worker -1 if it is not the pool's. That
+ * suits a loop so short that the workers' waking counts. */
+void pool_join_in(pool *self, int count, pool_body *body, const void *context);
+
 #endif

@@ -51,8 +51,8 @@ static spx_status upload_through(spx_device *device, struct staging_buffer *buff
     const host_rows packed = {buffer->memory, bytes, bytes, 1, rows.target_offset};
     if (rows.stride == rows.bytes)
         rows = (host_rows){rows.first, bytes, bytes, 1};
-    pool_for(threads, (int)CEIL_DIV(bytes, PIECE_BYTES), pack_piece,
-             &(packing){rows, buffer->memory});
+    pool_join_in(threads, (int)CEIL_DIV(bytes, PIECE_BYTES), pack_piece,
+                 &(packing){rows, buffer->memory});
     TRY(device->backend->upload(device, stream, packed, target));
     TRY(device->backend->record(device, stream, buffer->emptied));
     buffer->is_uploading = true;

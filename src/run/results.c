@@ -32,7 +32,8 @@ spx_status run_write(run *self, int table, const spx_record *record) {
 void show_record(run *self, const spx_record *record) {
     const sink_spec *spec = &self->tables[MAIN_TABLE].spec;
     if (self->job.has_vectors)
-        tally_record(&self->tally, record, flag_column(spec->method), record_points(&spec->plan));
+        add_tally(&self->tally,
+                  tally_record(record, flag_column(spec->method), record_points(&spec->plan)));
     if (self->params.on_record)
         self->params.on_record(self->params.user, &spec->plan, &spec->units, record);
 }

@@ -23,9 +23,13 @@ typedef struct netcdf_sink {
     uint32_t words[]; /* one record, big-endian */
 } netcdf_sink;
 
+static size_t words_of_record(const sink_spec *spec) {
+    return record_points(&spec->plan) * (size_t)column_count(spec->method) + 1 +
+           (spec->is_stamped ? STAMP_WORDS : 0);
+}
+
 static spx_status blank_sink(const sink_spec *spec, void **sink) {
-    const size_t words = record_points(&spec->plan) * (size_t)column_count(spec->method) + 1 +
-                         (spec->is_stamped ? STAMP_WORDS : 0);
+    const size_t words = words_of_record(spec);
     netcdf_sink *self = *sink = malloc(sizeof *self + words * WORD);
     if (!self)
         return OUT_OF_MEMORY();
@@ -131,31 +135,43 @@ static void put_double(double value, uint32_t *words) {
     words[1] = htobe32((uint32_t)bits);
 }
 
-static spx_status write_record(void *sink, const spx_record *record) {
+static size_t text_size(const sink_spec *spec) {
+    return WORD * words_of_record(spec);
+}
+
+static char *encode(const void *sink, const spx_record *record, char *text) {
+    const sink_spec *spec = ((const netcdf_sink *)sink)->spec;
+    const size_t points = record_points(&spec->plan);
+    uint32_t *words = (uint32_t *)text;
+    for (int i = 0; spec->method->columns[i].name; i++, words += points)
+        put_column(column_of(record, i), points,
+                   spec->units.factors[spec->method->columns[i].quantity], words);
+    *words = htobe32((uint32_t)MIN(record->tag, UINT32_MAX));
+    if (spec->is_stamped) {
+        put_double((double)record->stamp->frame, words + 1);
+        put_double(1e-9 * (double)record->stamp->nanoseconds, words + 3);
+    }
+    return text + text_size(spec);
+}
+
+static spx_status append(void *sink, const char *text, const char *end) {
     netcdf_sink *self = sink;
     const sink_spec *spec = self->spec;
-    if (record->tag > INT32_MAX)
+    const uint32_t *job = (const uint32_t *)end - 1 - (spec->is_stamped ? STAMP_WORDS : 0);
+    if (be32toh(*job) > INT32_MAX)
         return FAIL(SPX_ERROR_OUTPUT, "%s can number no more records; start another file",
                     spec->path);
-    const size_t points = record_points(&spec->plan);
-    for (size_t i = 0; spec->method->columns[i].name; i++)
-        put_column(column_of(record, (int)i), points,
-                   spec->units.factors[spec->method->columns[i].quantity],
-                   self->words + i * points);
-    uint32_t *job = self->words + (size_t)column_count(spec->method) * points;
-    *job = htobe32((uint32_t)record->tag);
-    if (spec->is_stamped) {
-        put_double((double)record->stamp->frame, job + 1);
-        put_double(1e-9 * (double)record->stamp->nanoseconds, job + 3);
-    }
-
-    int error =
-        write_at(self, place_of(self, self->records), self->words, self->record_words * WORD);
+    int error = write_at(self, place_of(self, self->records), text, (size_t)(end - text));
     if (!error) {
         self->records++;
         error = count_records(self);
     }
     return error ? cannot_write(spec->path, error) : SPX_OK;
+}
+
+static spx_status write_record(void *sink, const spx_record *record) {
+    char *text = (char *)((netcdf_sink *)sink)->words;
+    return append(sink, text, encode(sink, record, text));
 }
 
 static spx_status close_sink(void *sink) {
@@ -175,4 +191,7 @@ const sink_format netcdf_format = {
     .close = close_sink,
     .scan = scan,
     .cut_back = cut_back,
+    .text_size = text_size,
+    .encode = encode,
+    .append = append,
 };

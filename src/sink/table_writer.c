@@ -30,11 +30,16 @@ typedef struct writer_team {
     char reason[2048];
 } writer_team;
 
-static void count_record(table_writer *self, const spx_record *record) {
+static flow_tally tally_of(const table_writer *self, const spx_record *record) {
+    return self->tally ? tally_record(record, flag_column(self->spec.method),
+                                      record_points(&self->spec.plan))
+                       : (flow_tally){0};
+}
+
+static void count_record(table_writer *self, flow_tally tally) {
     self->written++;
     if (self->tally)
-        tally_record(self->tally, record, flag_column(self->spec.method),
-                     record_points(&self->spec.plan));
+        add_tally(self->tally, tally);
 }
 
 static void write_in_turn(writer *self) {
@@ -42,6 +47,7 @@ static void write_in_turn(writer *self) {
     writer_team *team = table->team;
     const sink_format *format = table->format;
     const char *end = self->text ? format->encode(table->sink, &self->record, self->text) : NULL;
+    const flow_tally tally = tally_of(table, &self->record);
     pthread_mutex_lock(&team->lock);
     while (team->done < self->turn)
         pthread_cond_wait(&team->changed, &team->lock);
@@ -52,7 +58,7 @@ static void write_in_turn(writer *self) {
     const spx_status status = end ? format->append(table->sink, self->text, end)
                                   : format->write(table->sink, &self->record);
     if (status == SPX_OK) {
-        count_record(table, &self->record);
+        count_record(table, tally);
         return;
     }
     pthread_mutex_lock(&team->lock);
@@ -142,7 +148,7 @@ spx_status table_write(table_writer *self, const spx_record *record) {
     if (self->team)
         return hand_over(self, record);
     TRY(self->format->write(self->sink, record));
-    count_record(self, record);
+    count_record(self, tally_of(self, record));
     return SPX_OK;
 }
 

@@ -18,11 +18,20 @@ void tally_vector(flow_tally *self, double u, double v, uint32_t flag) {
         self->largest = hypot(u, v);
 }
 
-void tally_record(flow_tally *self, const spx_record *record, int flag_column, size_t points) {
+flow_tally tally_record(const spx_record *record, int flag_column, size_t points) {
     const float *u = record->columns[0], *v = record->columns[1];
     const uint32_t *flags = record->columns[flag_column];
+    flow_tally own = {0};
     for (size_t i = 0; i < points; i++)
-        tally_vector(self, u[i], v[i], flags[i]);
+        tally_vector(&own, u[i], v[i], flags[i]);
+    return own;
+}
+
+void add_tally(flow_tally *self, flow_tally other) {
+    self->vectors += other.vectors;
+    self->masked += other.masked;
+    self->trusted += other.trusted;
+    self->largest = MAX(self->largest, other.largest);
 }
 
 spx_status note_tally(const flow_tally *self, notes *target) {
@@ -51,9 +60,7 @@ bool add_noted_tally(flow_tally *self, const notes *stored) {
         values[i] = value > 0 && value < 1e12 ? value : 0;
     }
     leave_c_locale(previous);
-    self->vectors += (int64_t)values[VECTORS];
-    self->masked += (int64_t)values[MASKED];
-    self->trusted += (int64_t)values[TRUSTED];
-    self->largest = MAX(self->largest, values[LARGEST]);
+    add_tally(self, (flow_tally){(int64_t)values[VECTORS], (int64_t)values[MASKED],
+                                 (int64_t)values[TRUSTED], values[LARGEST]});
     return values[VECTORS] > 0;
 }

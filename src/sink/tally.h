@@ -15,7 +15,9 @@ typedef struct flow_tally {
 void tally_vector(flow_tally *self, double u, double v, uint32_t flag);
 
 /* Of a record in pixels. */
-void tally_record(flow_tally *self, const spx_record *record, int flag_column, size_t points);
+flow_tally tally_record(const spx_record *record, int flag_column, size_t points);
+
+void add_tally(flow_tally *self, flow_tally other);
 
 /* Sets the tally's notes, or without one, sets them to "unknown". */
 spx_status note_tally(const flow_tally *self, notes *target);

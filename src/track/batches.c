@@ -77,7 +77,7 @@ static void copy_regions(spx_track *self) {
     pool *threads;
     if (!is_host(device) && (size_t)count * region_bytes(&self->config) > BYTES_FOR_THREADS &&
         device_pool(device, &threads) == SPX_OK) {
-        pool_for(threads, count, copy_region, &self);
+        pool_join_in(threads, count, copy_region, &self);
     } else {
         for (int i = 0; i < count; i++)
             copy_region(&self, i, 0);
