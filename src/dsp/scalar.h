@@ -30,11 +30,21 @@ SPX_INLINE float gaussian_maximum(float before, float middle, float after) {
  * parameter `a` (Keys 1981). A macro, so that it serves vectors too. */
 #define CUBIC_WEIGHTS(weights, f, a)                                                               \
     do {                                                                                           \
-        (weights)[0] = (a) * (f) * (1 - (f)) * (1 - (f));                                          \
-        (weights)[3] = (a) * (f) * (1 - (f)) * (f);                                                \
-        (weights)[2] = (f) * (f) * (3 - 2 * (f)) - (weights)[0];                                   \
-        (weights)[1] = 1 - (f) * (f) * (3 - 2 * (f)) - (weights)[3];                               \
+        (weights)[1] = (f) - (f) * (f); /* until the last line */                                  \
+        (weights)[3] = (a) * (f) * (weights)[1];                                                   \
+        (weights)[0] = (a) * (weights)[1] - (weights)[3];                                          \
+        (weights)[2] = (f) + (weights)[1] * ((2 + (a)) * (f) - (1 + (a)));                         \
+        (weights)[1] = (1 - (a) * (weights)[1]) - (weights)[2];                                    \
     } while (0)
+
+/* `count` should be a constant. */
+SPX_INLINE float dot_product(const float *weights, const float *values, int count) {
+    float sum = weights[0] * values[0];
+    SPX_UNROLL
+    for (int i = 1; i < count; i++)
+        sum += weights[i] * values[i];
+    return sum;
+}
 
 SPX_INLINE void put_in_order(float *values, int i, int j) {
     const float low = lesser(values[i], values[j]);

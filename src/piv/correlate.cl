@@ -10,7 +10,8 @@
  * A window has a thread for each line of its plane's longer side. Each holds one line in registers,
  * transforms that line, and swaps columns for rows with the others through local memory. With z =
  * a + i reversed(b), the imaginary part of z convolved with itself is twice the correlation of a
- * and b. That needs only the square of z's spectrum, so no thread needs another's frequencies. */
+ * and b. That needs only the square of z's spectrum, so no thread needs another's frequencies.
+ * For OF_CHANGE, z is the frames' difference alone, and its power stands in for that square. */
 typedef float real;
 
 #include "device/batch.cl"
@@ -25,6 +26,9 @@ typedef float real;
 #define PART_PITCH TILE_PITCH(PART)
 #define WINDOW_AREA (WINDOW_WIDTH * WINDOW_HEIGHT)
 #define UNIT (0.5F / (WIDTH * HEIGHT)) /* scales a finished plane to correlation coefficients */
+
+/* Reversing b moves the correlation along each axis by so many points. */
+#define PLANE_OFFSET (OF_CHANGE ? 0 : 1)
 
 #if PARTS == 1
 #define ON_PLANE SPX_LOCAL
@@ -62,7 +66,7 @@ SPX_INLINE int wrapped(int index, int period) {
 }
 
 typedef struct plane_view {
-    ON_PLANE const float *columns;    /* each starts at y = -1, as correlate_windows() leaves it */
+    ON_PLANE const float *columns;    /* each starts at y = -1 */
     SPX_GLOBAL const float *overlaps; /* a table for each axis, if IS_TAPERED */
     bool is_warped;
 } plane_view;
@@ -147,12 +151,16 @@ SPX_INLINE void fill_gaps(phasor *z, float *moments) {
     }
 }
 
+SPX_INLINE SPX_LOCAL const float *totals_of(SPX_LOCAL const workspace *shared, int side) {
+    return shared->totals + (OF_CHANGE ? 0 : side * MOMENTS);
+}
+
 SPX_INLINE float present_in(SPX_LOCAL const workspace *shared, int side) {
-    return WINDOW_AREA - shared->totals[side * MOMENTS + MISSING];
+    return WINDOW_AREA - totals_of(shared, side)[MISSING];
 }
 
 SPX_INLINE float energy_of(SPX_LOCAL const workspace *shared, window_shape shape, int side) {
-    SPX_LOCAL const float *totals = shared->totals + side * MOMENTS;
+    SPX_LOCAL const float *totals = totals_of(shared, side);
     const float squares = IS_TAPERED
                               ? tapered_squares(shape, totals[SUM], totals[SQUARES], totals[CROSS])
                               : totals[SQUARES];
@@ -254,7 +262,8 @@ SPX_INLINE void transpose(phasor *z, SPX_LOCAL float *tile, int line, int before
 SPX_INLINE void square_spectrum(phasor *z, int line) {
     SPX_UNROLL
     for (int i = 0; i < WIDTH; i++)
-        z[i] = phasor_of(z[i].re * z[i].re - z[i].im * z[i].im, 2 * z[i].re * z[i].im);
+        z[i] = OF_CHANGE ? phasor_of(0, -2 * power_of(z[i]))
+                         : phasor_of(z[i].re * z[i].re - z[i].im * z[i].im, 2 * z[i].re * z[i].im);
     if (line == 0)
         z[0] = phasor_of(0, 0); /* takes off the windows' means */
 }
@@ -267,7 +276,7 @@ SPX_INLINE void transform_plane(phasor *z, SPX_LOCAL float *tile, int line, int 
 }
 
 /* Leaves the correlation at displacement (x, y), in units of UNIT, in the imaginary part of z[y +
- * 1] of thread x + 1. The way back uses the forward transform too, which moves it by that one. */
+ * PLANE_OFFSET] of thread x + PLANE_OFFSET. The way back uses the forward transform too. */
 SPX_INLINE void correlate_windows(phasor *z, SPX_LOCAL float *tile, int line) {
 #if WIDTH == HEIGHT
     ONE_COPY
@@ -346,8 +355,8 @@ SPX_INLINE void load_column(SPX_GLOBAL const float *first, int first_pitch,
         SPX_GLOBAL const float *a = first + y * first_pitch, *b = second + y * second_pitch;
         if (has_a)
             z[y].re = OF_CHANGE ? a[line] - gain * b[line] : a[line];
-        if (has_b)
-            z[HEIGHT - 1 - y].im = OF_CHANGE ? gain * b[mirror] - a[mirror] : b[mirror];
+        if (has_b && !OF_CHANGE)
+            z[HEIGHT - 1 - y].im = b[mirror];
     }
 }
 

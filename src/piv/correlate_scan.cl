@@ -90,11 +90,11 @@ SPX_INLINE void scan_column(const float *own, ON_PLANE const float *plane, windo
 SPX_INLINE void scan_plane(const phasor *z, ON_PLANE float *plane, SPX_LOCAL workspace *shared,
                            window_shape shape, int line) {
     const bool has_column = WIDTH == LINES || line < WIDTH;
-    const int x = wrapped(line - 1, WIDTH);
+    const int x = wrapped(line - PLANE_OFFSET, WIDTH);
     float own[HEIGHT], found[FINDINGS] = {0};
     SPX_UNROLL
     for (int y = 0; y < HEIGHT; y++)
-        own[y] = UNIT * z[y].im;
+        own[y] = UNIT * z[wrapped(y - 1 + PLANE_OFFSET, HEIGHT)].im;
     spx_barrier();
     if (has_column)
         store_column(own, plane + x * PITCH);

@@ -95,8 +95,11 @@ SPX_INLINE void weigh_cells(place at, dense_setup setup, INPUT totals, INPUT lig
                             OUTPUT equations, float *sums) {
     INPUT misfits = totals + MISFIT_TOTALS;
     const float typical = exponential(share_of(misfits[SUM_LOG_MISFIT], misfits[SUM_CORRELATING]));
-    const float curve =
-        equations[node_index(at, setup, CURVE_XX)] + equations[node_index(at, setup, CURVE_YY)];
+    float own[EQUATION_PLANES]; /* loaded first, or each load would wait for the store before it */
+    SPX_UNROLL
+    for (int k = 0; k < EQUATION_PLANES; k++)
+        own[k] = equations[node_index(at, setup, k)];
+    const float curve = own[CURVE_XX] + own[CURVE_YY];
     const float contrast = squared(lesser(curve / (20 * typical), 1e6F));
     const float seeding = contrast / (contrast + 1);
     const float misfit = with_neighbours(at, setup, equations, MISFIT);
@@ -104,15 +107,13 @@ SPX_INLINE void weigh_cells(place at, dense_setup setup, INPUT totals, INPUT lig
                                  (misfit + typical + squared(0.08F) * curve / (CELL * CELL)));
     SPX_UNROLL
     for (int k = CURVE_XX; k <= SLOPE_Y; k++)
-        equations[node_index(at, setup, k)] *= k < SLOPE_X ? weight * seeding : weight;
+        equations[node_index(at, setup, k)] = own[k] *= k < SLOPE_X ? weight * seeding : weight;
     sums[SUM_CELLS] += curve > 0 ? 1.0F : 0.0F;
     sums[SUM_WEIGHT] += weight * seeding * curve / 2;
-    sums[SUM_SCATTER] += (squared(equations[node_index(at, setup, SLOPE_X)]) +
-                          squared(equations[node_index(at, setup, SLOPE_Y)])) /
-                         2;
-    sums[SUM_SHAPE_MISFIT] += weight * equations[node_index(at, setup, SHAPE_MISFIT)];
-    sums[SUM_SHAPE_POWER] += weight * equations[node_index(at, setup, SHAPE_POWER)];
-    sums[SUM_POWER] += weight * equations[node_index(at, setup, POWER)] * (CELL * CELL);
+    sums[SUM_SCATTER] += (squared(own[SLOPE_X]) + squared(own[SLOPE_Y])) / 2;
+    sums[SUM_SHAPE_MISFIT] += weight * own[SHAPE_MISFIT];
+    sums[SUM_SHAPE_POWER] += weight * own[SHAPE_POWER];
+    sums[SUM_POWER] += weight * own[POWER] * (CELL * CELL);
     sums[SUM_CURVE] += weight * curve;
     equations[node_index(at, setup, SEEDING)] = seeding;
 }

@@ -11,6 +11,16 @@ typedef struct piv_grid {
     float start[2], step[2]; /* px: the first window's centre, and from one to the next */
 } piv_grid;
 
+/* One over a grid's steps, which saves each thread of a GPU two divisions. */
+typedef struct grid_paces {
+    float along[2];
+} grid_paces;
+
+SPX_INLINE grid_paces paces_of(piv_grid grid) {
+    const grid_paces paces = {{1 / grid.step[0], 1 / grid.step[1]}};
+    return paces;
+}
+
 /* A field has all five planes. A predictor has the first two, and is finite everywhere. */
 enum { PLANE_U, PLANE_V, PLANE_FLAG, PLANE_CORRELATION, PLANE_RATIO, FIELD_PLANES };
 enum { PREDICTOR_PLANES = 2 };
@@ -89,6 +99,14 @@ SPX_INLINE void store_vector(SPX_GLOBAL float *field, piv_grid grid, int index, 
     ((SPX_GLOBAL unsigned *)field)[PLANE_FLAG * count] = vector.flag;
     field[PLANE_CORRELATION * count] = vector.correlation;
     field[PLANE_RATIO * count] = vector.ratio;
+}
+
+/* A pixel that only one frame shows has nothing to match, so it becomes NaN in both. */
+SPX_INLINE void store_both(float a, float b, SPX_GLOBAL float *warped_first,
+                           SPX_GLOBAL float *warped_second) {
+    const bool has_both = fabs(a + b) < INFINITY;
+    *warped_first = has_both ? a : NAN;
+    *warped_second = has_both ? b : NAN;
 }
 
 #endif

@@ -21,9 +21,8 @@ enum {
     VECTOR_GROUP = 64,
     FLAT_GROUP_WIDTH = 32,
     FLAT_GROUP_HEIGHT = 8,
-    WARP_GROUP_WIDTH = 128,
-    WARP_GROUP_HEIGHT = 1,
-    WARP_ROWS_PER_THREAD = 8,
+    WARP_TILE = 32,
+    WARP_GROUP_HEIGHT = 4,
 };
 
 /* What correlate.cl is built with. */
@@ -117,7 +116,7 @@ static spx_status create(spx_device *device, piv_needs needs, void **engine) {
         (int)needs.type, needs.has_mask, needs.has_backgrounds, FLAT_GROUP_WIDTH,
         FLAT_GROUP_HEIGHT);
     TRY(kernel_open(device, piv_flatten_source, options, "flatten", &self->flatten));
-    snprintf(options, sizeof options, "-DROWS_PER_THREAD=%d", WARP_ROWS_PER_THREAD);
+    snprintf(options, sizeof options, "-DTILE=%d -DGROUP_HEIGHT=%d", WARP_TILE, WARP_GROUP_HEIGHT);
     TRY(kernel_open(device, piv_warp_source, options, "predict", &self->predict));
     return kernel_open(device, piv_warp_source, options, "warp", &self->warp);
 }
@@ -161,15 +160,15 @@ static spx_status predict(void *engine, const piv_pass *pass) {
 static spx_status warp(void *engine, const piv_pass *pass) {
     gpu_engine *self = engine;
     const piv_frames *frames = &pass->frames, *warped = &pass->warped;
-    const spx_grid grid = {
-        {(unsigned)CEIL_DIV(frames->width, WARP_GROUP_WIDTH),
-         (unsigned)CEIL_DIV(frames->height, WARP_GROUP_HEIGHT * WARP_ROWS_PER_THREAD)},
-        {WARP_GROUP_WIDTH, WARP_GROUP_HEIGHT}};
+    const grid_paces paces = paces_of(pass->grid);
+    const spx_grid grid = {{(unsigned)CEIL_DIV(frames->width, WARP_TILE),
+                            (unsigned)CEIL_DIV(frames->height, WARP_TILE)},
+                           {WARP_TILE, WARP_GROUP_HEIGHT}};
     return LAUNCH_BATCH(self->device, &self->warp, grid, IMAGE(frames->first),
                         IMAGE(frames->second), VALUE(frames->width), VALUE(frames->height),
-                        VALUE(pass->margin), VALUE(pass->grid), MEMORY(pass->predictor),
-                        MEMORY(warped->first.memory), MEMORY(warped->second.memory),
-                        VALUE(warped->first.pitch));
+                        VALUE(pass->margin), VALUE(pass->grid), VALUE(paces),
+                        MEMORY(pass->predictor), MEMORY(warped->first.memory),
+                        MEMORY(warped->second.memory), VALUE(warped->first.pitch));
 }
 
 static spx_status correlate(void *engine, const piv_correlation *job) {

@@ -1,27 +1,48 @@
 /* Samples both frames of a camera at the places that its nodes give. A thread makes one column of
  * one cell. */
 
-/* `taps` should be a constant. A place off the sensor reads its first pixels, and gives NaN. */
-SPX_INLINE float sample_sensor(INPUT frame, int pitch, sampling job, int taps, float x, float y) {
-    const bool is_seen = is_on_sensor(job.shape, x, y, job.margin);
-    const float whole_x = floor(x), whole_y = floor(y);
-    float across[WEIGHT_ROOM], down[WEIGHT_ROOM], sum = 0;
-    SAMPLING_WEIGHTS(across, x - whole_x, taps);
-    SAMPLING_WEIGHTS(down, y - whole_y, taps);
-    const int corner =
-        is_seen ? ((int)whole_y - TAPS_BEFORE(taps)) * pitch + (int)whole_x - TAPS_BEFORE(taps) : 0;
+/* The place must be on the sensor. `start` is the index of the first tap of the place (0, 0), and
+ * `taps` should be a constant. */
+SPX_INLINE float sample_sensor(INPUT frame, int start, int pitch, int taps, float x, float y) {
+    const int whole_x = (int)x, whole_y = (int)y;
+    const float fraction_x = x - (float)whole_x, fraction_y = y - (float)whole_y;
+    float across[WEIGHT_ROOM], down[WEIGHT_ROOM], lines[WEIGHT_ROOM];
+    SAMPLING_WEIGHTS(across, fraction_x, taps);
+    SAMPLING_WEIGHTS(down, fraction_y, taps);
+    INPUT pixels = frame + (start + whole_y * pitch + whole_x);
     SPX_UNROLL
-    for (int row = 0; row < taps; row++) {
-        INPUT pixels = frame + (unsigned)(corner + row * pitch);
-        float line = across[0] * pixels[0];
+    for (int row = 0; row < taps; row++, pixels += pitch) {
+        lines[row] = across[0] * pixels[0];
         SPX_UNROLL
         for (int tap = 1; tap < taps; tap++)
-            line += across[tap] * pixels[tap];
-        sum += down[row] * line;
+            lines[row] += across[tap] * pixels[tap];
     }
-    return is_seen ? sum : NAN;
+    return dot_product(down, lines, taps);
 }
 
+/* Where a column of a cell is sampled, as a node's floats. */
+typedef struct column_places {
+    float top[NODE_FLOATS], rise[NODE_FLOATS];
+} column_places;
+
+SPX_INLINE float place_at(column_places column, int k, int row) {
+    return column.top[k] + ((float)row + 0.5F) / VIEW_CELL * column.rise[k];
+}
+
+SPX_INLINE bool is_row_seen(sampling job, column_places column, int row) {
+    return is_on_sensor(job.shape, place_at(column, 0, row), place_at(column, 1, row), job.margin) &
+           is_on_sensor(job.shape, place_at(column, 2, row), place_at(column, 3, row), job.margin);
+}
+
+SPX_INLINE float sample_side(sampling job, int taps, column_places column, int row, int side,
+                             INPUT frame) {
+    const int pitch = job.from[side].pitch;
+    return sample_sensor(frame, (int)job.from[side].low_offset - TAPS_BEFORE(taps) * (pitch + 1),
+                         pitch, taps, place_at(column, 2 * side, row),
+                         place_at(column, 2 * side + 1, row));
+}
+
+/* A column is straight, so if both its ends are on the sensor, its rows need no test. */
 SPX_INLINE void sample_column(sampling job, int taps, INPUT places, INPUT first, INPUT second,
                               OUTPUT plane_first, OUTPUT plane_second) {
     const int x = spx_global_id(0), cell_row = spx_global_id(1);
@@ -30,25 +51,28 @@ SPX_INLINE void sample_column(sampling job, int taps, INPUT places, INPUT first,
     INPUT above = places + NODE_FLOATS * (cell_row * job.shape.nodes[0] + x / VIEW_CELL);
     INPUT below = above + NODE_FLOATS * job.shape.nodes[0];
     const float right = ((float)(x % VIEW_CELL) + 0.5F) / VIEW_CELL;
-    float top[NODE_FLOATS], rise[NODE_FLOATS];
+    column_places column;
     SPX_UNROLL
     for (int k = 0; k < NODE_FLOATS; k++) {
-        top[k] = above[k] + right * (above[NODE_FLOATS + k] - above[k]);
-        rise[k] = below[k] + right * (below[NODE_FLOATS + k] - below[k]) - top[k];
+        column.top[k] = above[k] + right * (above[NODE_FLOATS + k] - above[k]);
+        column.rise[k] = below[k] + right * (below[NODE_FLOATS + k] - below[k]) - column.top[k];
     }
-    first += offset_of(job.from[0]);
-    second += offset_of(job.from[1]);
-    plane_first += offset_of(job.to[0]) + cell_row * VIEW_CELL * job.to[0].pitch + x;
-    plane_second += offset_of(job.to[1]) + cell_row * VIEW_CELL * job.to[1].pitch + x;
-    _Pragma("unroll 2") for (int row = 0; row < VIEW_CELL; row++) {
-        const float lower = ((float)row + 0.5F) / VIEW_CELL;
-        const float a = sample_sensor(first, job.from[0].pitch, job, taps, top[0] + lower * rise[0],
-                                      top[1] + lower * rise[1]);
-        const float b = sample_sensor(second, job.from[1].pitch, job, taps,
-                                      top[2] + lower * rise[2], top[3] + lower * rise[3]);
-        const bool has_both = fabs(a + b) < INFINITY;
-        plane_first[row * job.to[0].pitch] = has_both ? a : NAN;
-        plane_second[row * job.to[1].pitch] = has_both ? b : NAN;
+    const bool is_all_seen = is_row_seen(job, column, 0) & is_row_seen(job, column, VIEW_CELL - 1);
+    plane_first += (int)job.to[0].low_offset + cell_row * VIEW_CELL * job.to[0].pitch + x;
+    plane_second += (int)job.to[1].low_offset + cell_row * VIEW_CELL * job.to[1].pitch + x;
+    if (is_all_seen) { /* without branches, the loads of several rows are under way at once */
+        _Pragma("unroll 4") for (int row = 0; row < VIEW_CELL; row++)
+            store_both(sample_side(job, taps, column, row, 0, first),
+                       sample_side(job, taps, column, row, 1, second),
+                       plane_first + row * job.to[0].pitch, plane_second + row * job.to[1].pitch);
+        return;
+    }
+    SPX_NO_UNROLL
+    for (int row = 0; row < VIEW_CELL; row++) {
+        const bool is_seen = is_row_seen(job, column, row);
+        store_both(is_seen ? sample_side(job, taps, column, row, 0, first) : NAN,
+                   is_seen ? sample_side(job, taps, column, row, 1, second) : NAN,
+                   plane_first + row * job.to[0].pitch, plane_second + row * job.to[1].pitch);
     }
 }
 

@@ -17,8 +17,6 @@
  * sharper kernel than the usual -0.5. */
 #define WARP_SHARPNESS (-0.6F)
 
-enum { TAP_REACH = 3 }; /* px from the border at which a sample has all its taps on the frame */
-
 /* The two windows along one axis between which a pixel lies. Beyond the outermost window, the
  * predictor is constant. */
 typedef struct grid_span {
@@ -26,19 +24,24 @@ typedef struct grid_span {
     float fraction;
 } grid_span;
 
-SPX_INLINE grid_span span_at(piv_grid grid, int axis, int pixel) {
+/* In steps from the first window. */
+SPX_INLINE float place_on_axis(piv_grid grid, grid_paces paces, int axis, int pixel) {
+    return ((float)pixel + WARP_OFFSET - grid.start[axis]) * paces.along[axis];
+}
+
+SPX_INLINE grid_span span_at(piv_grid grid, grid_paces paces, int axis, int pixel) {
     const int length = axis ? grid.rows : grid.columns;
-    const float scale = 1 / grid.step[axis];
-    const float place = clamp_float(((float)pixel + WARP_OFFSET - grid.start[axis]) * scale, 0,
-                                    (float)(length - 1));
+    const float place =
+        clamp_float(place_on_axis(grid, paces, axis, pixel), 0, (float)(length - 1));
     const int before = (int)place;
     const grid_span span = {before, before + 1 < length ? before + 1 : before,
                             place - (float)before};
     return span;
 }
 
-SPX_INLINE float along_row(SPX_GLOBAL const float *row, grid_span span) {
-    return row[span.before] + span.fraction * (row[span.after] - row[span.before]);
+SPX_INLINE float along_row(SPX_GLOBAL const float *values, int start, grid_span span) {
+    const float before = values[start + span.before];
+    return before + span.fraction * (values[start + span.after] - before);
 }
 
 /* Interpolates where taps lie beyond the frame, whose edge is repeated. The sum goes by columns on
@@ -81,18 +84,10 @@ SPX_INLINE float sample_frame(frame_view frame, int width, int height, int x, in
     return sum;
 }
 
-/* Whether both sampled positions, `reach` px either side of the pixel's own, lie on the frame. */
-SPX_INLINE bool stays_inside(int pixel, float reach, int length) {
-    return reach <= (float)pixel + (0.5F + WARP_OFFSET) &&
-           reach <= (float)(length - pixel) - (0.5F + WARP_OFFSET);
-}
-
-/* A pixel that only one frame shows has nothing to match, so it becomes NaN in both. */
-SPX_INLINE void store_both(float a, float b, SPX_GLOBAL float *warped_first,
-                           SPX_GLOBAL float *warped_second) {
-    const bool has_both = fabs(a + b) < INFINITY;
-    *warped_first = has_both ? a : NAN;
-    *warped_second = has_both ? b : NAN;
+/* How far either side of a pixel's own position both frames can be sampled. */
+SPX_INLINE float room_at(int pixel, int length) {
+    return lesser((float)pixel + (0.5F + WARP_OFFSET),
+                  (float)(length - pixel) - (0.5F + WARP_OFFSET));
 }
 
 /* What either frame shows within `margin` px of its border is left out too. */
@@ -100,8 +95,8 @@ SPX_INLINE void warp_pixel(frame_view first, frame_view second, int width, int h
                            int x, int y, float half_u, float half_v, SPX_GLOBAL float *warped_first,
                            SPX_GLOBAL float *warped_second) {
     float a = NAN, b = NAN;
-    if (stays_inside(x, fabs(half_u) + (float)margin, width) &&
-        stays_inside(y, fabs(half_v) + (float)margin, height)) {
+    if (fabs(half_u) + (float)margin <= room_at(x, width) &&
+        fabs(half_v) + (float)margin <= room_at(y, height)) {
         a = sample_frame(first, width, height, x, y, WARP_OFFSET - half_u, WARP_OFFSET - half_v);
         b = sample_frame(second, width, height, x, y, WARP_OFFSET + half_u, WARP_OFFSET + half_v);
     }

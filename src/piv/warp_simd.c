@@ -15,6 +15,8 @@ SPX_INLINE float pixel_at(frame_view frame, int x, int y) {
 
 #include "piv/warp.h"
 
+enum { TAP_REACH = 3 }; /* px from the border at which a sample has all its taps on the frame */
+
 /* Half the predictor along one row of windows, at each pixel of a tile. */
 typedef struct predictor_row {
     int row;
@@ -34,8 +36,8 @@ static void expand_row(const piv_pass *pass, const grid_span *spans, int count, 
         target->farthest[1] = greater(0.5F * fabs(vs[own]), target->farthest[1]);
     }
     for (int i = 0; i < count; i++) {
-        target->u[i] = 0.5F * along_row(us + row * pass->grid.columns, spans[i]);
-        target->v[i] = 0.5F * along_row(vs + row * pass->grid.columns, spans[i]);
+        target->u[i] = 0.5F * along_row(us, row * pass->grid.columns, spans[i]);
+        target->v[i] = 0.5F * along_row(vs, row * pass->grid.columns, spans[i]);
     }
 }
 
@@ -183,12 +185,12 @@ static void warp_tile(const piv_pass *pass, int left, int top) {
     const int count = ROUND_UP(MIN(WARP_TILE_WIDTH, pass->frames.width - left), LANES);
     grid_span spans[WARP_TILE_WIDTH];
     for (int i = 0; i < count; i++)
-        spans[i] = span_at(grid, 0, left + i);
+        spans[i] = span_at(grid, paces_of(grid), 0, left + i);
     predictor_row rows[2]; /* the latest even and odd row */
     rows[0].row = rows[1].row = -1;
 
     for (int y = top; y < MIN(top + WARP_TILE_HEIGHT, pass->frames.height); y++) {
-        const grid_span down = span_at(grid, 1, y);
+        const grid_span down = span_at(grid, paces_of(grid), 1, y);
         predictor_row *upper = &rows[down.before % 2], *lower = &rows[down.after % 2];
         if (upper->row != down.before)
             expand_row(pass, spans, count, down.before, upper);

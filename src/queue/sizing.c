@@ -5,7 +5,7 @@
 
 /* Small kernels, and the ends of large ones, leave most of a GPU idle unless other jobs run beside
  * them. Frames of about this many px in all keep it busy; more only take memory. */
-enum { BUSY_PIXELS = 13000000 };
+enum { BUSY_PIXELS = 17000000 };
 
 /* The frames that a queue's usual depth is meant for. */
 enum { LARGE_PIXELS = 1 << 22 };
