@@ -91,7 +91,7 @@ class Shared11(TypedDict, total=False):
 
 
 class Shared12(TypedDict, total=False):
-    queue_depth: Annotated[int, "N: pairs in flight, and up to four times as many small ones", "4"]
+    queue_depth: Annotated[int, "N: pairs in flight, and more if they are small", "4"]
     smoothness: Annotated[float | None, "LAMBDA: of the dense field; none chooses it from each pair", "None"]
     step: Annotated[int, "PX: between the dense field's vectors", "4"]
     dense: Annotated[bool, "refine the windows' field, pixel by pixel", "False"]

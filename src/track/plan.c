@@ -32,6 +32,8 @@ static spx_status allocate_resources(void *part, spx_device *device) {
         .depth = params->queue_depth,
         .compute = track_engine_compute,
         .plan = self->engine,
+        .graph_lanes = queue_graph_lanes(self->device, params->queue_depth,
+                                         (int64_t)size * config->width * config->height),
     };
     return queue_create(self->device, &spec, &self->queue);
 }
