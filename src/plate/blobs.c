@@ -248,6 +248,7 @@ static bool refine_blob(const plate_picture *picture, blob *own) {
         fourths += weight * near.radius * near.radius * near.radius * near.radius;
     }
     *own = blob_of(&sums);
+    own->contrast = fabs(inside.values[0] - outside.values[0]);
     own->triangularity = cabs(threefold) / cubes;
     own->squareness = cabs(fourfold) / fourths;
     return is_solid(own);

@@ -11,6 +11,7 @@ typedef struct blob {
     double at[2];     /* px */
     double spread[3]; /* the second moments xx, xy and yy */
     double area;
+    double contrast; /* between its middle and its surroundings, in the image's values */
     double triangularity, squareness; /* 0 for an ellipse, and about 0.4 or more for that shape */
 
     /* These are set when a lattice takes it. The second level's sites lie at halves. */

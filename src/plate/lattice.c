@@ -5,13 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "plate/clutter.h"
 #include "plate/marks.h"
 #include "plate/model.h"
 
 enum {
     NEIGHBOURS = 12,
     SEEDS_ACROSS = 11,
-    MOST_SEEDS = SEEDS_ACROSS * SEEDS_ACROSS,
+    SEED_POINTS = SEEDS_ACROSS * SEEDS_ACROSS,
+    MOST_SEEDS = 2 * SEED_POINTS,
     LEAST_REACH = 16
 };
 
@@ -101,8 +103,7 @@ static int first_from(const blob_list *list, double x) {
     return low;
 }
 
-/* The blob so many steps along an axis from a dot, or NULL. It may be a much larger dot. */
-static blob *blob_along(const blob_list *list, const blob *from, int axis, int steps) {
+blob *blob_along(const blob_list *list, const blob *from, int axis, int steps) {
     const double x = from->at[0] + steps * from->steps[axis][0];
     const double reach = TOLERANCE * (fabs(from->steps[0][0]) + fabs(from->steps[1][0]));
     double wanted[2] = {from->site[0], from->site[1]}, least = TOLERANCE;
@@ -151,7 +152,8 @@ static int grow(const blob_list *list, blob *seed, blob **taken) {
     while (next[1] < count) {
         const int length = next[0] < count ? 1 : 2;
         const blob *from = taken[next[length - 1]++];
-        const bool is_usual = is_round(from) && fabs(log(from->area / from->usual_area)) < 0.25;
+        const bool is_usual = is_round(from) && fabs(log(from->area / from->usual_area)) < 0.25 &&
+                              is_in_even_row(list, from);
         for (int way = 0; way < 4 && is_usual; way++) {
             const int axis = way / 2, steps = way % 2 ? length : -length;
             blob *own = blob_along(list, from, axis, steps);
@@ -237,10 +239,26 @@ bool miss_of_middle(const blob_list *list, const blob *own, double miss[2]) {
     return true;
 }
 
+static int by_site(const void *first, const void *second) {
+    const double *a = (*(blob *const *)first)->site, *b = (*(blob *const *)second)->site;
+    const int axis = a[0] == b[0];
+    return (a[axis] > b[axis]) - (a[axis] < b[axis]);
+}
+
+/* A lattice whose steps are too long can leave the plate and come back on the dots between its own,
+ * which then get the same sites again. This reorders the dots. */
+static int count_repeated_sites(blob **dots, int count) {
+    int repeated = 0;
+    qsort((void *)dots, (size_t)count, sizeof(blob *), by_site);
+    for (int i = 1; i < count; i++)
+        repeated += by_site(&dots[i - 1], &dots[i]) == 0;
+    return repeated;
+}
+
 /* Blobs of noise can be chained too, but they leave most of the sites around them empty, and their
  * steps wander. So a lattice is rated by its dots that lie midway between their four neighbours.
  * Among thousands of blobs a few line up by chance, so it must also hold a fair share of them. */
-static int rating_of(const blob_list *list, blob *const *taken, int count) {
+static int rating_of(const blob_list *list, blob **taken, int count) {
     int rating = 0;
     for (int i = 0; i < count; i++) {
         double miss[2];
@@ -255,11 +273,12 @@ static int rating_of(const blob_list *list, blob *const *taken, int count) {
     for (int i = 0; i < list->count; i++)
         alike +=
             list->blobs[i].area > taken[0]->area / 2 && list->blobs[i].area < 2 * taken[0]->area;
-    return 50 * count > alike ? count + rating : 0;
+    return 50 * count > alike ? MAX(count + rating - 4 * count_repeated_sites(taken, count), 0) : 0;
 }
 
-/* Among many blobs, the seeds are near points all over the image. There a large blob is more likely
- * to be a dot than the nearest speck is. */
+/* Among many blobs, the seeds are near points all over the image. A large blob is more likely to be
+ * a dot than the nearest speck is, so the first round favours those. The second serves small dots.
+ */
 static blob *seed_of(const plate_picture *picture, const blob_list *list, int number) {
     if (list->count <= MOST_SEEDS)
         return &list->blobs[(number + list->count / 2) % list->count];
@@ -269,8 +288,8 @@ static blob *seed_of(const plate_picture *picture, const blob_list *list, int nu
                             picture->height * (row + 1.0) / (SEEDS_ACROSS + 1)};
     blob *best = list->blobs;
     for (blob *own = list->blobs; own != list->blobs + list->count; own++)
-        if (distance_between(own->at, pixel) * best->area <
-            distance_between(best->at, pixel) * own->area)
+        if (distance_between(own->at, pixel) * (number < SEED_POINTS ? best->area / own->area : 1) <
+            distance_between(best->at, pixel))
             best = own;
     return best;
 }
@@ -350,14 +369,17 @@ static void drop_specks(blob_list *list) {
     list->count = kept;
 }
 
+/* A lattice that has a second level between its dots is not itself two levels. */
 static void find_levels(blob_list *list, bool has_two_levels, blob **taken) {
+    drop_clutter(list, taken);
     drop_specks(list);
-    if (!alternates(list) && (grow_second_level(list, taken) || !has_two_levels))
-        return;
-    blob *seed = dot_at_site(list, 0, 0);
-    turn_to_diagonals(seed);
-    grow_first_level(list, seed, taken);
-    grow_second_level(list, taken);
+    if (!grow_second_level(list, taken) && (has_two_levels || alternates(list))) {
+        blob *seed = dot_at_site(list, 0, 0);
+        turn_to_diagonals(seed);
+        grow_first_level(list, seed, taken);
+        grow_second_level(list, taken);
+    }
+    drop_clutter(list, taken);
 }
 
 /* Neither the dots' size nor their polarity is known, so each threshold is tried. `best` keeps the

@@ -18,6 +18,9 @@ blob *nearest_on_level(const blob_list *list, int level, const double pixel[2]);
 /* The dot at a site, or NULL. */
 blob *dot_at_site(const blob_list *list, double x, double y);
 
+/* The blob so many steps along an axis from a dot, or NULL. It may be a much larger dot. */
+blob *blob_along(const blob_list *list, const blob *from, int axis, int steps);
+
 /* Lists those of the eight sites around a dot that have one, and returns their count. */
 int list_surrounding(const blob_list *list, const blob *own, const blob *around[8]);
 

@@ -115,12 +115,20 @@ static spx_status find_marked_dot(const blob_list *list, const spx_plate_params 
                                   const blob **found) {
     for (int round = 0; round < 2 && !*found; round++) {
         blob *square, *triangle;
+        const blob *marked = NULL;
         if (find_marks(list, round ? AT_EDGE : INSIDE, &square, &triangle)) {
             square->level = triangle->level = OFF_LATTICE;
-            *found = dot_between_marks(list, square, triangle, params->behind);
-        } else {
-            TRY(find_larger_dot(list, params->names[image], round ? AT_EDGE : INSIDE, found));
+            marked = dot_between_marks(list, square, triangle, params->behind);
         }
+        TRY(find_larger_dot(list, params->names[image], round ? AT_EDGE : INSIDE, found));
+        if (marked && *found && marked != *found)
+            return FAIL(SPX_ERROR_INPUT,
+                        "the origin is unclear in %s: the dot at %.0f,%.0f is larger than the "
+                        "rest, but the "
+                        "one at %.0f,%.0f seems marked; give the origin's pixel with --origin X,Y",
+                        params->names[image], (*found)->at[0], (*found)->at[1], marked->at[0],
+                        marked->at[1]);
+        *found = marked ? marked : *found;
     }
     return SPX_OK;
 }

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import yaml
 from helpers import subpix
-from particle_helpers import particles
+from particle_helpers import blotches, particles
 from stereo_helpers import (
     LEFT,
     PLANES,
@@ -68,6 +68,19 @@ def test_the_fitted_camera_is_the_true_one(name):
 def test_one_image_of_two_levels_gives_depth(given):
     calibrate("a", [plate(LEFT, level=1.5)], "--second-level", given)
     assert model_error("a.yaml", LEFT) < 0.06
+
+
+@pytest.mark.parametrize("seed", [0, 1, 12, 15, 18, 27, 30, 54])
+def test_clutter_around_a_plate_changes_neither_its_scale_nor_its_origin(seed):
+    rng = np.random.default_rng(seed)
+    camera = Camera(rng.uniform(-45, 45), roll=rng.uniform(-20, 20), zoom=9, shape=(400, 480))
+    image = plate(camera, dark=seed % 2, radius=0.13, level=seed % 3 == 0, missing=0.05)
+    x, y = camera.meet(*np.indices(camera.shape)[::-1], 0)
+    clutter = np.clip(60 + 25 * blotches(camera.shape, rng.uniform(2, 5), seed), 0, 255)
+    is_off = (x < -19) | (x > 14) | (y < -14)
+    calibrate("a", [np.where(is_off, clutter, image).astype("u1")])
+    points = np.array([[0, 8, -8], [0, 8, 8.0]])
+    assert abs(modelled("a.yaml", *points, 0) - camera.project(*points, 0)).max() < 0.3
 
 
 def test_dirt_is_left_out_and_plotted():
