@@ -19,6 +19,7 @@ typedef struct blob {
     double site[2];
     double steps[2][2]; /* px to the next dot, along each axis of the lattice */
     double usual_area;  /* of the dots around it */
+    bool is_known;      /* to lie on a sound lattice, which it would only grow again as a seed */
 } blob;
 
 /* Start from zeros, and free `blobs`. They are in the order of their x. */

@@ -306,19 +306,23 @@ static void turn_to_diagonals(blob *seed) {
  * parallax grow as one uneven lattice, whose diagonals are then the true steps. */
 static int grow_best(const plate_picture *picture, const blob_list *list, blob **taken) {
     blob *best = NULL, as_seeded = {0};
-    int best_rating = 0, rating = 0;
+    int best_rating = 0;
+    for (int i = 0; i < list->count; i++)
+        list->blobs[i].is_known = false;
     for (int i = 0; i < MIN(list->count, MOST_SEEDS); i++) {
         blob *seed = seed_of(picture, list, i);
-        if ((seed->level == 0 && 2 * rating > list->count) || !find_steps(list, seed))
+        if (seed->is_known || !find_steps(list, seed))
             continue;
         for (int round = 0; round < 2; round++, turn_to_diagonals(seed)) {
             const int count = grow_first_level(list, seed, taken);
-            rating = rating_of(list, taken, count);
+            const int rating = rating_of(list, taken, count);
             if (rating > best_rating) {
                 best = seed;
                 as_seeded = *seed;
                 best_rating = rating;
             }
+            for (int k = 0; k < count && rating > 1.6 * count; k++)
+                taken[k]->is_known = true;
             if (rating > 1.3 * count)
                 break;
         }
