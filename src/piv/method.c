@@ -173,6 +173,15 @@ static spx_status submit(void *plan, const spx_image *frames, uint64_t tag) {
     return spx_piv_submit(((spx_piv_recorder *)plan)->piv, &frames[0], &frames[1], tag);
 }
 
+spx_status piv_record_derivatives(const spx_piv_field *field, float *spare, const void **targets) {
+    if (!spare || !field->u)
+        return SPX_OK;
+    const float *planes = field->derivatives ? field->derivatives : spare;
+    for (size_t i = 0; i < SPX_PIV_DERIVATIVES; i++)
+        targets[i] = planes + i * (size_t)field->columns * (size_t)field->rows;
+    return field->derivatives ? SPX_OK : spx_piv_derivatives(field, spare);
+}
+
 spx_status spx_piv_record(spx_piv_recorder *recorder, const spx_piv_field *field,
                           spx_record *record) {
     REQUIRE(recorder && field && record);
@@ -183,12 +192,7 @@ spx_status spx_piv_record(spx_piv_recorder *recorder, const spx_piv_field *field
     for (int i = 0; i < LENGTH(optional); i++)
         if (optional[i])
             *next++ = optional[i];
-    if (!recorder->derivatives || !field->u)
-        return SPX_OK;
-    const float *derivatives = field->derivatives ? field->derivatives : recorder->derivatives;
-    for (size_t i = 0; i < SPX_PIV_DERIVATIVES; i++)
-        *next++ = derivatives + i * (size_t)field->columns * (size_t)field->rows;
-    return field->derivatives ? SPX_OK : spx_piv_derivatives(field, recorder->derivatives);
+    return piv_record_derivatives(field, recorder->derivatives, next);
 }
 
 static spx_status fetch(void *plan, double timeout, spx_record *record) {

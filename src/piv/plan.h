@@ -14,4 +14,8 @@ spx_plan_info piv_describe_grid(piv_grid grid, const double corner[2]);
 /* The columns of a field's derivatives. */
 extern const spx_column piv_derivative_columns[SPX_PIV_DERIVATIVES];
 
+/* Points a record's columns at them. If the field has none, they are computed into `spare`, and if
+ * that is NULL, they are not wanted. */
+spx_status piv_record_derivatives(const spx_piv_field *field, float *spare, const void **targets);
+
 #endif

@@ -108,13 +108,8 @@ spx_status spx_stereo_record(spx_stereo_recorder *recorder, const spx_stereo_fie
                            {flow->u, flow->v, field->w, flow->flag, field->residual,
                             flow->correlation, flow->peak_ratio, flow->u_uncertainty,
                             flow->v_uncertainty, field->w_uncertainty}};
-    if (!recorder->derivatives || !flow->u)
-        return SPX_OK;
     const int first = LENGTH(columns) - 1 + (flow->u_uncertainty ? LENGTH(uncertainty_columns) : 0);
-    const float *planes = flow->derivatives ? flow->derivatives : recorder->derivatives;
-    for (ptrdiff_t i = 0; i < SPX_PIV_DERIVATIVES; i++)
-        record->columns[first + i] = planes + i * flow->columns * flow->rows;
-    return flow->derivatives ? SPX_OK : spx_piv_derivatives(flow, recorder->derivatives);
+    return piv_record_derivatives(flow, recorder->derivatives, record->columns + first);
 }
 
 static spx_status fetch(void *plan, double timeout, spx_record *record) {
