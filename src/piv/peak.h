@@ -237,6 +237,18 @@ SPX_INLINE bool has_mirror_image(plane_view plane, const plane_summary *summary,
            0.5F * peak.height;
 }
 
+/* A still pattern that repeats, such as a mesh, also matches itself a period away. Such an echo has
+ * a mirror image, and a valley between it and a peak at no displacement. */
+SPX_INLINE bool is_echo(plane_view plane, const plane_summary *summary, window_place where,
+                        piv_peak peak) {
+    const float x = -where.shift[0], y = -where.shift[1];
+    if (stands_still(where, peak) || height_between(plane, x, y) < 0.5F * peak.height)
+        return false;
+    return has_mirror_image(plane, summary, where, peak) &&
+           height_between(plane, 0.5F * (x + (float)peak.x), 0.5F * (y + (float)peak.y)) <
+               0.75F * lesser(height_between(plane, x, y), peak.height);
+}
+
 SPX_INLINE void put_higher_first(piv_peak *first, piv_peak *second) {
     const piv_peak a = *first, b = *second;
     *first = b.height > a.height ? b : a;
@@ -264,7 +276,10 @@ SPX_INLINE void store_window(plane_view plane, const plane_summary *summary, win
         stands_still(where, first) && !stands_still(where, second) &&
         significance_of(second.height, summary->mean_square) > CHANCE_SIGNIFICANCE &&
         !has_mirror_image(plane, summary, where, second);
-    const int count = first.height > 0 && !is_flat(plane, summary, first) ? 1 + has_second_peak : 0;
+    const int count = first.height > 0 && !is_flat(plane, summary, first) &&
+                              !is_echo(plane, summary, where, first)
+                          ? 1 + has_second_peak
+                          : 0;
     SPX_NO_UNROLL
     for (int i = 0; i < 2; i++)
         store_measurement(peaks + (spx_u64)(i * RAW_PLANES) * (spx_u64)vector_count(grid), grid,

@@ -85,6 +85,7 @@ spx_status pyramid_create(pyramid *self, workspace *work, const stages *set, piv
         {&self->peaks, PEAK_PLANES * (size_t)vector_count(self->setup.windows)},
         {&self->far_list, LIST_PLANES * windows},
         {&self->far_peaks, PEAK_PLANES * windows},
+        {&self->reversed_peaks, PEAK_PLANES * windows},
     };
     TRY(workspace_requests(work, wanted, LENGTH(wanted)));
     TRY(batch_run(&(launch_batch){MAX(work->batch_jobs, 1)}, blank_atlases, self));
@@ -114,7 +115,12 @@ spx_status pyramid_search(const pyramid *self, const piv_stages *table, void *en
     TRY(RUN_STAGE_IN_PIECES(VECTORS_PER_PIECE, self->set, list_far_windows,
                             box_of(pass->grid.columns, pass->grid.rows, 1), setup, self->peaks,
                             self->far_list));
-    return table->correlate(engine,
-                            &(piv_correlation){pass->grid, WINDOWS_LISTED, pass->frames,
-                                               self->far_list, self->far_peaks, pass->workspaces});
+    piv_correlation far = {pass->grid,     WINDOWS_LISTED,  pass->frames,
+                           self->far_list, self->far_peaks, pass->workspaces};
+    TRY(table->correlate(engine, &far));
+    far.frames = (piv_frames){pass->frames.second, pass->frames.first};
+    far.peaks = self->reversed_peaks;
+    TRY(table->correlate(engine, &far));
+    return RUN_STAGE(self->set, drop_far_echoes, box_of(pass->grid.columns, pass->grid.rows, 1),
+                     setup, self->far_peaks, self->reversed_peaks, self->far_list);
 }

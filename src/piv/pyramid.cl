@@ -85,3 +85,20 @@ SPX_INLINE void list_far_windows(place at, pyramid_setup setup, INPUT peaks, OUT
         list[(LIST_SECOND_X + axis) * count + index] = (float)(first + shift);
     }
 }
+
+/* A still pattern that repeats matches itself far away too, and as well with the frames exchanged.
+ * Motion does not, so this takes such windows off the list. An exchanged peak that is low and
+ * insignificant is chance, and does not count against a faint motion. A pattern's own peaks can be
+ * insignificant too, since they fill the plane. */
+SPX_INLINE void drop_far_echoes(place at, pyramid_setup setup, INPUT peaks, INPUT reversed_peaks,
+                                OUTPUT list) {
+    const float least_share = 0.7F, highest_chance = 0.15F;
+    const int index = at.y * setup.grid.columns + at.x;
+    if (is_window_skipped(setup.grid, WINDOWS_LISTED, list, index))
+        return;
+    const piv_measurement reversed = load_measurement(reversed_peaks, setup.grid, index);
+    const float height = reversed.vector.correlation;
+    if (height > least_share * plane_of(peaks, setup.grid, PLANE_CORRELATION)[index] &&
+        (height > highest_chance || reversed.significance > 1.5F * CHANCE_SIGNIFICANCE))
+        list[LIST_X * vector_count(setup.grid) + index] = -1;
+}

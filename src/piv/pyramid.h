@@ -14,6 +14,7 @@ typedef struct pyramid {
     device_memory atlas, sharp;        /* the binned frames side by side, and their high-pass */
     device_memory list, peaks;         /* of their windows */
     device_memory far_list, far_peaks; /* of the first pass's windows, moved apart */
+    device_memory reversed_peaks;      /* of those again, with the frames exchanged */
 } pyramid;
 
 /* Returns the windows of all the levels, as one row. */

@@ -43,6 +43,7 @@ typedef struct pyramid_setup {
     X(shrink_level, MAP, pyramid_setup, 1, 0)                                                      \
     X(sharpen_atlas, MAP, pyramid_setup, 2, 0)                                                     \
     X(list_far_windows, MAP, pyramid_setup, 2, 0)                                                  \
+    X(drop_far_echoes, MAP, pyramid_setup, 3, 0)                                                   \
     X(choose_and_list, MAP, vector_setup, 5, 0)                                                    \
     X(validate_vector, MAP, vector_setup, 7, 0)                                                    \
     X(replace_outlier, MAP, vector_setup, 5, 0)                                                    \

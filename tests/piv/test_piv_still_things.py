@@ -228,3 +228,27 @@ def test_a_flow_that_stops_for_a_while_is_no_background(stop):
     rows = piv(seeded(times=times, lost=0, rim=80), "--pairs", "consecutive")
     assert "taking still things off" not in piv.log
     assert_right(rows[rows["pair"] >= stop], np.multiply(FLOW, 0.02), 0.95)
+
+
+def mesh(period, turn):
+    along = np.array([X * np.cos(turn) + Y * np.sin(turn), Y * np.cos(turn) - X * np.sin(turn)])
+    return np.exp(-((along % period - period / 2) ** 2) / 2).max(0)
+
+
+@pytest.mark.parametrize(("period", "turn"), [(7.3, 0), (12.6, 0.3), (19, 0)])
+@pytest.mark.parametrize("flow", [FLOW, (37, 1.2)])
+def test_a_still_mesh_does_not_move_by_its_period(device, period, turn, flow):
+    noise = np.random.default_rng(3).normal(10, 2, (2, *SHAPE))
+    frames = np.where(Y > 128, 80 * mesh(period, turn) + noise, seeded(flow))
+    rows = piv(frames.astype("f4"), "--device", device)
+    on_mesh = rows[(rows["y"] > 160) & (rows["flag"] == 0)]
+    assert errors(on_mesh, (0, 0)).max(initial=0) < 1
+    assert_right(rows[(rows["y"] < 64) & (abs(rows["x"] - 160) < 110)], flow, 0.9)
+
+
+@pytest.mark.parametrize("passes", ["64,32", "64,32,32"])
+def test_a_flow_behind_a_bright_mesh_is_not_given_its_period(device, passes):
+    rows = piv(
+        (seeded() + 200 * mesh(12.6, 0.3)).astype("f4"), "--passes", passes, "--device", device
+    )
+    assert (errors(rows[rows["flag"] == 0], FLOW) > 1).sum() < 0.01 * len(rows)
