@@ -143,11 +143,11 @@ build-tsan:
 # Without address randomisation, which the sanitizers of some compilers cannot start under.
 sanitize: build-asan build-tsan $(BUILD)/venv/ready
 	$(SANITIZED) setarch -R $(CTEST) $(BUILD)/asan \
-	    -R 'parts|cpu|baseline|(piv_stages|piv_windows|stereo|track|shift).avx512|(vectors|queue|align|focus|programs).opencl'
+	    -R 'parts|cpu|baseline|(piv_stages|piv_windows|stereo|track|shift).avx512|(vectors|queue|batches|align|focus|programs).opencl'
 	$(SANITIZED) SUBPIX_BUILD=$(BUILD)/asan setarch -R $(PYTEST) tests \
 	    --ignore tests/python --ignore tests/window --ignore tests/package \
 	    -m 'not sweep' -k 'not (cuda or opencl or mpirun)'
-	$(SANITIZED) setarch -R $(CTEST) $(BUILD)/tsan -R 'parts|queue.cpu|queue.opencl|piv.baseline|statistics'
+	$(SANITIZED) setarch -R $(CTEST) $(BUILD)/tsan -R 'parts|queue.cpu|(queue|batches).opencl|piv.baseline|statistics'
 	$(SANITIZED) SUBPIX_BUILD=$(BUILD)/tsan setarch -R $(PYTEST) -k 'not (cuda or opencl)' \
 	    tests/run/test_recordings.py
 
