@@ -41,7 +41,7 @@ static void kernels_compile(void **state) {
                                90);
     assert_correlator_compiles(128, 128, "-DIS_LIMITED=0 -DACCUMULATES=1 -DOF_CHANGE=0 -DPARTS=2",
                                90);
-    assert_compiles(piv_warp_source, "-DROWS_PER_THREAD=8", 90);
+    assert_compiles(piv_warp_source, "-DTILE=32 -DGROUP_HEIGHT=4", 90);
     assert_compiles(
         piv_flatten_source,
         "-DPIXEL_BYTES=2 -DHAS_MASK=1 -DHAS_BACKGROUND=1 -DGROUP_WIDTH=32 -DGROUP_HEIGHT=8", 90);
