@@ -79,11 +79,13 @@ class Row:
 
 FLOW = "piv --pairs alternate"
 PAIRS = f"{FLOW} --passes 64,32"
+SUMMARIES = "--statistics out/mean.nc --report out/report.png"
 BEADS = "track -o out/a.nc --beads beads/beads.csv --zlut table.nc"
 MOVIES = "align --each -o out --drift out/drift"
 ROWS = {
     "piv": Row(f"{PAIRS} -o out/a.nc", particles, (100, 5000), 2),
     "piv_csv": Row(f"{PAIRS} -o out/a.csv", particles, (100, 2000), 2),
+    "piv_statistics": Row(f"{PAIRS} {SUMMARIES}", particles, (100, 2000), 2),
     "piv_png": Row(f"{PAIRS} -o out/a.nc", particles_as_png, (100, 600), 2),
     "piv_lzw": Row(f"{PAIRS} -o out/a.nc", particles_with_lzw, (100, 1500), 2),
     "dense": Row(f"{FLOW} --dense -o out/a.nc", particles, (10, 200), 2),
