@@ -59,8 +59,7 @@ static double usual_unevenness(const blob_list *list, blob *const *dots, int cou
     return sampled ? sorted_median(samples, sampled) : 0;
 }
 
-/* A blob between four sound dots is a dot that dirt has spoilt. The fit will show it as left out.
- */
+/* A blob between four sound dots is a dot that dirt has spoilt. The fit shows it as left out. */
 static void restore_if_surrounded(const blob_list *list, blob *own) {
     own->level = own->site[0] != floor(own->site[0]);
     if (!miss_of_middle(list, own, (double[2]){0}))

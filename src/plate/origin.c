@@ -124,8 +124,8 @@ static spx_status find_marked_dot(const blob_list *list, const spx_plate_params 
         if (marked && *found && marked != *found)
             return FAIL(SPX_ERROR_INPUT,
                         "the origin is unclear in %s: the dot at %.0f,%.0f is larger than the "
-                        "rest, but the "
-                        "one at %.0f,%.0f seems marked; give the origin's pixel with --origin X,Y",
+                        "rest, but the one at %.0f,%.0f seems marked; give the origin's pixel with "
+                        "--origin X,Y",
                         params->names[image], (*found)->at[0], (*found)->at[1], marked->at[0],
                         marked->at[1]);
         *found = marked ? marked : *found;

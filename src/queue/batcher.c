@@ -86,8 +86,7 @@ static spx_status compute_latest(void *context) {
     return self->spec->compute(self->spec->plan, &work);
 }
 
-/* Outputs that would wait on the device are downloaded too, as the batch's memory is soon reused.
- */
+/* Outputs that would wait on the device are downloaded too, as its memory is soon reused. */
 spx_status batcher_start(batcher *self) {
     spx_device *device = self->device;
     job_batch *batch = &self->batches[self->latest];
