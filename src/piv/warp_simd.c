@@ -151,8 +151,8 @@ VECTOR_INLINE void warp_lanes(const piv_pass *pass, const warped_row *row, bool 
 }
 
 static __attribute__((noinline)) void warp_near_border(const piv_pass *pass, warped_row row,
-                                                       int start, int end) {
-    for (int i = start; i < end; i += LANES)
+                                                       int first, int limit) {
+    for (int i = first; i < limit; i += LANES)
         warp_lanes(pass, &row, false, i);
 }
 
@@ -169,9 +169,8 @@ VECTOR_INLINE void warp_row(const piv_pass *pass, warped_row row, int count) {
         is_clear ? MIN(ROUND_UP(MAX(clearance[0] - row.left, 0), LANES), count) : count;
     const int end = MAX(MIN((width - clearance[0] - row.left) / LANES * LANES, count), start);
     warp_near_border(pass, row, 0, start);
-    for (int i = start; i < end; i += LANES) {
+    for (int i = start; i < end; i += LANES)
         warp_lanes(pass, &row, true, i);
-    }
     warp_near_border(pass, row, end, count);
 }
 
@@ -183,7 +182,7 @@ static void warp_tile(const piv_pass *pass, int left, int top) {
     const piv_grid grid = pass->grid;
     const piv_frames *frames = &pass->frames;
     const int count = ROUND_UP(MIN(WARP_TILE_WIDTH, pass->frames.width - left), LANES);
-    grid_span spans[WARP_TILE_WIDTH];
+    grid_span spans[WARP_TILE_WIDTH] = {{0}};
     for (int i = 0; i < count; i++)
         spans[i] = span_at(grid, paces_of(grid), 0, left + i);
     predictor_row rows[2]; /* the latest even and odd row */

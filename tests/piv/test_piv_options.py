@@ -122,7 +122,7 @@ def test_each_pair_has_its_mask():
 
 def test_pairs_keep_their_masks_however_many_are_in_flight(device):
     edges = 40 + 16 * (np.arange(40) % 7)
-    masks = write_stack("masks.tif", np.array([X < edge for edge in edges], "u1"))
+    masks = write_stack("masks.tif", np.array([edge > X for edge in edges], "u1"))
     words = ("--pairs", "alternate", "--mask", masks, "--background", "off", "--device", device)
     rows = piv(np.tile(PAIR, (40, 1, 1)), *words, "--threads", 1)
     assert np.array_equal(rows["flag"] == MASKED, rows["x"] < edges[rows["pair"].astype(int)])
