@@ -232,12 +232,13 @@ def test_broken_cuda_falls_back_to_an_opencl_gpu():
 @needs_opencl
 @pytest.mark.parametrize("fault", ["clEnqueueNDRangeKernel:61:-5", "clWaitForEvents:9:-14:1"])
 def test_a_device_lost_in_mid_run_leaves_a_file_that_resumes(fault):
-    words = "piv", write_stack("long.tif", moving_frames(30)), "--passes", 32, "--device", "auto"
+    frames = moving_frames(400)  # so many that the fault comes even if every batch is full
+    words = "piv", write_stack("long.tif", frames), "--passes", 32, "--device", "auto"
     whole = subpix(*words, "-o", "-", env=OPENCL_AS_GPU).out
     done = subpix(*words, "-o", "out.csv", env=OPENCL_AS_GPU | {"STAND_IN_FAULT": fault}, status=1)
     assert "OpenCL failed" in done.log and "--resume" in done.log
     kept = Path("out.csv").read_text()
-    assert whole.startswith(kept) and 5 < read_csv(kept)["pair"].max() < 12
+    assert whole.startswith(kept) and 5 < read_csv(kept)["pair"].max() < 320
     subpix(*words, "-o", "out.csv", "--resume", env=OPENCL_AS_GPU)
     assert Path("out.csv").read_text() == whole
     Path("out.csv").write_text(kept)
