@@ -2,8 +2,10 @@
 
 /* A node's result holds its flag and these bits. Where the windows are in doubt, something still
  * may be holding the field, so a vector near 0 is flagged. If the cells also correlate only in
- * part, a slow one is too. sample_field() has the speeds. */
-enum { FITS_BADLY = 256, DOUBTED_AT_REST = 512, DOUBTED_IF_SLOW = 1024 };
+ * part, a slow one is too. A still pattern that repeats draws the field towards its period, so
+ * where the frames are PARTLY_STILL, a motion needs the windows' backing. sample_field() has the
+ * speeds. */
+enum { FITS_BADLY = 256, DOUBTED_AT_REST = 512, DOUBTED_IF_SLOW = 1024, PARTLY_STILL = 2048 };
 
 /* Rates how well each cell matches. The prior that a cell amid flow must move is weak here, because
  * a cell at rest may be the centre of a vortex. */
@@ -69,6 +71,18 @@ SPX_INLINE bool is_amid_doubt(INPUT windows, dense_setup setup, place window) {
     return doubts >= 6;
 }
 
+/* The misfit of the unwarped frames, over about the same cells as a node at NEAR_DEPTH. */
+SPX_INLINE float misfit_at_rest(INPUT light, dense_setup setup, place at) {
+    float sum = 0;
+    for (int down = -HALO; down <= HALO; down++) {
+        SPX_UNROLL
+        for (int across = -HALO; across <= HALO; across++)
+            sum += (HALO + 1 - fabs((float)across)) * (HALO + 1 - fabs((float)down)) *
+                   node_near(light, setup, at, REST_MISFIT, across, down);
+    }
+    return sum / squared(squared(HALO + 1));
+}
+
 /* docs/dense.md lists these rules. Most compare a node with its wide surroundings, because good
  * pairs differ too much in seeding and correlation for fixed limits. */
 SPX_INLINE void flag_nodes(place at, dense_setup setup, INPUT close_planes, INPUT near_planes,
@@ -110,10 +124,15 @@ SPX_INLINE void flag_nodes(place at, dense_setup setup, INPUT close_planes, INPU
         result = is_unmatched && is_blank ? FLAG_NO_SIGNAL : FLAG_NOT_CONVERGED;
     result |= (is_unmatched || misfits ? FITS_BADLY : 0) | (is_doubted ? DOUBTED_AT_REST : 0);
     result |= is_doubted && near.correlation < 0.7F ? DOUBTED_IF_SLOW : 0;
+    const float misfit = pooled_at(near_planes, setup, at, NEAR_DEPTH, MISFIT);
+    const float power = pooled_at(near_planes, setup, at, NEAR_DEPTH, POWER);
+    const float at_rest = misfit_at_rest(results, setup, at); /* they share the light's memory */
+    const bool correlates_at_rest = 1 - 2 * share_of(at_rest, 4 * power + misfit) > 0.2F;
+    /* A few bright specks spoil the correlation of the pixels, but not that of most cells. */
+    const bool has_dirt = correlation_of(power, misfit) < near.correlation - 0.1F;
+    result |= correlates_at_rest && !has_dirt && misfit > 0.35F * at_rest ? PARTLY_STILL : 0;
     results[node_index(at, setup, NODE_FLAGS)] = (float)result;
-    results[node_index(at, setup, NODE_CORRELATION)] =
-        correlation_of(pooled_at(near_planes, setup, at, NEAR_DEPTH, POWER),
-                       pooled_at(near_planes, setup, at, NEAR_DEPTH, MISFIT));
+    results[node_index(at, setup, NODE_CORRELATION)] = correlation_of(power, misfit);
     results[node_index(at, setup, NODE_VARIANCE)] = 0.62F * noise + gap;
 }
 
@@ -141,6 +160,23 @@ SPX_INLINE bool is_extrapolated(dense_setup setup, int axis, int index, float di
            position > grid_position(setup.windows, axis, last) + window;
 }
 
+/* Whether a vector lies further from the windows' field than the windows around `window` vary. */
+SPX_INLINE bool departs_from_windows(INPUT start, dense_setup setup, place at, place window,
+                                     piv_vector vector) {
+    const int across = half_window(setup, 0), down = half_window(setup, 1) * setup.start.columns;
+    const int own = window.y * setup.start.columns + 2 * down + window.x + 2 * across;
+    float departure = 0, variation = 0;
+    for (int axis = 0; axis < 2; axis++) {
+        INPUT values = plane_of(start, setup.start, PLANE_U + axis);
+        departure += squared((axis ? vector.v : vector.u) -
+                             interpolated(values, setup.start, setup.output, at.x, at.y));
+        for (int k = 0; k < 4; k++)
+            variation +=
+                squared(values[own + (k % 2 ? 1 : -1) * (k / 2 ? down : across)] - values[own]);
+    }
+    return departure > squared(0.6F) + variation;
+}
+
 /* Writes one vector of the output. A smoothness that the user gave may be too high for the flow, so
  * where the field then fits badly, the windows' field is reported in its place. */
 SPX_INLINE void sample_field(place at, dense_setup setup, INPUT nodes, INPUT results, INPUT totals,
@@ -160,7 +196,12 @@ SPX_INLINE void sample_field(place at, dense_setup setup, INPUT nodes, INPUT res
         result & (FLAG_NO_SIGNAL | FLAG_NOT_CONVERGED),
         results[node_index(node, setup, NODE_CORRELATION)], window.ratio};
     const float least = result & DOUBTED_IF_SLOW ? 1 : result & DOUBTED_AT_REST ? 0.4F : 0;
-    if (!vector.flag && squared(vector.u) + squared(vector.v) < squared(least))
+    const float speed = sqrt(squared(vector.u) + squared(vector.v));
+    if (!vector.flag && speed < least)
+        vector.flag = FLAG_NOT_CONVERGED;
+    if (!vector.flag && (result & PARTLY_STILL) && speed > 0.4F &&
+        ((window.flag & ~(unsigned)FLAG_MASKED) ||
+         departs_from_windows(start, setup, at, own, vector)))
         vector.flag = FLAG_NOT_CONVERGED;
     if (is_beyond(setup.limits, vector) && vector.flag != FLAG_NO_SIGNAL)
         vector.flag = FLAG_OUTLIER;

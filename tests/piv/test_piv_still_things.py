@@ -252,3 +252,11 @@ def test_a_flow_behind_a_bright_mesh_is_not_given_its_period(device, passes):
         (seeded() + 200 * mesh(12.6, 0.3)).astype("f4"), "--passes", passes, "--device", device
     )
     assert (errors(rows[rows["flag"] == 0], FLOW) > 1).sum() < 0.01 * len(rows)
+
+
+@pytest.mark.parametrize(("turn", "peak"), [(0, 80), (0.3, 80), (0.3, 200)])
+@pytest.mark.variations
+def test_a_fine_mesh_does_not_draw_the_dense_field_to_its_period(device, turn, peak):
+    flow = 3.3, 1.2
+    rows = piv((seeded(flow) + peak * mesh(5.1, turn)).astype("f4"), "--dense", "--device", device)
+    assert (errors(rows[rows["flag"] == 0], flow) > 1).sum() < 0.03 * len(rows)
