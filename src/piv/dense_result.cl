@@ -200,7 +200,7 @@ SPX_INLINE void sample_field(place at, dense_setup setup, INPUT nodes, INPUT res
     if (!vector.flag && speed < least)
         vector.flag = FLAG_NOT_CONVERGED;
     if (!vector.flag && (result & PARTLY_STILL) && speed > 0.4F &&
-        ((window.flag & ~(unsigned)FLAG_MASKED) ||
+        (((window.flag & ~(unsigned)FLAG_MASKED) && is_amid_doubt(windows, setup, own)) ||
          departs_from_windows(start, setup, at, own, vector)))
         vector.flag = FLAG_NOT_CONVERGED;
     if (is_beyond(setup.limits, vector) && vector.flag != FLAG_NO_SIGNAL)
