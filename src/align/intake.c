@@ -15,10 +15,7 @@ spx_status intake_create(intake *self, workspace *work, size_t frame_bytes) {
 
 void intake_destroy(intake *self) {
     spx_device *device = self->device;
-    if (self->uploaded)
-        device->backend->event_destroy(device, self->uploaded);
-    if (self->consumed)
-        device->backend->event_destroy(device, self->consumed);
+    device_free_events(device, (device_event *[]){self->uploaded, self->consumed}, 2);
     if (self->stream)
         device->backend->stream_destroy(device, self->stream);
     *self = (intake){0};

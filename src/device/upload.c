@@ -79,8 +79,7 @@ void free_staging(spx_device *device) {
     for (int i = 0; i < STAGING_BUFFERS; i++) {
         const struct staging_buffer *buffer = &device->staging.buffers[i];
         spx_pinned_free(device, buffer->memory);
-        if (buffer->emptied)
-            device->backend->event_destroy(device, buffer->emptied);
+        device_free_events(device, &buffer->emptied, 1);
     }
     pthread_mutex_destroy(&device->staging.lock);
 }

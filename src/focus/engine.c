@@ -129,8 +129,7 @@ spx_status focus_engine_create(focus_engine *self, spx_device *device, int queue
 }
 
 void focus_engine_destroy(focus_engine *self) {
-    if (self->transformed)
-        self->work.device->backend->event_destroy(self->work.device, self->transformed);
+    device_free_events(self->work.device, &self->transformed, 1);
     self->transformed = NULL;
     workspace_close(&self->search);
     workspace_close(&self->work);
