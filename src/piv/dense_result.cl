@@ -41,15 +41,6 @@ SPX_INLINE float squared_pull(INPUT planes, dense_setup setup, place at, INPUT t
     return share_of(slope - totals[SCATTER] * weight / 6, weight * weight);
 }
 
-/* The place on `grid` that is nearest to one on `from`. */
-SPX_INLINE place nearest_on(piv_grid grid, piv_grid from, place at) {
-    const float x = (grid_position(from, 0, at.x) - grid.start[0]) / grid.step[0];
-    const float y = (grid_position(from, 1, at.y) - grid.start[1]) / grid.step[1];
-    const place nearest = {clamp_int((int)(x + 0.5F), 0, grid.columns - 1),
-                           clamp_int((int)(y + 0.5F), 0, grid.rows - 1), 0};
-    return nearest;
-}
-
 /* Returns the flag of the window that lies (across, down) half windows from the one at `at`. */
 SPX_INLINE unsigned window_flag(INPUT windows, dense_setup setup, place at, int across, int down) {
     const piv_grid grid = setup.windows;

@@ -20,8 +20,8 @@ ISA_DECLARE(stage_set, piv_vectors);
 /* The memory that one pair needs while it is computed. There is one for each lane of the queue,
  * which is a thread or stream that can work on a pair beside the others. */
 typedef struct pair_scratch {
-    device_memory predictor, peaks, raw, test_flags, middle_field, carried, flat[2], warped[2],
-        totals, workspaces, column_sums;
+    device_memory predictor, first_peaks, peaks, raw, test_flags, middle_field, carried, flat[2],
+        warped[2], totals, workspaces, column_sums;
     plane_stack frames;
     pyramid pyramid;
     validator validator;
@@ -56,6 +56,7 @@ static spx_status allocate_scratch(piv_engine *self, pair_scratch *scratch) {
     const size_t flat = flattens(params) ? image : 1, warped = warps ? image : 1;
     const memory_request wanted[] = {
         {&scratch->predictor, PREDICTOR_PLANES * plane},
+        {&scratch->first_peaks, PEAK_PLANES * (size_t)vector_count(layout->grids[0])},
         {&scratch->peaks, PEAK_PLANES * plane},
         {&scratch->raw, RAW_PLANES * plane},
         {&scratch->test_flags, plane},
@@ -185,7 +186,7 @@ static piv_pass pass_of(const piv_engine *self, const pair_scratch *scratch, int
                                          : frames_in(&scratch->frames, scratch->frames.planes),
         .warped = frames_of(layout, scratch->warped),
         .predictor = scratch->predictor,
-        .peaks = scratch->peaks,
+        .peaks = number == 0 ? scratch->first_peaks : scratch->peaks,
         .raw = scratch->raw,
         .test_flags = scratch->test_flags,
         .field = scratch->middle_field,
@@ -275,6 +276,10 @@ static spx_status validate(const piv_engine *self, const pair_scratch *scratch, 
         .period = has_frames && is_last ? self->layout->shapes[number].plane : NULL,
     };
     TRY(validator_test(&scratch->validator, pass, extra));
+    if (has_frames && is_last) {
+        const piv_pass first = pass_of(self, scratch, 0);
+        TRY(validator_test_reversal(&scratch->validator, &first, pass));
+    }
     if (self->layout->screens) {
         screen_setup setup = {
             .grid = pass->grid,

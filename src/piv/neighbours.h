@@ -1,7 +1,8 @@
-/* The eight vectors around one, for kernels and the host. */
+/* The vectors around one, on its own grid and on another, for kernels and the host. */
 #ifndef SUBPIX_PIV_NEIGHBOURS_H
 #define SUBPIX_PIV_NEIGHBOURS_H
 
+#include "device/stage_kinds.h"
 #include "dsp/scalar.h"
 #include "piv/field.h"
 
@@ -18,6 +19,15 @@ SPX_INLINE int neighbour_of(piv_grid grid, int column, int row, int i, int acros
     return column >= 0 && column < grid.columns && row >= 0 && row < grid.rows
                ? row * grid.columns + column
                : -1;
+}
+
+/* The place on `grid` that is nearest to one on `from`. */
+SPX_INLINE place nearest_on(piv_grid grid, piv_grid from, place at) {
+    const float x = (grid_position(from, 0, at.x) - grid.start[0]) / grid.step[0];
+    const float y = (grid_position(from, 1, at.y) - grid.start[1]) / grid.step[1];
+    const place nearest = {clamp_int((int)(x + 0.5F), 0, grid.columns - 1),
+                           clamp_int((int)(y + 0.5F), 0, grid.rows - 1), 0};
+    return nearest;
 }
 
 typedef struct neighbourhood {

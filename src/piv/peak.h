@@ -288,6 +288,8 @@ SPX_INLINE void store_window(plane_view plane, const plane_summary *summary, win
                                                    i ? third.height : second.height,
                                                    !is_pattern && !has_second_peak)
                                     : no_measurement());
+    if (where.kind == WINDOWS_FIRST || where.kind == WINDOWS_ONLY)
+        (peaks + PLANE_AT_REST * (spx_u64)vector_count(grid))[index] = height_at(plane, 0, 0);
 }
 
 /* Stores the highest peak of a difference. In place of a ratio it has the plane's depth half-way to

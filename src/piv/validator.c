@@ -56,6 +56,19 @@ spx_status validator_test(const validator *self, const piv_pass *pass, extra_tes
                                pass->test_flags);
 }
 
+spx_status validator_test_reversal(const validator *self, const piv_pass *first,
+                                   const piv_pass *last) {
+    const piv_frames *frames = &first->frames;
+    const reversal_setup setup = {
+        last->grid,
+        first->grid,
+        {frames->width, frames->height},
+        {layout_of(&frames->first, SPX_F32), layout_of(&frames->second, SPX_F32)}};
+    return RUN_STAGE_IN_PIECES(VECTORS_PER_PIECE, self->set, flag_reversible, places_of(setup.grid),
+                               setup, last->raw, first->peaks, frames->first.memory,
+                               frames->second.memory, last->test_flags);
+}
+
 spx_status validator_replace(const validator *self, const piv_pass *pass) {
     const vector_setup setup = {.grid = pass->grid, .is_first = pass->is_first};
     return RUN_STAGE_IN_PIECES(VECTORS_PER_PIECE, self->set, replace_outlier, places_of(setup.grid),

@@ -30,6 +30,11 @@ spx_status validator_allocate(validator *self, workspace *work);
 /* Reads the pass's `peaks`, and writes its `raw` and `test_flags`. */
 spx_status validator_test(const validator *self, const piv_pass *pass, extra_tests extra);
 
+/* Adds to the `test_flags` of a last pass the vectors that a still pattern explains; see
+ * reversal.cl. It reads the `peaks` and the `frames` of the first pass. */
+spx_status validator_test_reversal(const validator *self, const piv_pass *first,
+                                   const piv_pass *last);
+
 /* Reads the pass's `raw`, `test_flags` and `predictor`, and writes its `field` and `carried`. */
 spx_status validator_replace(const validator *self, const piv_pass *pass);
 

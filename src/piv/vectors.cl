@@ -6,6 +6,7 @@
 #include "piv/choose.cl"
 #include "piv/hidden_motion.cl"
 #include "piv/pyramid.cl"
+#include "piv/reversal.cl"
 
 #include "piv/validate.cl"
 

@@ -19,6 +19,12 @@ typedef struct vector_setup {
  * read about 0, and the first frame's energy in a whole tile of such windows. */
 enum { TILE_STILL_SHARE = LIST_PLANES, TILE_ENERGY, TILE_PLANES };
 
+typedef struct reversal_setup {
+    piv_grid grid, first_grid;
+    int size[2];            /* of the frames, in px */
+    pixel_layout frames[2]; /* not warped */
+} reversal_setup;
+
 enum { MOST_LEVELS = 10, LEVEL_WINDOW = 32, LEVEL_STEP = LEVEL_WINDOW / 2 };
 
 /* The frames at one binning. A level is padded with NaN to at least one window's size. */
@@ -46,6 +52,7 @@ typedef struct pyramid_setup {
     X(drop_far_echoes, MAP, pyramid_setup, 3, 0)                                                   \
     X(choose_and_list, MAP, vector_setup, 5, 0)                                                    \
     X(validate_vector, MAP, vector_setup, 7, 0)                                                    \
+    X(flag_reversible, MAP, reversal_setup, 5, 0)                                                  \
     X(replace_outlier, MAP, vector_setup, 5, 0)                                                    \
     X(differentiate, MAP, vector_setup, 2, 0)
 
