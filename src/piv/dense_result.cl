@@ -121,7 +121,7 @@ SPX_INLINE void flag_nodes(place at, dense_setup setup, INPUT close_planes, INPU
     const bool correlates_at_rest = 1 - 2 * share_of(at_rest, 4 * power + misfit) > 0.2F;
     /* A few bright specks spoil the correlation of the pixels, but not that of most cells. */
     const bool has_dirt = correlation_of(power, misfit) < near.correlation - 0.1F;
-    result |= correlates_at_rest && !has_dirt && misfit > 0.35F * at_rest ? PARTLY_STILL : 0;
+    result |= correlates_at_rest && !has_dirt && misfit > 0.2F * at_rest ? PARTLY_STILL : 0;
     results[node_index(at, setup, NODE_FLAGS)] = (float)result;
     results[node_index(at, setup, NODE_CORRELATION)] = correlation_of(power, misfit);
     results[node_index(at, setup, NODE_VARIANCE)] = 0.62F * noise + gap;
@@ -165,7 +165,7 @@ SPX_INLINE bool departs_from_windows(INPUT start, dense_setup setup, place at, p
             variation +=
                 squared(values[own + (k % 2 ? 1 : -1) * (k / 2 ? down : across)] - values[own]);
     }
-    return departure > squared(0.6F) + variation;
+    return departure > squared(0.3F) + variation / 4;
 }
 
 /* Writes one vector of the output. A smoothness that the user gave may be too high for the flow, so

@@ -37,11 +37,12 @@ SPX_INLINE void add_matches(place at, reversal_setup setup, PIXELS first, PIXELS
 }
 
 /* A smooth texture that moves by less than its grain matches well in reverse too. But it matches
- * best along the motion, by a quarter of the lead over the reverse, and that lead is up to four
- * times all that changes. */
+ * best along the motion. Its lead over the reverse is up to four times all that changes, and its
+ * lead over the match at rest is about a quarter of that. */
 SPX_INLINE bool is_broad_motion(window_matches sums) {
     const float lead = sums.forwards - sums.reversed;
-    return sums.forwards - sums.at_rest > 0.08F * lead && lead > sums.change;
+    const float lead_over_rest = sums.forwards - sums.at_rest;
+    return lead > sums.change && lead_over_rest > 0.08F * lead && lead_over_rest < 0.55F * lead;
 }
 
 SPX_INLINE bool matches_in_reverse(place at, reversal_setup setup, PIXELS first, PIXELS second,
