@@ -5,7 +5,13 @@
  * part, a slow one is too. A still pattern that repeats draws the field towards its period, so
  * where the frames are PARTLY_STILL, a motion needs the windows' backing. sample_field() has the
  * speeds. */
-enum { FITS_BADLY = 256, DOUBTED_AT_REST = 512, DOUBTED_IF_SLOW = 1024, PARTLY_STILL = 2048 };
+enum {
+    FITS_BADLY = 256,
+    DOUBTED_AT_REST = 512,
+    DOUBTED_IF_SLOW = 1024,
+    PARTLY_STILL = 2048,
+    PARTLY_STILL_IF_FAST = 4096
+};
 
 /* Rates how well each cell matches. The prior that a cell amid flow must move is weak here, because
  * a cell at rest may be the centre of a vortex. */
@@ -74,6 +80,19 @@ SPX_INLINE float misfit_at_rest(INPUT light, dense_setup setup, place at) {
     return sum / squared(squared(HALO + 1));
 }
 
+/* Returns the bits for frames that correlate without any warp, and whose warp leaves much of their
+ * misfit. Noise does the same to a slow flow, of which more must therefore be left. A few bright
+ * specks spoil the correlation of the pixels but not that of most cells, and do not count. */
+SPX_INLINE int stillness_bits(float power, float misfit, float at_rest, cell_survey near) {
+    const bool correlates_at_rest = 1 - 2 * share_of(at_rest, 4 * power + misfit) > 0.15F;
+    const bool has_dirt = correlation_of(power, misfit) < near.correlation - 0.1F;
+    if (!correlates_at_rest || has_dirt)
+        return 0;
+    return misfit > 0.4F * at_rest   ? PARTLY_STILL
+           : misfit > 0.1F * at_rest ? PARTLY_STILL_IF_FAST
+                                     : 0;
+}
+
 /* docs/dense.md lists these rules. Most compare a node with its wide surroundings, because good
  * pairs differ too much in seeding and correlation for fixed limits. */
 SPX_INLINE void flag_nodes(place at, dense_setup setup, INPUT close_planes, INPUT near_planes,
@@ -118,10 +137,7 @@ SPX_INLINE void flag_nodes(place at, dense_setup setup, INPUT close_planes, INPU
     const float misfit = pooled_at(near_planes, setup, at, NEAR_DEPTH, MISFIT);
     const float power = pooled_at(near_planes, setup, at, NEAR_DEPTH, POWER);
     const float at_rest = misfit_at_rest(results, setup, at); /* they share the light's memory */
-    const bool correlates_at_rest = 1 - 2 * share_of(at_rest, 4 * power + misfit) > 0.2F;
-    /* A few bright specks spoil the correlation of the pixels, but not that of most cells. */
-    const bool has_dirt = correlation_of(power, misfit) < near.correlation - 0.1F;
-    result |= correlates_at_rest && !has_dirt && misfit > 0.2F * at_rest ? PARTLY_STILL : 0;
+    result |= stillness_bits(power, misfit, at_rest, near);
     results[node_index(at, setup, NODE_FLAGS)] = (float)result;
     results[node_index(at, setup, NODE_CORRELATION)] = correlation_of(power, misfit);
     results[node_index(at, setup, NODE_VARIANCE)] = 0.62F * noise + gap;
@@ -151,7 +167,8 @@ SPX_INLINE bool is_extrapolated(dense_setup setup, int axis, int index, float di
            position > grid_position(setup.windows, axis, last) + window;
 }
 
-/* Whether a vector lies further from the windows' field than the windows around `window` vary. */
+/* Whether a vector lies further from the windows' field than the windows around `window` vary,
+ * beyond 0.3 px. */
 SPX_INLINE bool departs_from_windows(INPUT start, dense_setup setup, place at, place window,
                                      piv_vector vector) {
     const int across = half_window(setup, 0), down = half_window(setup, 1) * setup.start.columns;
@@ -165,7 +182,7 @@ SPX_INLINE bool departs_from_windows(INPUT start, dense_setup setup, place at, p
             variation +=
                 squared(values[own + (k % 2 ? 1 : -1) * (k / 2 ? down : across)] - values[own]);
     }
-    return departure > squared(0.3F) + variation / 4;
+    return departure > squared(0.3F) + variation / 2;
 }
 
 /* Writes one vector of the output. A smoothness that the user gave may be too high for the flow, so
@@ -190,7 +207,10 @@ SPX_INLINE void sample_field(place at, dense_setup setup, INPUT nodes, INPUT res
     const float speed = sqrt(squared(vector.u) + squared(vector.v));
     if (!vector.flag && speed < least)
         vector.flag = FLAG_NOT_CONVERGED;
-    if (!vector.flag && (result & PARTLY_STILL) && speed > 0.4F &&
+    const float most_unbacked = result & PARTLY_STILL           ? 0.4F
+                                : result & PARTLY_STILL_IF_FAST ? 3
+                                                                : INFINITY;
+    if (!vector.flag && speed > most_unbacked &&
         (((window.flag & ~(unsigned)FLAG_MASKED) && is_amid_doubt(windows, setup, own)) ||
          departs_from_windows(start, setup, at, own, vector)))
         vector.flag = FLAG_NOT_CONVERGED;

@@ -76,7 +76,7 @@ static spx_status allocate_scratch(piv_engine *self, pair_scratch *scratch) {
     scratch->validator =
         (validator){self->vector_stages, self->stages, self->fused, tiles_of(self)};
     TRY(validator_allocate(&scratch->validator, &self->work));
-    if (layout->searches_far)
+    if (layout->has_pyramid)
         TRY(pyramid_create(&scratch->pyramid, &self->work, self->vector_stages, layout->grids[0],
                            layout->size));
     const place both = box_of(layout->size[0], layout->size[1], 2);
@@ -110,6 +110,8 @@ static spx_status create_correlators(piv_engine *self, int lanes) {
     }
     if (layout->searches_far)
         TRY(prepare_correlator(self, pyramid_windows(layout->size), WINDOWS_LISTED));
+    if (layout->has_pyramid && tiles_of(self).columns)
+        TRY(prepare_correlator(self, pyramid_windows(layout->size), WINDOWS_OF_CHANGE));
     return tiles_of(self).columns ? prepare_correlator(self, tiles_of(self), WINDOWS_OF_CHANGE)
                                   : SPX_OK;
 }
@@ -211,13 +213,13 @@ static spx_status take_frames(const piv_engine *self, const pair_scratch *scratc
         flattening =
             (piv_flattening){frames_in(&scratch->frames, scratch->frames.planes), flattening.flat};
     }
-    if (layout->searches_far)
+    if (layout->has_pyramid)
         pyramid_feed(&scratch->pyramid, &flattening);
     if (self->sampler)
         return self->sampler->flatten(self->sampler, job, &flattening);
     if (!flattens(self->params)) /* only the pyramid needs the result */
         flattening.flat = frames_of(layout, scratch->warped);
-    return flattens(self->params) || layout->searches_far
+    return flattens(self->params) || layout->has_pyramid
                ? self->stages->flatten(self->fused, &flattening)
                : SPX_OK;
 }
@@ -249,6 +251,8 @@ static spx_status correlate(const piv_engine *self, int lane, int number, piv_pa
     } else if (!isnan(self->params->first_blur)) {
         TRY(blur_first_frames(self, own, pass));
     }
+    if (number == 0 && self->layout->has_pyramid)
+        TRY(pyramid_build(&own->pyramid));
     if (number == 0 && self->layout->searches_far)
         TRY(pyramid_search(&own->pyramid, self->stages, self->fused, pass));
     return windows_correlate(&self->correlators[number], lane, pass);
@@ -270,7 +274,8 @@ static spx_status validate(const piv_engine *self, const pair_scratch *scratch, 
      * only improve the predictor. */
     const bool is_last = pass->limits.is_last, has_frames = !params->ensemble;
     const extra_tests extra = {
-        .far = number == 0 && self->layout->searches_far ? &scratch->pyramid : NULL,
+        .pyramid = self->layout->has_pyramid ? &scratch->pyramid : NULL,
+        .has_far_peaks = number == 0 && self->layout->searches_far,
         .checks_hidden_motion =
             has_frames && (is_last || (number == 0 && self->layout->pass_count > 2)),
         .period = has_frames && is_last ? self->layout->shapes[number].plane : NULL,

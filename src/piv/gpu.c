@@ -12,7 +12,7 @@
 extern const char piv_correlate_source[], piv_flatten_source[], piv_warp_source[];
 
 enum {
-    MOST_CORRELATORS = SPX_PIV_MAX_PASSES + 2, /* with those of the pyramid and of change */
+    MOST_CORRELATORS = SPX_PIV_MAX_PASSES + 3, /* with the pyramid's two and that of the tiles */
     CORRELATOR_THREADS = 128,
     /* A group gets no more local memory on most cards, and others run few such groups at once. */
     MOST_LOCAL_BYTES = 48 << 10,

@@ -9,13 +9,15 @@
 #define SLIGHT_CHANGE 0.01F
 #define ROUNDING_CHANGE 1e-9F
 
-/* Returns the tile whose centre is nearest to a window's. Here and below, the odd digits keep ties
+/* Returns the tile whose centre is nearest to a position. Here and below, the odd digits keep ties
  * from depending on a device's rounding. */
+SPX_INLINE int tile_near(piv_grid tiles, int axis, float position) {
+    const float among = (position - tiles.start[axis]) / tiles.step[axis];
+    return clamp_int((int)floor(among + 0.50731F), 0, (axis ? tiles.rows : tiles.columns) - 1);
+}
+
 SPX_INLINE int tile_at(vector_setup setup, int axis, int index) {
-    const float among =
-        (grid_position(setup.grid, axis, index) - setup.tiles.start[axis]) / setup.tiles.step[axis];
-    return clamp_int((int)floor(among + 0.50731F), 0,
-                     (axis ? setup.tiles.rows : setup.tiles.columns) - 1);
+    return tile_near(setup.tiles, axis, grid_position(setup.grid, axis, index));
 }
 
 /* The window that is nearest to the middle of one quarter of a tile, along one axis. */
@@ -66,6 +68,7 @@ SPX_INLINE void list_still_tiles(place at, vector_setup setup, INPUT peaks, OUTP
     list[LIST_SECOND_X * count + index] = left;
     list[LIST_Y * count + index] = list[LIST_SECOND_Y * count + index] = top;
     list[LIST_GAIN * count + index] = gains / greater(still, 1);
+    list[TILE_HIDES_FAR * count + index] = 0; /* until hidden_far.cl finds otherwise */
     list[TILE_STILL_SHARE * count + index] = still / greater(measured, 1);
     list[TILE_ENERGY * count + index] = energies / greater(still, 1) *
                                         (float)(setup.tiles.window[0] * setup.tiles.window[1]) /
@@ -152,6 +155,9 @@ SPX_INLINE bool hides_motion(place at, vector_setup setup, INPUT raw, INPUT list
         return false;
     int agreeing = 0, hiding = 0, at_rest = 0;
     INPUT differences = plane_of(peaks, setup.tiles, PLANE_ENERGY);
+    if (plane_of(list, setup.tiles, TILE_HIDES_FAR)[own_tile] > 0 &&
+        !is_quiet(setup, measured, differences[own_tile]))
+        return true;
     const bool is_tested = !is_window_skipped(setup.tiles, WINDOWS_OF_CHANGE, list, own_tile);
     for (int i = 0; i < 8; i++) {
         const int tile = neighbour_of(setup.tiles, column, row, i, 1, 1);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/image.h"
+#include "piv/vectors.h"
 #include "queue/queue.h"
 
 enum { LEAST_DENSE_SIDE = 16 };
@@ -60,6 +61,12 @@ static bool searches_far(const spx_piv_params *params, const piv_layout *layout)
            !params->search[0] && !params->search_y[0];
 }
 
+/* Whether the first pass can measure a flow that is too fast for the tiles of hidden_motion.cl. */
+static bool outreaches_tiles(const spx_piv_params *params, const piv_layout *layout) {
+    const int *reach = layout->shapes[0].reach;
+    return !params->ensemble && MAX(reach[0], reach[1]) > LARGEST_TILE / 2;
+}
+
 static spx_status check_companion(const char *name, const spx_image *image, int width, int height) {
     if (!image)
         return SPX_OK;
@@ -105,5 +112,6 @@ spx_status piv_lay_out(const spx_piv_params *params, int width, int height, piv_
         layout->output = layout->grids[layout->pass_count++];
     }
     layout->searches_far = searches_far(params, layout);
+    layout->has_pyramid = layout->searches_far || outreaches_tiles(params, layout);
     return params->dense ? lay_out_dense(params, layout) : SPX_OK;
 }

@@ -14,6 +14,7 @@ typedef struct piv_layout {
     int output_planes;
     bool prepares; /* the frames are copied as floats, for the user's filters or the dense field */
     bool searches_far; /* for motion beyond the first pass's reach */
+    bool has_pyramid;  /* for that search, or only to find a fast flow that is hidden */
     bool screens;      /* the user has limits or a mask for the vectors */
 } piv_layout;
 

@@ -83,6 +83,7 @@ spx_status pyramid_create(pyramid *self, workspace *work, const stages *set, piv
         {&self->atlas, pixels},
         {&self->sharp, pixels},
         {&self->peaks, PEAK_PLANES * (size_t)vector_count(self->setup.windows)},
+        {&self->change_list, LIST_PLANES * (size_t)vector_count(self->setup.windows)},
         {&self->far_list, LIST_PLANES * windows},
         {&self->far_peaks, PEAK_PLANES * windows},
         {&self->reversed_peaks, PEAK_PLANES * windows},
@@ -98,20 +99,29 @@ void pyramid_feed(const pyramid *self, piv_flattening *flattening) {
     flattening->binned_rows = self->setup.rows;
 }
 
-spx_status pyramid_search(const pyramid *self, const piv_stages *table, void *engine,
-                          const piv_pass *pass) {
+static piv_frames sharp_frames(const pyramid *self) {
+    const int pitch = self->setup.pitch;
+    return (piv_frames){{self->sharp, 0, pitch},
+                        {self->sharp, (uint64_t)pitch * (uint64_t)self->setup.rows, pitch}};
+}
+
+spx_status pyramid_build(const pyramid *self) {
     pyramid_setup setup = self->setup;
     for (setup.level = 1; setup.level < setup.level_count; setup.level++) {
         const int *size = setup.levels[setup.level].size;
         TRY(RUN_STAGE(self->set, shrink_level, box_of(size[0], size[1], 2), setup, self->atlas));
     }
-    TRY(RUN_STAGE(self->set, sharpen_atlas, box_of(setup.pitch - 2, setup.rows - 2, 2), setup,
-                  self->atlas, self->sharp));
-    const piv_frames binned = {
-        {self->sharp, 0, setup.pitch},
-        {self->sharp, (uint64_t)setup.pitch * (uint64_t)setup.rows, setup.pitch}};
-    TRY(table->correlate(engine, &(piv_correlation){setup.windows, WINDOWS_LISTED, binned,
-                                                    self->list, self->peaks, pass->workspaces}));
+    return RUN_STAGE(self->set, sharpen_atlas,
+                     box_of(setup.pitch - 2 * SHARP_REACH, setup.rows - 2 * SHARP_REACH, 2), setup,
+                     self->atlas, self->sharp);
+}
+
+spx_status pyramid_search(const pyramid *self, const piv_stages *table, void *engine,
+                          const piv_pass *pass) {
+    const pyramid_setup setup = self->setup;
+    TRY(table->correlate(engine,
+                         &(piv_correlation){setup.windows, WINDOWS_LISTED, sharp_frames(self),
+                                            self->list, self->peaks, pass->workspaces}));
     TRY(RUN_STAGE_IN_PIECES(VECTORS_PER_PIECE, self->set, list_far_windows,
                             box_of(pass->grid.columns, pass->grid.rows, 1), setup, self->peaks,
                             self->far_list));
@@ -123,4 +133,19 @@ spx_status pyramid_search(const pyramid *self, const piv_stages *table, void *en
     TRY(table->correlate(engine, &far));
     return RUN_STAGE(self->set, drop_far_echoes, box_of(pass->grid.columns, pass->grid.rows, 1),
                      setup, self->far_peaks, self->reversed_peaks, self->far_list);
+}
+
+spx_status pyramid_find_hidden(const pyramid *self, const piv_stages *table, void *engine,
+                               const piv_pass *pass, piv_grid tiles, device_memory still_list) {
+    const far_change_setup setup = {self->setup, tiles};
+    const int *finest = self->setup.levels[0].windows;
+    TRY(RUN_STAGE(self->set, list_far_changes,
+                  box_of(finest[0], finest[1], self->setup.level_count), setup, self->list,
+                  still_list, self->change_list));
+    TRY(table->correlate(engine, &(piv_correlation){self->setup.windows, WINDOWS_OF_CHANGE,
+                                                    sharp_frames(self), self->change_list,
+                                                    self->peaks, pass->workspaces}));
+    return RUN_STAGE_IN_PIECES(VECTORS_PER_PIECE / 16, self->set, mark_far_changes,
+                               box_of(tiles.columns, tiles.rows, 1), setup, self->sharp,
+                               self->change_list, self->peaks, still_list);
 }

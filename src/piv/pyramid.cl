@@ -1,5 +1,8 @@
 /* Finds motion that is too large for the first pass, on frames binned by 4, 8, 16 and so on. */
 
+/* Chance gives a peak of this significance in 1 window of 300. */
+#define FAR_SIGNIFICANCE 4.5F
+
 SPX_INLINE int atlas_index(pyramid_setup setup, int x, int y, int side) {
     return (side * setup.rows + y) * setup.pitch + x;
 }
@@ -26,14 +29,19 @@ SPX_INLINE void shrink_level(place at, pyramid_setup setup, OUTPUT atlas) {
     atlas[atlas_index(setup, to.left + at.x, at.y, at.z)] = sum / total;
 }
 
-/* A high-pass: each pixel less the mean of its eight neighbours, times 8. Binning weakens the
- * particles but not uneven light, which would otherwise dominate. The atlas's border stays NaN. */
+/* A high-pass: each pixel less the mean of the 5 x 5 around it, times 25. Binning weakens the
+ * particles but not uneven light, which would otherwise dominate. A smaller square would give
+ * the correlation a ring that hidden_far.cl would take for its peak. The atlas's border stays NaN.
+ */
 SPX_INLINE void sharpen_atlas(place at, pyramid_setup setup, INPUT atlas, OUTPUT sharp) {
-    const int own = atlas_index(setup, at.x + 1, at.y + 1, at.z);
+    const int own = atlas_index(setup, at.x + SHARP_REACH, at.y + SHARP_REACH, at.z);
     float sum = 0;
     SPX_UNROLL
-    for (int tap = 0; tap < 9; tap++)
-        sum += atlas[own] - atlas[own + (tap / 3 - 1) * setup.pitch + tap % 3 - 1];
+    for (int down = -SHARP_REACH; down <= SHARP_REACH; down++) {
+        SPX_UNROLL
+        for (int across = -SHARP_REACH; across <= SHARP_REACH; across++)
+            sum += atlas[own] - atlas[own + down * setup.pitch + across];
+    }
     sharp[own] = sum;
 }
 
@@ -42,19 +50,23 @@ SPX_INLINE int nearest_window(pyramid_level level, int axis, float position) {
     return clamp_int((int)(corner / LEVEL_STEP + 0.5F), 0, level.windows[axis] - 1);
 }
 
+/* Returns the index of a level's window that is nearest to a place on `grid`. */
+SPX_INLINE int window_of_level(pyramid_level level, piv_grid grid, place at) {
+    return level.first_window + nearest_window(level, 0, grid_position(grid, 0, at.x)) +
+           nearest_window(level, 1, grid_position(grid, 1, at.y)) * level.windows[0];
+}
+
 /* Finds the most significant motion, in px, that any level shows at a window, of those beyond a
  * quarter of the window's size. A coarser level is less exact and less local, so it must be more
  * significant to win. Returns false if no level shows any. */
 SPX_INLINE bool find_far_motion(place at, pyramid_setup setup, INPUT peaks, float *motion) {
     const float coarser_penalty = 1.25F;
-    float needed = 4.5F; /* which chance reaches in 1 window of 300 */
+    float needed = FAR_SIGNIFICANCE;
     bool is_found = false;
     for (int i = 0; i < setup.level_count; i++) {
         const pyramid_level level = setup.levels[i];
-        const int index =
-            level.first_window + nearest_window(level, 0, grid_position(setup.grid, 0, at.x)) +
-            nearest_window(level, 1, grid_position(setup.grid, 1, at.y)) * level.windows[0];
-        const piv_measurement own = moving_peak(peaks, setup.windows, index);
+        const piv_measurement own =
+            moving_peak(peaks, setup.windows, window_of_level(level, setup.grid, at));
         const float u = own.vector.u * (float)level.bin[0], v = own.vector.v * (float)level.bin[1];
         const bool is_far =
             4 * fabs(u) > (float)setup.grid.window[0] || 4 * fabs(v) > (float)setup.grid.window[1];

@@ -51,10 +51,13 @@ SPX_INLINE bool matches_in_reverse(place at, reversal_setup setup, PIXELS first,
     window_matches sums = {0, 0, 0, 0};
     for (int quarter = 0; quarter < 4; quarter++) {
         add_matches(at, setup, first, second, dx, dy, own.gain, quarter, &sums);
-        if (sums.reversed < 0.3F * sums.forwards) /* which the other rows will not make up */
+        if (sums.reversed < 0.2F * sums.forwards) /* which the other rows will not make up */
             return false;
     }
-    return sums.reversed > 0.6F * sums.forwards && sums.at_rest > 0.7F * sums.forwards &&
+    /* A slow texture that changes much between the frames is too noisy for is_broad_motion(). */
+    if (is_within(own.vector.u, own.vector.v, 2) && sums.at_rest < 2 * sums.change)
+        return false;
+    return sums.reversed > 0.5F * sums.forwards && sums.at_rest > 0.6F * sums.forwards &&
            !is_broad_motion(sums);
 }
 
@@ -69,7 +72,7 @@ SPX_INLINE void flag_reversible(place at, reversal_setup setup, INPUT raw, INPUT
                                    PLANE_AT_REST)[nearest.y * setup.first_grid.columns + nearest.x];
     const piv_measurement own = load_measurement(raw, setup.grid, index);
     if (!test_flags[index] && !is_within(own.vector.u, own.vector.v, 1) &&
-        at_rest > 0.6F * own.vector.correlation &&
+        at_rest > 0.55F * own.vector.correlation &&
         matches_in_reverse(at, setup, first, second, own))
         test_flags[index] = FLAG_OUTLIER;
 }

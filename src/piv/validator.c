@@ -1,8 +1,5 @@
 #include "piv/validator.h"
 
-/* Larger tiles would detect fainter and faster motion, but would blur where it lies. */
-enum { LARGEST_TILE = 64, SMALLEST_TILE = 16 };
-
 piv_grid hidden_motion_tiles(const int size[2]) {
     int side = LARGEST_TILE;
     while (side > MIN(size[0], size[1]))
@@ -34,7 +31,7 @@ spx_status validator_test(const validator *self, const piv_pass *pass, extra_tes
         .grid = pass->grid,
         .limits = pass->limits,
         .is_first = pass->is_first,
-        .has_far_peaks = extra.far != NULL,
+        .has_far_peaks = extra.has_far_peaks,
         .tiles = extra.checks_hidden_motion ? self->tiles : (piv_grid){0},
         .period = {extra.period ? extra.period[0] : 0, extra.period ? extra.period[1] : 0},
         .frames = {layout_of(&frames->first, SPX_F32), layout_of(&frames->second, SPX_F32)},
@@ -42,14 +39,17 @@ spx_status validator_test(const validator *self, const piv_pass *pass, extra_tes
     const place both = box_of(MAX(setup.grid.columns, setup.tiles.columns),
                               MAX(setup.grid.rows, setup.tiles.rows), setup.tiles.columns ? 2 : 1);
     TRY(RUN_STAGE_IN_PIECES(VECTORS_PER_PIECE, self->set, choose_and_list, both, setup, pass->peaks,
-                            extra.far ? extra.far->far_list : pass->peaks,
-                            extra.far ? extra.far->far_peaks : pass->peaks, pass->raw,
+                            extra.has_far_peaks ? extra.pyramid->far_list : pass->peaks,
+                            extra.has_far_peaks ? extra.pyramid->far_peaks : pass->peaks, pass->raw,
                             self->still_list));
     if (setup.tiles.columns)
         TRY(self->table->correlate(self->engine,
                                    &(piv_correlation){setup.tiles, WINDOWS_OF_CHANGE, *frames,
                                                       self->still_list, self->still_peaks,
                                                       pass->workspaces}));
+    if (setup.tiles.columns && extra.pyramid && pass->limits.is_last)
+        TRY(pyramid_find_hidden(extra.pyramid, self->table, self->engine, pass, setup.tiles,
+                                self->still_list));
     return RUN_STAGE_IN_PIECES(VECTORS_PER_PIECE, self->set, validate_vector, places_of(setup.grid),
                                setup, pass->raw, pass->predictor, self->still_list,
                                self->still_peaks, frames->first.memory, frames->second.memory,

@@ -16,7 +16,8 @@ typedef struct validator {
 
 /* Which of the optional tests a pass's vectors get. */
 typedef struct extra_tests {
-    const pyramid *far;        /* the search for large motion, or NULL if this pass had none */
+    const pyramid *pyramid;    /* or NULL */
+    bool has_far_peaks;        /* whether it was searched for this pass */
     bool checks_hidden_motion; /* where vectors read about 0; see hidden_motion.cl */
     const int *period;         /* of the correlation, to check for aliases; or NULL */
 } extra_tests;

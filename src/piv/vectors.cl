@@ -8,6 +8,7 @@
 #include "piv/pyramid.cl"
 #include "piv/reversal.cl"
 
+#include "piv/hidden_far.cl"
 #include "piv/validate.cl"
 
 /* These two steps are independent, so they share one launch on a GPU. */

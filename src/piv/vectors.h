@@ -15,9 +15,13 @@ typedef struct vector_setup {
     pixel_layout frames[2]; /* as they were correlated */
 } vector_setup;
 
-/* The list of tiles in hidden_motion.cl has two more planes: the share of a tile's vectors that
- * read about 0, and the first frame's energy in a whole tile of such windows. */
-enum { TILE_STILL_SHARE = LIST_PLANES, TILE_ENERGY, TILE_PLANES };
+/* Larger tiles would detect fainter and faster motion, but would blur where it lies. */
+enum { LARGEST_TILE = 64, SMALLEST_TILE = 16 };
+
+/* The list of tiles in hidden_motion.cl has more planes: the share of a tile's vectors that
+ * read about 0, the first frame's energy in a whole tile of such windows, and 1 if hidden_far.cl
+ * has found a flow in it. */
+enum { TILE_STILL_SHARE = LIST_PLANES, TILE_ENERGY, TILE_HIDES_FAR, TILE_PLANES };
 
 typedef struct reversal_setup {
     piv_grid grid, first_grid;
@@ -25,7 +29,7 @@ typedef struct reversal_setup {
     pixel_layout frames[2]; /* not warped */
 } reversal_setup;
 
-enum { MOST_LEVELS = 10, LEVEL_WINDOW = 32, LEVEL_STEP = LEVEL_WINDOW / 2 };
+enum { MOST_LEVELS = 10, LEVEL_WINDOW = 32, LEVEL_STEP = LEVEL_WINDOW / 2, SHARP_REACH = 2 };
 
 /* The frames at one binning. A level is padded with NaN to at least one window's size. */
 typedef struct pyramid_level {
@@ -44,6 +48,11 @@ typedef struct pyramid_setup {
     pyramid_level levels[MOST_LEVELS];
 } pyramid_setup;
 
+typedef struct far_change_setup {
+    pyramid_setup pyramid;
+    piv_grid tiles;
+} far_change_setup;
+
 #define VECTOR_STAGES(X)                                                                           \
     X(blank_atlas, MAP, pyramid_setup, 1, 0)                                                       \
     X(shrink_level, MAP, pyramid_setup, 1, 0)                                                      \
@@ -51,6 +60,8 @@ typedef struct pyramid_setup {
     X(list_far_windows, MAP, pyramid_setup, 2, 0)                                                  \
     X(drop_far_echoes, MAP, pyramid_setup, 3, 0)                                                   \
     X(choose_and_list, MAP, vector_setup, 5, 0)                                                    \
+    X(list_far_changes, MAP, far_change_setup, 3, 0)                                               \
+    X(mark_far_changes, MAP, far_change_setup, 4, 0)                                               \
     X(validate_vector, MAP, vector_setup, 7, 0)                                                    \
     X(flag_reversible, MAP, reversal_setup, 5, 0)                                                  \
     X(replace_outlier, MAP, vector_setup, 5, 0)                                                    \
