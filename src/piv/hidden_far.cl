@@ -2,6 +2,12 @@
  * The same test is made on the pyramid's levels. Their windows are large, and may hold a jet beside
  * fluid at rest, so each tile must then show that motion in its own difference. */
 
+/* The search's narrow filter gives the correlation a ring, which would be the difference's highest
+ * peak. A wider one will do, since uneven light cancels in the difference. */
+SPX_INLINE void sharpen_for_change(place at, pyramid_setup setup, INPUT atlas, OUTPUT sharp) {
+    sharpen_within(CHANGE_REACH, at, setup, atlas, sharp);
+}
+
 /* Lists window (x, y) of level z if the test for hidden motion is made on some of a sample of 4 x 4
  * tiles under it, and gives it their gain. */
 SPX_INLINE void list_far_changes(place at, far_change_setup setup, INPUT every_window,

@@ -99,6 +99,10 @@ void pyramid_feed(const pyramid *self, piv_flattening *flattening) {
     flattening->binned_rows = self->setup.rows;
 }
 
+static place inner_bins(const pyramid *self, int margin) {
+    return box_of(self->setup.pitch - 2 * margin, self->setup.rows - 2 * margin, 2);
+}
+
 static piv_frames sharp_frames(const pyramid *self) {
     const int pitch = self->setup.pitch;
     return (piv_frames){{self->sharp, 0, pitch},
@@ -111,14 +115,14 @@ spx_status pyramid_build(const pyramid *self) {
         const int *size = setup.levels[setup.level].size;
         TRY(RUN_STAGE(self->set, shrink_level, box_of(size[0], size[1], 2), setup, self->atlas));
     }
-    return RUN_STAGE(self->set, sharpen_atlas,
-                     box_of(setup.pitch - 2 * SHARP_REACH, setup.rows - 2 * SHARP_REACH, 2), setup,
-                     self->atlas, self->sharp);
+    return SPX_OK;
 }
 
 spx_status pyramid_search(const pyramid *self, const piv_stages *table, void *engine,
                           const piv_pass *pass) {
     const pyramid_setup setup = self->setup;
+    TRY(RUN_STAGE(self->set, sharpen_atlas, inner_bins(self, SEARCH_REACH), setup, self->atlas,
+                  self->sharp));
     TRY(table->correlate(engine,
                          &(piv_correlation){setup.windows, WINDOWS_LISTED, sharp_frames(self),
                                             self->list, self->peaks, pass->workspaces}));
@@ -139,6 +143,8 @@ spx_status pyramid_find_hidden(const pyramid *self, const piv_stages *table, voi
                                const piv_pass *pass, piv_grid tiles, device_memory still_list) {
     const far_change_setup setup = {self->setup, tiles};
     const int *finest = self->setup.levels[0].windows;
+    TRY(RUN_STAGE(self->set, sharpen_for_change, inner_bins(self, CHANGE_REACH), self->setup,
+                  self->atlas, self->sharp));
     TRY(RUN_STAGE(self->set, list_far_changes,
                   box_of(finest[0], finest[1], self->setup.level_count), setup, self->list,
                   still_list, self->change_list));

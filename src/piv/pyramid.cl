@@ -29,20 +29,21 @@ SPX_INLINE void shrink_level(place at, pyramid_setup setup, OUTPUT atlas) {
     atlas[atlas_index(setup, to.left + at.x, at.y, at.z)] = sum / total;
 }
 
-/* A high-pass: each pixel less the mean of the 5 x 5 around it, times 25. Binning weakens the
- * particles but not uneven light, which would otherwise dominate. A smaller square would give
- * the correlation a ring that hidden_far.cl would take for its peak. The atlas's border stays NaN.
- */
-SPX_INLINE void sharpen_atlas(place at, pyramid_setup setup, INPUT atlas, OUTPUT sharp) {
-    const int own = atlas_index(setup, at.x + SHARP_REACH, at.y + SHARP_REACH, at.z);
+/* A high-pass: the sum of a pixel's differences from those within `reach`. Binning weakens the
+ * particles but not uneven light, which would otherwise dominate. The atlas's border is left as it
+ * is. */
+SPX_INLINE void sharpen_within(int reach, place at, pyramid_setup setup, INPUT atlas,
+                               OUTPUT sharp) {
+    const int own = atlas_index(setup, at.x + reach, at.y + reach, at.z), side = 2 * reach + 1;
     float sum = 0;
     SPX_UNROLL
-    for (int down = -SHARP_REACH; down <= SHARP_REACH; down++) {
-        SPX_UNROLL
-        for (int across = -SHARP_REACH; across <= SHARP_REACH; across++)
-            sum += atlas[own] - atlas[own + down * setup.pitch + across];
-    }
+    for (int tap = 0; tap < side * side; tap++)
+        sum += atlas[own] - atlas[own + (tap / side - reach) * setup.pitch + tap % side - reach];
     sharp[own] = sum;
+}
+
+SPX_INLINE void sharpen_atlas(place at, pyramid_setup setup, INPUT atlas, OUTPUT sharp) {
+    sharpen_within(SEARCH_REACH, at, setup, atlas, sharp);
 }
 
 SPX_INLINE int nearest_window(pyramid_level level, int axis, float position) {

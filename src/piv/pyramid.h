@@ -29,7 +29,7 @@ spx_status pyramid_create(pyramid *self, workspace *work, const stages *set, piv
 /* Sets up a flattening job to write the first level into the atlas as well. */
 void pyramid_feed(const pyramid *self, piv_flattening *flattening);
 
-/* Makes the other levels from that one, and `sharp`. */
+/* Makes the other levels from that one. */
 spx_status pyramid_build(const pyramid *self);
 
 /* Fills `far_list` and `far_peaks` for the first pass. */
@@ -37,7 +37,7 @@ spx_status pyramid_search(const pyramid *self, const piv_stages *table, void *en
                           const piv_pass *pass);
 
 /* Marks the tiles of `still_list` in which a still texture hides a fast flow. It
- * overwrites `peaks`. */
+ * overwrites `sharp` and `peaks`. */
 spx_status pyramid_find_hidden(const pyramid *self, const piv_stages *table, void *engine,
                                const piv_pass *pass, piv_grid tiles, device_memory still_list);
 

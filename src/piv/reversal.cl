@@ -38,11 +38,16 @@ SPX_INLINE void add_matches(place at, reversal_setup setup, PIXELS first, PIXELS
 
 /* A smooth texture that moves by less than its grain matches well in reverse too. But it matches
  * best along the motion. Its lead over the reverse is up to four times all that changes, and its
- * lead over the match at rest is about a quarter of that. */
-SPX_INLINE bool is_broad_motion(window_matches sums) {
+ * lead over the match at rest is about a quarter of that. A slow texture that changes
+ * between the frames shows this less clearly, or not at all, and is given the benefit of the doubt.
+ */
+SPX_INLINE bool is_broad_motion(window_matches sums, bool is_slow) {
     const float lead = sums.forwards - sums.reversed;
     const float lead_over_rest = sums.forwards - sums.at_rest;
-    return lead > sums.change && lead_over_rest > 0.08F * lead && lead_over_rest < 0.55F * lead;
+    if (is_slow && sums.at_rest < 2 * sums.change)
+        return true;
+    const float most = lead > sums.change ? 0.55F : is_slow ? 0.45F : 0;
+    return lead_over_rest > 0.08F * lead && lead_over_rest < most * lead;
 }
 
 SPX_INLINE bool matches_in_reverse(place at, reversal_setup setup, PIXELS first, PIXELS second,
@@ -54,11 +59,8 @@ SPX_INLINE bool matches_in_reverse(place at, reversal_setup setup, PIXELS first,
         if (sums.reversed < 0.2F * sums.forwards) /* which the other rows will not make up */
             return false;
     }
-    /* A slow texture that changes much between the frames is too noisy for is_broad_motion(). */
-    if (is_within(own.vector.u, own.vector.v, 2) && sums.at_rest < 2 * sums.change)
-        return false;
     return sums.reversed > 0.5F * sums.forwards && sums.at_rest > 0.6F * sums.forwards &&
-           !is_broad_motion(sums);
+           !is_broad_motion(sums, is_within(own.vector.u, own.vector.v, 2));
 }
 
 /* Reading a window is slow. Still things match best at rest, so it is read only where the first

@@ -29,7 +29,10 @@ typedef struct reversal_setup {
     pixel_layout frames[2]; /* not warped */
 } reversal_setup;
 
-enum { MOST_LEVELS = 10, LEVEL_WINDOW = 32, LEVEL_STEP = LEVEL_WINDOW / 2, SHARP_REACH = 2 };
+enum { MOST_LEVELS = 10, LEVEL_WINDOW = 32, LEVEL_STEP = LEVEL_WINDOW / 2 };
+
+/* How many bins the high-pass reaches, for the search and for hidden_far.cl. */
+enum { SEARCH_REACH = 1, CHANGE_REACH = 2 };
 
 /* The frames at one binning. A level is padded with NaN to at least one window's size. */
 typedef struct pyramid_level {
@@ -60,6 +63,7 @@ typedef struct far_change_setup {
     X(list_far_windows, MAP, pyramid_setup, 2, 0)                                                  \
     X(drop_far_echoes, MAP, pyramid_setup, 3, 0)                                                   \
     X(choose_and_list, MAP, vector_setup, 5, 0)                                                    \
+    X(sharpen_for_change, MAP, pyramid_setup, 2, 0)                                                \
     X(list_far_changes, MAP, far_change_setup, 3, 0)                                               \
     X(mark_far_changes, MAP, far_change_setup, 4, 0)                                               \
     X(validate_vector, MAP, vector_setup, 7, 0)                                                    \
