@@ -46,11 +46,11 @@ SPX_INLINE float binned_change(pyramid_setup setup, pyramid_level level, INPUT s
     return fabs(change) < INFINITY ? change : 0;
 }
 
-/* Whether the difference in 16 x 16 bins around a tile's centre comes again, negated, at (u, v) px
- * before and after it. A flow that fills those bins gives a correlation of 0.4 to 0.7, and chance
- * one of 0.07. */
-SPX_INLINE bool repeats_change(place at, far_change_setup setup, pyramid_level level, INPUT sharp,
-                               float gain, float u, float v) {
+/* Returns how well the difference in 16 x 16 bins around a tile's centre correlates with its
+ * negative at (u, v) px before and after it. A flow that fills those bins gives 0.25 to 0.7, and
+ * chance about 0.07. */
+SPX_INLINE float repetition_of_change(place at, far_change_setup setup, pyramid_level level,
+                                      INPUT sharp, float gain, float u, float v) {
     enum { SIDE = 16 };
     const int left = (int)(grid_position(setup.tiles, 0, at.x) + 1) / level.bin[0] - SIDE / 2;
     const int top = (int)(grid_position(setup.tiles, 1, at.y) + 1) / level.bin[1] - SIDE / 2;
@@ -72,11 +72,12 @@ SPX_INLINE bool repeats_change(place at, far_change_setup setup, pyramid_level l
         own_squares += own * own;
         copy_squares += copy * copy;
     }
-    return product > 0.3F * sqrt(own_squares) * sqrt(copy_squares);
+    return product / (sqrt(own_squares) * sqrt(copy_squares));
 }
 
 /* A level's motion is looked for on the next finer one, which is more local and for which it is
- * still exact enough. Under 5 of its bins, it is left to the finer tests. */
+ * still exact enough. Under 5 of its bins, it is left to the finer tests. The finest level is
+ * looked for on itself, and needs more, since its peak was picked from the same bins. */
 SPX_INLINE void mark_far_changes(place at, far_change_setup setup, INPUT sharp, INPUT list,
                                  INPUT peaks, OUTPUT still_list) {
     const piv_grid windows = setup.pyramid.windows;
@@ -93,9 +94,9 @@ SPX_INLINE void mark_far_changes(place at, far_change_setup setup, INPUT sharp, 
         const piv_measurement peak = load_measurement(peaks, windows, index);
         const float u = peak.vector.u * (float)level.bin[0],
                     v = peak.vector.v * (float)level.bin[1];
-        if (peak.significance > FAR_SIGNIFICANCE &&
+        if (peak.significance > (i ? 4 : FAR_SIGNIFICANCE) &&
             !is_within(u / (float)finer.bin[0], v / (float)finer.bin[1], 5) &&
-            repeats_change(at, setup, finer, sharp, gain, u, v)) {
+            repetition_of_change(at, setup, finer, sharp, gain, u, v) > (i ? 0.18F : 0.3F)) {
             still_list[TILE_HIDES_FAR * vector_count(setup.tiles) + tile] = 1;
             return;
         }

@@ -78,10 +78,12 @@ SPX_INLINE void list_still_tiles(place at, vector_setup setup, INPUT peaks, OUTP
 /* In the difference, any slow flow gives a peak at 2 to 2.7 px, but so do particles that the warp
  * has left slightly apart. Such a peak therefore counts only in warped frames, and only if nearly
  * all the tile's vectors read 0, or if most do and yet an eighth of the energy is left in the
- * difference. */
+ * difference. If a quarter is left, the warp has also moved the still things apart. They then fill
+ * the plane, and make the peak seem less significant than it is. */
 SPX_INLINE bool is_slow_flow(piv_measurement own, float change, float still_share) {
+    const bool is_crowded = change > 0.25F && is_within(own.vector.u, own.vector.v, 3.5F);
     return own.vector.correlation > 0.25F && own.vector.ratio < 0.7F &&
-           own.significance > 2 * CHANCE_SIGNIFICANCE &&
+           own.significance > (is_crowded ? 2.5F : 2 * CHANCE_SIGNIFICANCE) &&
            !is_within(own.vector.u, own.vector.v, 2) &&
            change > (still_share > 0.9F   ? SLIGHT_CHANGE
                      : still_share > 0.5F ? 0.125F
@@ -137,6 +139,22 @@ SPX_INLINE bool is_mostly_quiet(vector_setup setup, INPUT raw, int tile, float d
     return quiet >= 8;
 }
 
+/* Whether hidden_far.cl has found a fast flow in a tested tile, or in most of the tested ones
+ * around it. */
+SPX_INLINE bool hides_far_motion(vector_setup setup, INPUT list, int column, int row) {
+    INPUT marks = plane_of(list, setup.tiles, TILE_HIDES_FAR);
+    const int own = row * setup.tiles.columns + column;
+    if (is_window_skipped(setup.tiles, WINDOWS_OF_CHANGE, list, own))
+        return false;
+    int tested = 0, marked = 0;
+    for (int i = 0; i < 8; i++) {
+        const int tile = neighbour_of(setup.tiles, column, row, i, 1, 1);
+        tested += tile >= 0 && !is_window_skipped(setup.tiles, WINDOWS_OF_CHANGE, list, tile);
+        marked += tile >= 0 && marks[tile] > 0;
+    }
+    return marks[own] > 0 || (marked >= 2 && 2 * marked > tested);
+}
+
 /* Whether a vector that reads about 0 lies where something else moves. A particle that leaves the
  * light and another that enters it look like one that moves, so the tiles around must support the
  * motion. The first pass is more cautious, because its unwarped frames also show motion at the edge
@@ -155,7 +173,7 @@ SPX_INLINE bool hides_motion(place at, vector_setup setup, INPUT raw, INPUT list
         return false;
     int agreeing = 0, hiding = 0, at_rest = 0;
     INPUT differences = plane_of(peaks, setup.tiles, PLANE_ENERGY);
-    if (plane_of(list, setup.tiles, TILE_HIDES_FAR)[own_tile] > 0 &&
+    if (hides_far_motion(setup, list, column, row) &&
         !is_quiet(setup, measured, differences[own_tile]))
         return true;
     const bool is_tested = !is_window_skipped(setup.tiles, WINDOWS_OF_CHANGE, list, own_tile);

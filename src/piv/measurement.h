@@ -22,9 +22,9 @@ enum { LIST_X, LIST_Y, LIST_SECOND_X, LIST_SECOND_Y, LIST_GAIN, LIST_PLANES };
 enum { PLANE_SIGNIFICANCE = FIELD_PLANES, PLANE_ENERGY, PLANE_GAIN, RAW_PLANES };
 
 /* A correlator writes two raw fields. The first holds each window's highest peak. If that peak
- * stands still and a lower one moves, the second holds the moving one. A first pass adds each
- * window's correlation at no displacement. */
-enum { PLANE_AT_REST = 2 * RAW_PLANES, PEAK_PLANES };
+ * stands still and a lower one moves, the second holds the moving one. One more plane has each
+ * window's correlation at lag 0. */
+enum { PLANE_AT_LAG_ZERO = 2 * RAW_PLANES, PEAK_PLANES };
 
 /* The significance that the highest peak of two unrelated windows typically has, and the one that
  * it hardly ever reaches, even among sparse particles. */

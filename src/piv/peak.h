@@ -259,6 +259,9 @@ SPX_INLINE void put_higher_first(piv_peak *first, piv_peak *second) {
  * still is no runner-up to one that moves, since it casts no doubt on the motion. */
 SPX_INLINE void store_window(plane_view plane, const plane_summary *summary, window_place where,
                              piv_grid grid, int index, SPX_GLOBAL float *peaks) {
+    /* Only a first pass needs this, but with a branch on the kind PoCL 3.1 writes past the peaks.
+     */
+    (peaks + PLANE_AT_LAG_ZERO * (spx_u64)vector_count(grid))[index] = height_at(plane, 0, 0);
     piv_peak first = summary->peaks[0], second = summary->peaks[1], third = summary->peaks[2];
     put_higher_first(&first, &second);
     put_higher_first(&second, &third);
@@ -288,8 +291,6 @@ SPX_INLINE void store_window(plane_view plane, const plane_summary *summary, win
                                                    i ? third.height : second.height,
                                                    !is_pattern && !has_second_peak)
                                     : no_measurement());
-    if (where.kind == WINDOWS_FIRST || where.kind == WINDOWS_ONLY)
-        (peaks + PLANE_AT_REST * (spx_u64)vector_count(grid))[index] = height_at(plane, 0, 0);
 }
 
 /* Stores the highest peak of a difference. In place of a ratio it has the plane's depth half-way to

@@ -70,8 +70,9 @@ SPX_INLINE void flag_reversible(place at, reversal_setup setup, INPUT raw, INPUT
     SPX_GLOBAL unsigned *test_flags = (SPX_GLOBAL unsigned *)flag_words;
     const int index = at.y * setup.grid.columns + at.x;
     const place nearest = nearest_on(setup.first_grid, setup.grid, at);
-    const float at_rest = plane_of(first_peaks, setup.first_grid,
-                                   PLANE_AT_REST)[nearest.y * setup.first_grid.columns + nearest.x];
+    const float at_rest =
+        plane_of(first_peaks, setup.first_grid,
+                 PLANE_AT_LAG_ZERO)[nearest.y * setup.first_grid.columns + nearest.x];
     const piv_measurement own = load_measurement(raw, setup.grid, index);
     if (!test_flags[index] && !is_within(own.vector.u, own.vector.v, 1) &&
         at_rest > 0.55F * own.vector.correlation &&

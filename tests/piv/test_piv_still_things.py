@@ -230,6 +230,16 @@ def test_a_flow_that_stops_for_a_while_is_no_background(stop):
     assert_right(rows[rows["pair"] >= stop], np.multiply(FLOW, 0.02), 0.95)
 
 
+def wrong_share(rows, flow):
+    """Of all the vectors, those that are trusted and over 1 px wrong."""
+    return np.sum(errors(rows[rows["flag"] == 0], flow) > 1) / len(rows)
+
+
+def grating(period, turn):
+    across = (X * np.cos(turn) + Y * np.sin(turn)) % period - period / 2
+    return np.exp(-(across**2) / 3)
+
+
 def mesh(period, turn):
     along = np.array([X * np.cos(turn) + Y * np.sin(turn), Y * np.cos(turn) - X * np.sin(turn)])
     return np.exp(-((along % period - period / 2) ** 2) / 2).max(0)
@@ -251,7 +261,7 @@ def test_a_flow_behind_a_bright_mesh_is_not_given_its_period(device, passes):
     rows = piv(
         (seeded() + 200 * mesh(12.6, 0.3)).astype("f4"), "--passes", passes, "--device", device
     )
-    assert (errors(rows[rows["flag"] == 0], FLOW) > 1).sum() < 0.01 * len(rows)
+    assert wrong_share(rows, FLOW) < 0.01
 
 
 @pytest.mark.parametrize(("turn", "peak"), [(0, 80), (0.3, 80), (0.3, 200)])
@@ -259,4 +269,58 @@ def test_a_flow_behind_a_bright_mesh_is_not_given_its_period(device, passes):
 def test_a_fine_mesh_does_not_draw_the_dense_field_to_its_period(device, turn, peak):
     flow = 3.3, 1.2
     rows = piv((seeded(flow) + peak * mesh(5.1, turn)).astype("f4"), "--dense", "--device", device)
-    assert (errors(rows[rows["flag"] == 0], flow) > 1).sum() < 0.03 * len(rows)
+    assert wrong_share(rows, flow) < 0.03
+
+
+@pytest.mark.parametrize("words", [(), ("--passes", "64,32"), ("--dense",)])
+@pytest.mark.parametrize(
+    ("still", "flow"), [(150 * grating(7.3, 0.3), (9, 1.2)), (130 * mesh(5.1, 0), (-12, 6.4))]
+)
+@pytest.mark.variations
+def test_a_flow_is_not_drawn_to_a_period_whose_mirror_image_is_out_of_range(
+    device, still, flow, words
+):
+    rows = piv((seeded(flow) + still).astype("f4"), *words, "--device", device)
+    assert wrong_share(rows, flow) < 0.02
+
+
+@pytest.mark.parametrize(
+    "still", [35 * blotches(SHAPE, 1.5), 120 * mesh(19, 0.3)], ids=["texture", "mesh"]
+)
+@pytest.mark.parametrize(
+    ("flow", "words"),
+    [
+        ((46, -5), ()),
+        ((-70, 18), ()),
+        ((46, -5), ("--passes", "128,64,32")),
+        ((46, -5), ("--dense",)),
+    ],
+)
+def test_a_fast_flow_behind_still_things_is_not_taken_for_rest(device, still, flow, words):
+    pair = (seeded(flow, rim=60) + still) * [[[1]], [[0.7]]]  # the second pulse is weaker
+    assert wrong_share(piv(pair.astype("f4"), *words, "--device", device), flow) < 0.01
+
+
+@pytest.mark.parametrize("lost", [0, 0.15])
+@pytest.mark.variations
+def test_fluid_at_rest_beside_a_fast_jet_stays_trusted(device, lost):
+    rows = piv(
+        seeded(lambda x, y: (46.0 * (y < 100), 0 * x), rim=60, lost=lost), "--device", device
+    )
+    at_rest = rows[rows["y"] > 185]
+    assert_right(at_rest, (0, 0), 1)
+
+
+@pytest.mark.parametrize("sigma", [2, 4])
+@pytest.mark.parametrize("flow", [(1.2, 0.3), (-1.6, 1), (2.4, -0.5)])
+def test_a_smooth_texture_that_moves_slowly_is_not_taken_for_a_still_one(sigma, flow):
+    texture = 30 * blotches((276, 340), sigma)
+    pair = [ndimage.shift(texture, np.multiply(flow, t)[::-1])[10:-10, 10:-10] for t in (-0.5, 0.5)]
+    noise = np.random.default_rng(2).normal(100, 1.5, (2, *SHAPE))
+    assert_right(piv((noise + pair).astype("f4")), flow, 0.98)
+
+
+def test_a_slow_flow_behind_a_bright_grating_is_flagged(device):
+    flow = 1.5, 1.2
+    rows = piv((seeded(flow) + 130 * grating(27.4, 0.3)).astype("f4"), "--device", device)
+    assert wrong_share(rows, flow) < 0.02
