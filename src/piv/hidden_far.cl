@@ -39,11 +39,10 @@ SPX_INLINE void list_far_changes(place at, far_change_setup setup, INPUT every_w
 /* Returns the frames' difference in one bin of a level, or 0 if it has none there. */
 SPX_INLINE float binned_change(pyramid_setup setup, pyramid_level level, INPUT sharp, float gain,
                                int x, int y) {
-    if (x < 0 || y < 0 || x >= level.size[0] || y >= level.size[1])
-        return 0;
-    const float change = sharp[atlas_index(setup, level.left + x, y, 0)] -
-                         gain * sharp[atlas_index(setup, level.left + x, y, 1)];
-    return fabs(change) < INFINITY ? change : 0;
+    const int column = clamp_int(x, 0, level.size[0] - 1), row = clamp_int(y, 0, level.size[1] - 1);
+    const float change = sharp[atlas_index(setup, level.left + column, row, 0)] -
+                         gain * sharp[atlas_index(setup, level.left + column, row, 1)];
+    return (column == x) & (row == y) & (fabs(change) < INFINITY) ? change : 0;
 }
 
 /* Returns how well the difference in 16 x 16 bins around a tile's centre correlates with its

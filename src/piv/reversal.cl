@@ -9,9 +9,15 @@ typedef struct window_matches {
     float change; /* half the squared difference, without the noise that no two pixels share */
 } window_matches;
 
-/* Adds every fourth row of a window, from `first_row`, for a motion of (dx, dy) whole px. */
-SPX_INLINE void add_matches(place at, reversal_setup setup, PIXELS first, PIXELS second, int dx,
+SPX_INLINE INPUT row_of(INPUT frame, pixel_layout layout, int y) {
+    return frame + offset_of(layout) + (spx_u64)y * (spx_u64)layout.pitch;
+}
+
+/* Adds every fourth row of a window, from `first_row`, for a motion of (dx, dy) whole px. It reads
+ * runs of pixels without a branch, so that a GPU's thread waits only once for each run. */
+SPX_INLINE void add_matches(place at, reversal_setup setup, INPUT first, INPUT second, int dx,
                             int dy, float gain, int first_row, window_matches *sums) {
+    enum { RUN = 8 };
     const int left = window_corner(setup.grid, 0, at.x) - dx / 2;
     const int top = window_corner(setup.grid, 1, at.y) - dy / 2;
     const int first_x = clamp_int(left, dx < 0 ? -dx : 0, setup.size[0]);
@@ -20,18 +26,24 @@ SPX_INLINE void add_matches(place at, reversal_setup setup, PIXELS first, PIXELS
         if (y < 0 || y + dy < 0 || y >= setup.size[1] || y + dy >= setup.size[1])
             continue;
         float difference_before = 0;
-        for (int x = first_x; x < end_x; x++) {
-            const float first_start = read_pixel(first, setup.frames[0], x, y);
-            const float first_end = read_pixel(first, setup.frames[0], x + dx, y + dy);
-            const float second_start = gain * read_pixel(second, setup.frames[1], x, y);
-            const float second_end = gain * read_pixel(second, setup.frames[1], x + dx, y + dy);
-            if (!(fabs(first_start + first_end + second_start + second_end) < INFINITY))
-                continue;
-            sums->forwards += first_start * second_end;
-            sums->reversed += first_end * second_start;
-            sums->at_rest += 0.5F * (first_start * second_start + first_end * second_end);
-            sums->change += 0.5F * (first_start - second_start) * difference_before;
-            difference_before = first_start - second_start;
+        for (int run = first_x; run + RUN <= end_x; run += RUN) {
+            SPX_UNROLL
+            for (int i = 0; i < RUN; i++) {
+                const int x = run + i;
+                const float first_start = row_of(first, setup.frames[0], y)[x];
+                const float first_end = row_of(first, setup.frames[0], y + dy)[x + dx];
+                const float second_start = gain * row_of(second, setup.frames[1], y)[x];
+                const float second_end = gain * row_of(second, setup.frames[1], y + dy)[x + dx];
+                const bool counts =
+                    fabs(first_start + first_end + second_start + second_end) < INFINITY;
+                const float difference = counts ? first_start - second_start : 0;
+                sums->forwards += counts ? first_start * second_end : 0;
+                sums->reversed += counts ? first_end * second_start : 0;
+                sums->at_rest +=
+                    counts ? 0.5F * (first_start * second_start + first_end * second_end) : 0;
+                sums->change += 0.5F * difference * difference_before;
+                difference_before = difference;
+            }
         }
     }
 }
@@ -50,7 +62,7 @@ SPX_INLINE bool is_broad_motion(window_matches sums, bool is_slow) {
     return lead_over_rest > 0.08F * lead && lead_over_rest < most * lead;
 }
 
-SPX_INLINE bool matches_in_reverse(place at, reversal_setup setup, PIXELS first, PIXELS second,
+SPX_INLINE bool matches_in_reverse(place at, reversal_setup setup, INPUT first, INPUT second,
                                    piv_measurement own) {
     const int dx = (int)rint(own.vector.u), dy = (int)rint(own.vector.v);
     window_matches sums = {0, 0, 0, 0};
@@ -66,7 +78,7 @@ SPX_INLINE bool matches_in_reverse(place at, reversal_setup setup, PIXELS first,
 /* Reading a window is slow. Still things match best at rest, so it is read only where the first
  * pass found a good match there. */
 SPX_INLINE void flag_reversible(place at, reversal_setup setup, INPUT raw, INPUT first_peaks,
-                                PIXELS first, PIXELS second, OUTPUT flag_words) {
+                                INPUT first, INPUT second, OUTPUT flag_words) {
     SPX_GLOBAL unsigned *test_flags = (SPX_GLOBAL unsigned *)flag_words;
     const int index = at.y * setup.grid.columns + at.x;
     const place nearest = nearest_on(setup.first_grid, setup.grid, at);
