@@ -3,7 +3,7 @@
 /* A node's result holds its flag and these bits. Where the windows are in doubt, something still
  * may be holding the field, so a vector near 0 is flagged. If the cells also correlate only in
  * part, a slow one is too. A still pattern that repeats draws the field towards its period, so
- * where the frames are PARTLY_STILL, a motion needs the windows' backing. sample_field() has the
+ * where the frames are PARTLY_STILL, a motion needs the windows' backing. is_unbacked() has the
  * speeds. */
 enum {
     FITS_BADLY = 256,
@@ -82,11 +82,12 @@ SPX_INLINE float misfit_at_rest(INPUT light, dense_setup setup, place at) {
 
 /* Returns the bits for frames that correlate without any warp, and whose warp leaves much of their
  * misfit. Noise does the same to a slow flow, of which more must therefore be left. A few bright
- * specks spoil the correlation of the pixels but not that of most cells, and do not count. */
+ * specks spoil the correlation of the pixels but not that of most cells. They do not count, unless
+ * the warp has gained hardly anything. */
 SPX_INLINE int stillness_bits(float power, float misfit, float at_rest, cell_survey near) {
     const bool correlates_at_rest = 1 - 2 * share_of(at_rest, 4 * power + misfit) > 0.15F;
     const bool has_dirt = correlation_of(power, misfit) < near.correlation - 0.1F;
-    if (!correlates_at_rest || has_dirt)
+    if (!correlates_at_rest || (has_dirt && misfit < 0.85F * at_rest))
         return 0;
     return misfit > 0.4F * at_rest   ? PARTLY_STILL
            : misfit > 0.1F * at_rest ? PARTLY_STILL_IF_FAST
@@ -168,9 +169,9 @@ SPX_INLINE bool is_extrapolated(dense_setup setup, int axis, int index, float di
 }
 
 /* Whether a vector lies further from the windows' field than the windows around `window` vary,
- * beyond 0.3 px. */
+ * beyond `least` px. */
 SPX_INLINE bool departs_from_windows(INPUT start, dense_setup setup, place at, place window,
-                                     piv_vector vector) {
+                                     piv_vector vector, float least) {
     const int across = half_window(setup, 0), down = half_window(setup, 1) * setup.start.columns;
     const int own = window.y * setup.start.columns + 2 * down + window.x + 2 * across;
     float departure = 0, variation = 0;
@@ -182,7 +183,25 @@ SPX_INLINE bool departs_from_windows(INPUT start, dense_setup setup, place at, p
             variation +=
                 squared(values[own + (k % 2 ? 1 : -1) * (k / 2 ? down : across)] - values[own]);
     }
-    return departure > squared(0.3F) + variation / 2;
+    return departure > squared(least) + variation / 2;
+}
+
+/* Whether a vector needs the windows' backing, by its node's `result` and its speed, and lacks it.
+ */
+SPX_INLINE bool is_unbacked(place at, dense_setup setup, INPUT windows, INPUT start,
+                            unsigned result, piv_vector vector) {
+    const place own = nearest_on(setup.windows, setup.output, at);
+    const piv_vector window =
+        load_vector(windows, setup.windows, own.y * setup.windows.columns + own.x);
+    const float speed = sqrt(squared(vector.u) + squared(vector.v));
+    if (speed < (result & DOUBTED_IF_SLOW ? 1 : result & DOUBTED_AT_REST ? 0.4F : 0))
+        return true;
+    if (speed > (result & PARTLY_STILL ? 0.4F : result & PARTLY_STILL_IF_FAST ? 3 : INFINITY))
+        return ((window.flag & ~(unsigned)FLAG_MASKED) && is_amid_doubt(windows, setup, own)) ||
+               departs_from_windows(start, setup, at, own, vector, 0.3F);
+    /* Detail that the windows have missed makes the frames match better than they did there. */
+    return !window.flag && vector.correlation < lesser(window.correlation + 0.1F, 0.75F) &&
+           departs_from_windows(start, setup, at, own, vector, 0.8F);
 }
 
 /* Writes one vector of the output. A smoothness that the user gave may be too high for the flow, so
@@ -195,25 +214,21 @@ SPX_INLINE void sample_field(place at, dense_setup setup, INPUT nodes, INPUT res
     const piv_vector window =
         load_vector(windows, setup.windows, own.y * setup.windows.columns + own.x);
     const unsigned result = (unsigned)results[node_index(node, setup, NODE_FLAGS)];
-    const bool keeps_windows = setup.given_stiffness > 0 && (result & FITS_BADLY) && !window.flag;
-    INPUT source = keeps_windows ? start : nodes;
-    const piv_grid grid = keeps_windows ? setup.start : setup.nodes;
     piv_vector vector = {
-        interpolated(plane_of(source, grid, PLANE_U), grid, setup.output, at.x, at.y),
-        interpolated(plane_of(source, grid, PLANE_V), grid, setup.output, at.x, at.y),
+        interpolated(plane_of(nodes, setup.nodes, PLANE_U), setup.nodes, setup.output, at.x, at.y),
+        interpolated(plane_of(nodes, setup.nodes, PLANE_V), setup.nodes, setup.output, at.x, at.y),
         result & (FLAG_NO_SIGNAL | FLAG_NOT_CONVERGED),
         results[node_index(node, setup, NODE_CORRELATION)], window.ratio};
-    const float least = result & DOUBTED_IF_SLOW ? 1 : result & DOUBTED_AT_REST ? 0.4F : 0;
-    const float speed = sqrt(squared(vector.u) + squared(vector.v));
-    if (!vector.flag && speed < least)
+    const bool lacks_backing =
+        !vector.flag && is_unbacked(at, setup, windows, start, result, vector);
+    if (lacks_backing)
         vector.flag = FLAG_NOT_CONVERGED;
-    const float most_unbacked = result & PARTLY_STILL           ? 0.4F
-                                : result & PARTLY_STILL_IF_FAST ? 3
-                                                                : INFINITY;
-    if (!vector.flag && speed > most_unbacked &&
-        (((window.flag & ~(unsigned)FLAG_MASKED) && is_amid_doubt(windows, setup, own)) ||
-         departs_from_windows(start, setup, at, own, vector)))
-        vector.flag = FLAG_NOT_CONVERGED;
+    if (setup.given_stiffness > 0 && (lacks_backing || (result & FITS_BADLY)) && !window.flag) {
+        vector.u = interpolated(plane_of(start, setup.start, PLANE_U), setup.start, setup.output,
+                                at.x, at.y);
+        vector.v = interpolated(plane_of(start, setup.start, PLANE_V), setup.start, setup.output,
+                                at.x, at.y);
+    }
     if (is_beyond(setup.limits, vector) && vector.flag != FLAG_NO_SIGNAL)
         vector.flag = FLAG_OUTLIER;
     if (is_extrapolated(setup, 0, at.x, vector.u) || is_extrapolated(setup, 1, at.y, vector.v))
