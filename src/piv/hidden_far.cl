@@ -42,7 +42,8 @@ SPX_INLINE float binned_change(pyramid_setup setup, pyramid_level level, INPUT s
     const int column = clamp_int(x, 0, level.size[0] - 1), row = clamp_int(y, 0, level.size[1] - 1);
     const float change = sharp[atlas_index(setup, level.left + column, row, 0)] -
                          gain * sharp[atlas_index(setup, level.left + column, row, 1)];
-    return (column == x) & (row == y) & (fabs(change) < INFINITY) ? change : 0;
+    const bool counts = (column == x) & (row == y) & (fabs(change) < INFINITY);
+    return counts ? change : 0;
 }
 
 /* Returns how well the difference in 16 x 16 bins around a tile's centre correlates with its
