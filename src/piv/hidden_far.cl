@@ -48,7 +48,7 @@ SPX_INLINE float binned_change(pyramid_setup setup, pyramid_level level, INPUT s
 
 /* Returns how well the difference in 16 x 16 bins around a tile's centre correlates with its
  * negative at (u, v) px before and after it. A flow that fills those bins gives 0.25 to 0.7, and
- * chance about 0.07. */
+ * chance 0.07 to 0.1. */
 SPX_INLINE float repetition_of_change(place at, far_change_setup setup, pyramid_level level,
                                       INPUT sharp, float gain, float u, float v) {
     enum { SIDE = 16 };
@@ -72,20 +72,23 @@ SPX_INLINE float repetition_of_change(place at, far_change_setup setup, pyramid_
         own_squares += own * own;
         copy_squares += copy * copy;
     }
-    return product / (sqrt(own_squares) * sqrt(copy_squares));
+    return product > 0 ? product / (sqrt(own_squares) * sqrt(copy_squares)) : 0;
 }
 
 /* A level's motion is looked for on the next finer one, which is more local and for which it is
- * still exact enough. Under 5 of its bins, it is left to the finer tests. The finest level is
- * looked for on itself, and needs more, since its peak was picked from the same bins. */
+ * still exact enough. Under 5 of its bins, it is left to the finer tests. A tile's evidence is its
+ * repetition over three times what chance gives. That is least for level 1, since level 0's peak
+ * was picked from the same bins, and the bins of the coarser levels overlap. */
 SPX_INLINE void mark_far_changes(place at, far_change_setup setup, INPUT sharp, INPUT list,
                                  INPUT peaks, OUTPUT still_list) {
+    const float least_significance = 4;
     const piv_grid windows = setup.pyramid.windows;
     const int tile = at.y * setup.tiles.columns + at.x;
     if (is_window_skipped(setup.tiles, WINDOWS_OF_CHANGE, still_list, tile))
         return;
     const float gain = plane_of(still_list, setup.tiles, LIST_GAIN)[tile];
-    for (int i = 0; i < setup.pyramid.level_count; i++) {
+    float evidence = 0;
+    for (int i = 0; i < setup.pyramid.level_count && evidence < 1; i++) {
         const pyramid_level level = setup.pyramid.levels[i],
                             finer = setup.pyramid.levels[i ? i - 1 : 0];
         const int index = window_of_level(level, setup.tiles, at);
@@ -94,11 +97,11 @@ SPX_INLINE void mark_far_changes(place at, far_change_setup setup, INPUT sharp, 
         const piv_measurement peak = load_measurement(peaks, windows, index);
         const float u = peak.vector.u * (float)level.bin[0],
                     v = peak.vector.v * (float)level.bin[1];
-        if (peak.significance > (i ? 4 : FAR_SIGNIFICANCE) &&
-            !is_within(u / (float)finer.bin[0], v / (float)finer.bin[1], 5) &&
-            repetition_of_change(at, setup, finer, sharp, gain, u, v) > (i ? 0.18F : 0.3F)) {
-            still_list[TILE_HIDES_FAR * vector_count(setup.tiles) + tile] = 1;
-            return;
-        }
+        if (peak.significance > least_significance &&
+            !is_within(u / (float)finer.bin[0], v / (float)finer.bin[1], 5))
+            evidence = greater(repetition_of_change(at, setup, finer, sharp, gain, u, v) /
+                                   (i == 1 ? 0.2F : 0.3F),
+                               evidence);
     }
+    still_list[TILE_FAR_EVIDENCE * vector_count(setup.tiles) + tile] = evidence;
 }

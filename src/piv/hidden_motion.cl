@@ -68,7 +68,7 @@ SPX_INLINE void list_still_tiles(place at, vector_setup setup, INPUT peaks, OUTP
     list[LIST_SECOND_X * count + index] = left;
     list[LIST_Y * count + index] = list[LIST_SECOND_Y * count + index] = top;
     list[LIST_GAIN * count + index] = gains / greater(still, 1);
-    list[TILE_HIDES_FAR * count + index] = 0; /* until hidden_far.cl finds otherwise */
+    list[TILE_FAR_EVIDENCE * count + index] = 0; /* until hidden_far.cl finds otherwise */
     list[TILE_STILL_SHARE * count + index] = still / greater(measured, 1);
     list[TILE_ENERGY * count + index] = energies / greater(still, 1) *
                                         (float)(setup.tiles.window[0] * setup.tiles.window[1]) /
@@ -139,10 +139,10 @@ SPX_INLINE bool is_mostly_quiet(vector_setup setup, INPUT raw, int tile, float d
     return quiet >= 8;
 }
 
-/* Whether hidden_far.cl has found a fast flow in a tested tile, or in most of the tested ones
- * around it. */
+/* Whether hidden_far.cl has found a fast flow in a tested tile. If it has in a quarter of the
+ * tested tiles around, half the evidence will do, and if in most of them, none. */
 SPX_INLINE bool hides_far_motion(vector_setup setup, INPUT list, int column, int row) {
-    INPUT marks = plane_of(list, setup.tiles, TILE_HIDES_FAR);
+    INPUT evidence = plane_of(list, setup.tiles, TILE_FAR_EVIDENCE);
     const int own = row * setup.tiles.columns + column;
     if (is_window_skipped(setup.tiles, WINDOWS_OF_CHANGE, list, own))
         return false;
@@ -150,9 +150,10 @@ SPX_INLINE bool hides_far_motion(vector_setup setup, INPUT list, int column, int
     for (int i = 0; i < 8; i++) {
         const int tile = neighbour_of(setup.tiles, column, row, i, 1, 1);
         tested += tile >= 0 && !is_window_skipped(setup.tiles, WINDOWS_OF_CHANGE, list, tile);
-        marked += tile >= 0 && marks[tile] > 0;
+        marked += tile >= 0 && evidence[tile] >= 1;
     }
-    return marks[own] > 0 || (marked >= 2 && 2 * marked > tested);
+    return evidence[own] >= 1 || (marked >= 2 && 2 * marked > tested) ||
+           (evidence[own] >= 0.5F && marked > 0 && 4 * marked >= tested);
 }
 
 /* Whether a vector that reads about 0 lies where something else moves. A particle that leaves the

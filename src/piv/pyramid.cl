@@ -1,8 +1,5 @@
 /* Finds motion that is too large for the first pass, on frames binned by 4, 8, 16 and so on. */
 
-/* Chance gives a peak of this significance in 1 window of 300. */
-#define FAR_SIGNIFICANCE 4.5F
-
 SPX_INLINE int atlas_index(pyramid_setup setup, int x, int y, int side) {
     return (side * setup.rows + y) * setup.pitch + x;
 }
@@ -62,7 +59,7 @@ SPX_INLINE int window_of_level(pyramid_level level, piv_grid grid, place at) {
  * significant to win. Returns false if no level shows any. */
 SPX_INLINE bool find_far_motion(place at, pyramid_setup setup, INPUT peaks, float *motion) {
     const float coarser_penalty = 1.25F;
-    float needed = FAR_SIGNIFICANCE;
+    float needed = 4.5F; /* which chance reaches in 1 window of 300 */
     bool is_found = false;
     for (int i = 0; i < setup.level_count; i++) {
         const pyramid_level level = setup.levels[i];

@@ -19,9 +19,9 @@ typedef struct vector_setup {
 enum { LARGEST_TILE = 64, SMALLEST_TILE = 16 };
 
 /* The list of tiles in hidden_motion.cl has more planes: the share of a tile's vectors that
- * read about 0, the first frame's energy in a whole tile of such windows, and 1 if hidden_far.cl
- * has found a flow in it. */
-enum { TILE_STILL_SHARE = LIST_PLANES, TILE_ENERGY, TILE_HIDES_FAR, TILE_PLANES };
+ * read about 0, the first frame's energy in a whole tile of such windows, and hidden_far.cl's
+ * evidence for a fast flow, of which 1 is enough. */
+enum { TILE_STILL_SHARE = LIST_PLANES, TILE_ENERGY, TILE_FAR_EVIDENCE, TILE_PLANES };
 
 typedef struct reversal_setup {
     piv_grid grid, first_grid;

@@ -311,6 +311,14 @@ def test_fluid_at_rest_beside_a_fast_jet_stays_trusted(device, lost):
     assert_right(at_rest, (0, 0), 1)
 
 
+def test_a_fast_jet_casts_no_doubt_on_the_far_side_of_a_large_frame(device):
+    pair = particles(
+        lambda x, y: (90.0 * (y < 400), 0 * x), (1024, 1024), density=0.015, lost=0.1, rim=50
+    )
+    rows = piv(pair, "--device", device)
+    assert_right(rows[rows["y"] > 530], (0, 0), 0.99)
+
+
 @pytest.mark.parametrize("sigma", [2, 4])
 @pytest.mark.parametrize("flow", [(1.2, 0.3), (-1.6, 1), (2.4, -0.5)])
 def test_a_smooth_texture_that_moves_slowly_is_not_taken_for_a_still_one(sigma, flow):
