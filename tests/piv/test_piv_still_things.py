@@ -284,6 +284,14 @@ def test_a_flow_is_not_drawn_to_a_period_whose_mirror_image_is_out_of_range(
     assert wrong_share(rows, flow) < 0.02
 
 
+@pytest.mark.parametrize(("pattern", "words"), [(mesh, ()), (grating, ()), (grating, ("--dense",))])
+@pytest.mark.variations
+def test_a_flow_near_two_periods_of_a_fine_pattern_is_not_drawn_to_them(device, pattern, words):
+    flow = 9, 1.2
+    rows = piv((seeded(flow) + 60 * pattern(5.1, 0)).astype("f4"), *words, "--device", device)
+    assert wrong_share(rows, flow) < 0.01
+
+
 @pytest.mark.parametrize(
     "still", [35 * blotches(SHAPE, 1.5), 120 * mesh(19, 0.3)], ids=["texture", "mesh"]
 )
